@@ -1,0 +1,27 @@
+"""Aspect-level sentiment for reviews.
+
+The names in `__all__` are the whole Python interface. The subpackages are private and change without notice.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from aspectkit.errors import AspectkitError, InputError
+
+__version__ = "0.1.0"
+__all__ = ["AspectClassifier", "AspectkitError", "InputError", "Predictor", "fit", "load"]
+
+if _TYPE_CHECKING:
+    from aspectkit.pipeline._api import Predictor, fit, load
+    from aspectkit.pipeline._estimator import AspectClassifier
+else:
+
+    def __getattr__(name: str) -> object:
+        """On first use, so that the command line starts without pandas, scikit-learn or torch."""
+        if name not in __all__:
+            raise AttributeError(f"module 'aspectkit' has no attribute {name!r}")
+        module = "_estimator" if name == "AspectClassifier" else "_api"
+        return getattr(_import_module(f"aspectkit.pipeline.{module}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
