@@ -1,0 +1,1 @@
+"""Private. Files, text and label statistics; nothing here imports torch."""

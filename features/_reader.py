@@ -1,0 +1,142 @@
+"""The one way in for files: CSV, workbooks, JSON, MAMS XML and plain lines, each to a `Table`."""
+
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from aspectkit.errors import InputError
+from aspectkit.features._columns import is_text_name
+from aspectkit.features._decoding import find_encoding, open_bytes, open_text
+from aspectkit.features._delimited import delimited_table
+from aspectkit.features._grid import grid_table
+from aspectkit.features._table import Row, Table, table_of
+
+MAX_WORKBOOK_BYTES = 2 * 2**30
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".xml", *WORKBOOKS)
+
+
+def kind_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def stem_of(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def open_table(path: Path, sheet: str | None = None, encoding: str | None = None) -> Table:
+    kind = kind_of(path)
+    with open_bytes(path), path.open("rb") as file:
+        if file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            return _workbook(path, sheet)
+    if kind == ".xml":
+        return _mams(path)
+    encoding = find_encoding(path, encoding)
+    if kind in (".jsonl", ".ndjson", ".json"):
+        return _json(path, encoding)
+    if kind == ".txt":
+        with open_text(path, encoding) as text:
+            top = [text.readline(10_000).strip() for _ in range(5)]
+        headed = any(is_text_name(cell.strip('"')) for line in top for mark in "\t,;" for cell in line.split(mark))
+        if not headed and not all("\t" in line for line in top[:2]):
+            return _lines(path, encoding)
+    return delimited_table(path, encoding)
+
+
+def _lines(path: Path, encoding: str) -> Table:
+    def rows() -> Iterator[Row]:
+        with open_text(path, encoding, newline="\n") as file:
+            for number, line in enumerate(file, 1):
+                yield number, [line.rstrip("\r\n")]
+
+    return Table(str(path), ("text",), rows)
+
+
+def _workbook(path: Path, sheet: str | None) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                    raise InputError(f"{path}: unpacks to over {MAX_WORKBOOK_BYTES >> 30} GB. Save it as CSV.")
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if sheet and sheet not in book.sheet_names:
+            raise InputError(f"{path}: there is no sheet {sheet!r}. The sheets are {', '.join(book.sheet_names)}.")
+        visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
+        sheets = [found for name in ([sheet] if sheet else visible) if (found := book.get_sheet_by_name(name)).start]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: damaged, locked with a password, or not a workbook ({error}).") from None
+    if len(sheets) > 1:
+        tops = [found.to_python(nrows=10) for found in sheets]
+        named = [s for s, top in zip(sheets, tops, strict=True) if any(is_text_name(str(c)) for r in top for c in r)]
+        sheets = named or sheets
+    if len(sheets) != 1:
+        names = " or ".join(repr(found.name) for found in sheets)
+        raise InputError(f"{path}: " + (f"the reviews could be on {names}. Name the --sheet." if names else "empty."))
+    return grid_table(str(path), lambda: enumerate(map(list, sheets[0].iter_rows()), 1))
+
+
+def _json(path: Path, encoding: str) -> Table:
+    with open_text(path, encoding) as file:
+        is_array = file.read(4096).lstrip().startswith("[") and kind_of(path) == ".json"
+
+    def parse(text: str, line: int) -> Any:
+        try:
+            value = json.loads(text)
+            if "\\ud" in text.lower():
+                json.dumps(value, ensure_ascii=False).encode()  # half an emoji could not be written again
+        except (ValueError, RecursionError) as error:
+            line += getattr(error, "lineno", 1) - 1
+            raise InputError(f"{path}, line {line}: not valid JSON ({getattr(error, 'msg', error)}).") from None
+        return value
+
+    def objects() -> Iterator[tuple[int, Any]]:
+        with open_text(path, encoding) as file:
+            if is_array:
+                yield from enumerate(parse(file.read(), 1), 1)
+            else:
+                yield from (
+                    (number, parse(line.strip(), number)) for number, line in enumerate(file, 1) if line.strip()
+                )
+
+    return _keyed_table(str(path), objects)
+
+
+def _keyed_table(source: str, objects: Callable[[], Iterator[tuple[int, Any]]]) -> Table:
+    columns: dict[str, None] = {}
+    for number, entry in objects():
+        if not isinstance(entry, dict):
+            raise InputError(f'{source}, row {number}: expected an object, such as {{"text": "..."}}.')
+        columns.update(dict.fromkeys(entry))
+    if not columns:
+        raise InputError(f"{source}: the file is empty.")
+    return Table(source, tuple(columns), lambda: ((n, [entry.get(key) for key in columns]) for n, entry in objects()))
+
+
+def _mams(path: Path) -> Table:
+    """The SemEval-2014 layout: `<sentence>`, with `<text>` and `<aspectCategory category polarity>`."""
+    from defusedxml import ElementTree
+
+    try:
+        with open_bytes(path) as file:
+            sentences = list(ElementTree.parse(file).iter("sentence"))
+    except (ElementTree.ParseError, ValueError, OSError, EOFError) as error:
+        raise InputError(f"{path}: not readable XML ({error}).") from None
+    if not sentences:
+        raise InputError(f"{path}: there is no <sentence> element.")
+    labels: list[dict[str, str]] = []
+    for number, sentence in enumerate(sentences, 1):
+        labels.append({})
+        for entry in sentence.iter("aspectCategory"):
+            category, polarity = entry.get("category"), entry.get("polarity")
+            if not category or not polarity:
+                raise InputError(f"{path}, sentence {number}: an aspectCategory lacks its category or its polarity.")
+            if labels[-1].setdefault(category, polarity) != polarity:
+                raise InputError(f"{path}, sentence {number}: {category} is given two polarities.")
+    aspects = sorted({category for found in labels for category in found})
+    rows = [[s.findtext("text", ""), *map(found.get, aspects)] for s, found in zip(sentences, labels, strict=True)]
+    return table_of(str(path), ["text", *aspects], rows, sparse=True)

@@ -1,0 +1,170 @@
+"""Files that are either whole or absent, and that say which format they are in."""
+
+import hashlib
+import json
+import os
+import shutil
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from aspectkit.errors import InputError
+
+# The newest version of each stored format. Raising one takes a migration for the older versions.
+FORMATS = {
+    "model": 1,
+    "diagnostics": 1,
+    "folds": 1,
+    "fold": 1,
+    "checkpoint": 1,
+    "elmo": 1,
+    "word-vectors": 1,
+    "vector-cache": 1,
+    "prediction": 1,
+    "run": 1,
+    "study": 1,
+}
+
+
+def digest(*parts: Any) -> str:
+    """A short fingerprint of arrays, bytes and values that JSON can write."""
+    state = hashlib.blake2b(digest_size=12)
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            part = part.tobytes()
+        elif not isinstance(part, bytes):
+            part = json.dumps(part, sort_keys=True, default=str).encode()
+        state.update(len(part).to_bytes(8, "little"))
+        state.update(part)
+    return state.hexdigest()
+
+
+def digest_each(items: Iterable[Any]) -> str:
+    return digest([digest(item) for item in items])
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    hashes = []
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "blake2b").digest())
+    return digest(*hashes)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Yield a draft to write; it takes the place of `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """`new_file` for a folder. The caller has made sure that what is at `path` may be replaced."""
+    path = path.resolve()
+    draft, old = (path.with_name(f".{path.name}.{os.getpid()}.{role}") for role in ("draft", "old"))
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if path.exists():
+            path.rename(old)
+        draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other aspectkit processes out of a folder. The lock ends with the process."""
+    path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{path}: another aspectkit command is working here. Wait, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def refuse_overwriting(out: Path, *inputs: Path) -> None:
+    """For commands that write one file."""
+    if out.is_dir():
+        raise InputError(f"{out}: this is a folder; --out takes a file name.")
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out}: --out is also an input, which would be lost. Choose another name.")
+
+
+def refuse_foreign_folder(folder: Path, what: str, *own: str) -> None:
+    """A folder may be replaced only if all that it holds fits the `own` patterns of an earlier result."""
+    harmless = (*own, ".lock", ".*.draft", ".DS_Store")
+    entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    foreign = [path.name for path in entries if not any(map(path.match, harmless))]
+    if foreign or folder.is_file():
+        cause = f"it holds {foreign[0]}, which is no part of {what}" if foreign else "it is a file"
+        raise InputError(f"{folder}: left alone, as {cause}. Choose another --out.")
+
+
+def write_text(path: Path, text: str) -> None:
+    with new_file(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: missing or damaged ({error}).") from None
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    return {"format": f"aspectkit-{kind}", "version": FORMATS[kind]}
+
+
+def check_stamp(record: Any, kind: str, where: object) -> dict[str, Any]:
+    if not isinstance(record, dict) or record.get("format") != f"aspectkit-{kind}":
+        raise InputError(f"{where}: not an aspectkit {kind} file.")
+    version = record.get("version")
+    if not isinstance(version, int) or version > FORMATS[kind]:
+        raise InputError(
+            f"{where}: {kind} format {version} is newer than this release reads ({FORMATS[kind]}). Upgrade aspectkit."
+        )
+    return record
+
+
+def write_record(path: Path, kind: str, fields: dict[str, Any]) -> None:
+    write_json(path, stamp(kind) | fields)
+
+
+def read_record(path: Path, kind: str) -> dict[str, Any]:
+    return check_stamp(read_json(path), kind, path)
+
+
+def write_arrays(path: Path, **arrays: Any) -> None:
+    with new_file(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: missing or damaged ({error}).") from None

@@ -1,0 +1,77 @@
+"""A table of any origin: named columns, and rows that can be streamed as often as needed."""
+
+import datetime
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from aspectkit.errors import InputError
+
+MAX_COLUMNS = 5000
+Row = tuple[int, list[Any]]  # the row's number as a spreadsheet shows it, and a cell for each column
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None:
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else str(cell)
+
+
+def fold_name(name: str) -> str:
+    """Column names that differ only in case, width or separators are the same name."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+@dataclass(frozen=True)
+class Table:
+    """In a `sparse` table, an aspect that no review mentions has no column."""
+
+    source: str
+    columns: tuple[str, ...]
+    rows: Callable[[], Iterator[Row]]
+    sparse: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.columns) > MAX_COLUMNS:
+            raise InputError(f"{self.source}: {len(self.columns):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        seen = set()
+        for name in self.columns:
+            if fold_name(name) in seen:
+                raise InputError(f"{self.source}: two columns are named {name!r}. Rename one.")
+            seen |= {fold_name(name)} - {""}
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first cells of each column, as text."""
+        rows = [cells for _, cells in islice(self.rows(), 500)]
+        return [[as_text(cells[index]) for cells in rows] for index in range(len(self.columns))]
+
+    def find(self, name: str) -> int | None:
+        if name in self.columns:
+            return self.columns.index(name)
+        return next((i for i, column in enumerate(self.columns) if fold_name(column) == fold_name(name) != ""), None)
+
+    def index(self, name: str) -> int:
+        if (found := self.find(name)) is None:
+            raise InputError(f"{self.source}: there is no column {name!r}. The columns are {', '.join(self.columns)}.")
+        return found
+
+
+def table_of(source: str, columns: Sequence[str], rows: Sequence[list[Any]], sparse: bool = False) -> Table:
+    return Table(source, tuple(columns), lambda: enumerate(rows, 1), sparse)
+
+
+def frame_table(frame: Any, source: str = "DataFrame") -> Table:
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    return table_of(source, [str(column) for column in frame.columns], cells)

@@ -1,0 +1,86 @@
+"""Skip-gram vectors of words and characters, trained with gensim."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aspectkit.features._console import progress
+from aspectkit.features._storage import read_arrays, read_record, write_arrays, write_record
+from aspectkit.features._text import Document
+from aspectkit.features._vocabulary import Vocabulary
+
+_HAN = re.compile("[\u3400-\u9fff]")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+_MAX_EPOCHS = 40
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    """One row of `table` for each of `words`: `<unk>`, the vocabulary, then characters that occur only inside words."""
+
+    words: tuple[str, ...]
+    table: np.ndarray
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {word: row for row, word in enumerate(self.words)}
+
+    def lookup(self, words: Sequence[str]) -> np.ndarray:
+        """[words, width]. A rare word gets the mean of its Chinese characters or digits, or else `<unk>`."""
+        rows = np.array([self._rows.get(word, 0) for word in words], dtype=int)
+        vectors = self.table[rows]
+        for position in np.flatnonzero(rows == 0).tolist():
+            word = words[position]
+            characters = word if _NUMBER.fullmatch(word) else _HAN.findall(word)
+            if parts := [self._rows[character] for character in characters if character in self._rows]:
+                vectors[position] = self.table[parts].mean(0)
+        return vectors
+
+    def save(self, folder: Path) -> None:
+        write_arrays(folder / "word_vectors.npz", table=self.table)
+        write_record(folder / "vocabulary.json", "word-vectors", {"words": self.words})
+
+    @classmethod
+    def load(cls, folder: Path) -> "WordVectors":
+        words = read_record(folder / "vocabulary.json", "word-vectors")["words"]
+        return cls(tuple(words), read_arrays(folder / "word_vectors.npz")["table"])
+
+
+def train_word_vectors(
+    documents: Sequence[Document], vocabulary: Vocabulary, width: int, budget: int, seed: int
+) -> WordVectors:
+    """Read about `budget` words: many passes over a little text, or one over a sample of a lot."""
+    from gensim.models import FastText
+    from gensim.models.callbacks import CallbackAny2Vec
+
+    if len(vocabulary) == 1:
+        return WordVectors(vocabulary.words, np.zeros((1, width), dtype=np.float32))
+    total = sum(vocabulary.counts)
+    epochs = int(np.clip(round(budget / total), 1, _MAX_EPOCHS))
+    order = np.random.default_rng(seed).permutation(len(documents))[: int(len(documents) * budget / total) + 1]
+    text = [documents[index].words for index in order]
+    characters = sorted({found for word in vocabulary.words for found in _HAN.findall(word)} - set(vocabulary.words))
+    chinese = sum(bool(_HAN.search(word)) for word in vocabulary.words) > len(vocabulary) / 2
+    shortest, longest = (1, 3) if chinese else (3, 5)
+    # One worker, because gensim's threads race and a seed would not repeat.
+    model = FastText(
+        vector_size=width, sg=1, min_n=shortest, max_n=longest, bucket=200_000, min_count=1, workers=1, seed=seed
+    )
+    model.build_vocab_from_freq(dict(zip(vocabulary.words[1:], vocabulary.counts[1:], strict=True)))
+    with progress("Skip-gram vectors", epochs) as report:
+
+        class Reporter(CallbackAny2Vec):
+            done = 0
+
+            def on_epoch_end(self, model: Any) -> None:
+                self.done += 1
+                report(self.done)
+
+        model.train(text, total_examples=len(text), epochs=epochs, callbacks=[Reporter()])
+    table = np.stack([model.wv[word] for word in (*vocabulary.words[1:], *characters)])
+    return WordVectors((*vocabulary.words, *characters), np.concatenate([table.mean(0, keepdims=True), table]))
