@@ -1,0 +1,101 @@
+"""The bidirectional language model of Peters et al. (2018)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from aspectkit.elmo._characters import SENTENCE_END, SENTENCE_START, CharacterCnn
+from aspectkit.elmo._options import Options
+
+
+def reverse_rows(states: Tensor, lengths: Tensor) -> Tensor:
+    """Reverse each row of [B, T, D] within its length. Padding stays at the end, where an LSTM meets it last."""
+    rows, steps, _ = states.shape
+    positions = torch.arange(steps, device=states.device)
+    mirrored = torch.where(positions < lengths[:, None], lengths[:, None] - 1 - positions, positions)
+    flat = mirrored + steps * torch.arange(rows, device=states.device)[:, None]
+    return states.flatten(0, 1).index_select(0, flat.flatten()).view_as(states)
+
+
+class FusedLstm(nn.LSTM):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__(inputs, width, batch_first=True)
+        with torch.no_grad():
+            self.get_parameter("bias_ih_l0")[width : 2 * width] += 1  # begin by remembering
+
+    def forward(self, inputs: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(inputs)[0]
+
+
+class ProjectedLstm(nn.Module):
+    """An LSTM with a clipped cell and a clipped projection. Gates are in torch's order: input, forget, cell, output."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self.options = options
+        self.input = nn.Linear(options.width, 4 * options.cell)
+        self.recurrent = nn.Linear(options.width, 4 * options.cell, bias=False)
+        self.projection = nn.Linear(options.cell, options.width, bias=False)
+        with torch.no_grad():
+            self.input.bias[options.cell : 2 * options.cell] += 1
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        options = self.options
+        state, cell = inputs.new_zeros(len(inputs), options.width), inputs.new_zeros(len(inputs), options.cell)
+        outputs = []
+        for step in inputs.unbind(1):
+            gates = torch.addmm(self.input(step), state, self.recurrent.weight.T)
+            admit, keep, candidate, emit = gates.chunk(4, 1)
+            cell = torch.addcmul(keep.sigmoid() * cell, admit.sigmoid(), candidate.tanh())
+            cell = cell.clamp(-options.cell_clip, options.cell_clip)
+            state = self.projection(emit.sigmoid() * cell.tanh())
+            state = state.clamp(-options.projection_clip, options.projection_clip)
+            outputs.append(state)
+        return torch.stack(outputs, 1)
+
+
+class BiLM(nn.Module):
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self.options = options
+        self.characters = CharacterCnn(options)
+        self.directions = nn.ModuleList(
+            nn.ModuleList(
+                ProjectedLstm(options) if options.projected else FusedLstm(options.width, options.width)
+                for _ in range(options.layers)
+            )
+            for _ in range(2)
+        )
+
+    def direction(self, index: int, words: Tensor) -> list[Tensor]:
+        """Each layer's output, [B, T, width], for words given in the order in which this direction reads them."""
+        outputs = [words]
+        for depth, lstm in enumerate(self.directions[index].children()):
+            outputs.append(lstm(outputs[-1]) + outputs[-1] if depth else lstm(words))
+        return outputs[1:]
+
+    def forward(self, words: Tensor, lengths: Tensor) -> Tensor:
+        """Word vectors [B, T, width] to all layers [layers + 1, B, T, 2 * width], each row from a zero state."""
+        ahead = self.direction(0, words)
+        behind = [reverse_rows(layer, lengths) for layer in self.direction(1, reverse_rows(words, lengths))]
+        return torch.stack([torch.cat(pair, -1) for pair in zip([words, *ahead], [words, *behind], strict=True)])
+
+
+def number_sentences(sentences: Sequence[Sequence[str]]) -> tuple[list[str], list[np.ndarray]]:
+    """The distinct words, sentence marks first, and each sentence as their numbers between the two marks."""
+    numbers = {SENTENCE_START: 0, SENTENCE_END: 1}
+    rows = [
+        np.array([0, *(numbers.setdefault(word, len(numbers)) for word in sentence), 1], dtype=np.int32)
+        for sentence in sentences
+    ]
+    return list(numbers), rows
+
+
+def pad_sentences(rows: Sequence[np.ndarray], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Word numbers [B, T] and lengths [B]."""
+    lengths = np.array([len(row) for row in rows])
+    numbers = np.zeros((len(rows), lengths.max()), dtype=np.int64)
+    numbers[np.arange(numbers.shape[1]) < lengths[:, None]] = np.concatenate(rows)
+    return torch.from_numpy(numbers).to(device), torch.from_numpy(lengths).to(device)
