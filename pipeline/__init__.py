@@ -1,0 +1,1 @@
+"""Private. Settings, training, decisions, saved models, and the commands built on them."""

@@ -1,0 +1,131 @@
+"""Segmented reviews as a network's input: what turns them into vectors, and the batches cut from those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from aspectkit.elmo._cache import Embedder, cached
+from aspectkit.elmo._embedder import Elmo
+from aspectkit.elmo._folder import read_bilm, write_bilm
+from aspectkit.features._storage import digest
+from aspectkit.features._text import Document
+from aspectkit.features._word_vectors import WordVectors
+from aspectkit.pipeline._config import Config
+from aspectkit.pipeline.nn._batch import Batch
+from aspectkit.pipeline.nn._transformer import Transformer, Window
+
+
+class _Source(Protocol):
+    def __getitem__(self, row: int, /) -> np.ndarray:
+        """[words, width] for one review."""
+
+
+class _TableSource:
+    def __init__(self, vectors: WordVectors, documents: Sequence[Document]) -> None:
+        numbers: dict[str, int] = {}
+        self.rows = [
+            np.array([numbers.setdefault(word, len(numbers)) for word in document.words], dtype=np.int32)
+            for document in documents
+        ]
+        self.table = vectors.lookup(list(numbers))
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.table[self.rows[row]]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    sources: list[tuple[_Source, int]]  # each with its width
+    bounds: list[np.ndarray]  # of each review's sentences
+    lengths: np.ndarray
+    windows: list[list[Window]] | None
+
+    @property
+    def width(self) -> int:
+        return sum(width for _, width in self.sources)
+
+    def batch(
+        self,
+        rows: Sequence[int] | np.ndarray,
+        device: torch.device,
+        targets: np.ndarray | None = None,
+        orders: Sequence[np.ndarray | None] | None = None,
+    ) -> Batch:
+        """`orders` gives, for a shuffled copy, the word positions in their new order."""
+        lengths = self.lengths[rows].clip(1)
+        vectors = torch.zeros(len(rows), int(lengths.max()), self.width)
+        windows: list[Window] = []
+        for slot, row in enumerate(rows):
+            order, column = orders[slot] if orders else None, 0
+            for source, width in self.sources:
+                block = source[row].copy() if order is None else source[row][order]
+                vectors[slot, : len(block), column : column + width] = torch.from_numpy(block)
+                column += width
+            for window in self.windows[row] if self.windows else ():
+                words = window.words if order is None else order.argsort()[window.words]
+                windows.append(Window(window.pieces, np.where(window.words < 0, -1, words + slot * vectors.shape[1])))
+        gold = None if targets is None else torch.from_numpy(targets[rows]).to(device)
+        return Batch(vectors.to(device), torch.from_numpy(lengths).to(device), gold, tuple(windows))
+
+
+@dataclass(frozen=True)
+class Embedders:
+    """The sources of word vectors, which are set side by side. With `tuned`, BERT is part of each network instead."""
+
+    words: WordVectors | None
+    elmo: Elmo | None
+    bert: Transformer | None
+    tuned: bool
+
+    @property
+    def _frozen(self) -> list[Embedder]:
+        return [embedder for embedder in (self.elmo, None if self.tuned else self.bert) if embedder]
+
+    @property
+    def width(self) -> int:
+        return (self.words.table.shape[1] if self.words else 0) + sum(embedder.width for embedder in self._frozen)
+
+    @property
+    def tunable(self) -> Any:
+        return self.bert.model if self.bert and self.tuned else None
+
+    @property
+    def fingerprint(self) -> str:
+        others = [embedder and embedder.fingerprint for embedder in (self.elmo, self.bert)]
+        return digest(others, *((self.words.words, self.words.table) if self.words else ()))
+
+    def inputs(self, documents: Sequence[Document], cache: Path | None = None) -> Inputs:
+        sources: list[tuple[_Source, int]] = []
+        if self.words:
+            sources.append((_TableSource(self.words, documents), self.words.table.shape[1]))
+        for embedder in self._frozen:
+            sources.append((cached(cache, embedder, documents) if cache else embedder.embed(documents), embedder.width))
+        windows = [self.bert.windows(document) for document in documents] if self.bert and self.tuned else None
+        lengths = np.array([len(document.words) for document in documents], dtype=np.int64)
+        return Inputs(sources, [document.bounds for document in documents], lengths, windows)
+
+    def save(self, folder: Path) -> None:
+        if self.words:
+            self.words.save(folder)
+        if self.elmo:
+            write_bilm(self.elmo.model, folder)
+        if self.bert:
+            self.bert.save(folder / "bert")
+
+    @classmethod
+    def load(cls, folder: Path, config: Config, device: torch.device) -> "Embedders":
+        return cls(
+            WordVectors.load(folder) if config.vectors.enabled else None,
+            Elmo(read_bilm(folder), config.elmo.mix, device) if config.elmo.enabled else None,
+            open_transformer(str((folder / "bert").resolve()), config, device),
+            bool(config.bert.tune),
+        )
+
+
+def open_transformer(source: str, config: Config, device: torch.device) -> Transformer | None:
+    bert = config.bert
+    return Transformer(source, bert.layers, bert.window, bert.int8, device) if bert.enabled else None

@@ -1,0 +1,76 @@
+"""Opens the user's files as the `data` settings say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aspectkit.features._columns import reviews, text_column
+from aspectkit.features._console import note
+from aspectkit.features._corpus import Corpus
+from aspectkit.features._labelled import Layout, read_labelled
+from aspectkit.features._reader import open_table
+from aspectkit.features._table import Table
+from aspectkit.pipeline._config import Data
+from aspectkit.pipeline._data_folder import DataFolder
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`unlabelled` serves pretraining and distillation; `pretraining_only`, such as test A, only the first."""
+
+    train: Corpus
+    valid: Corpus | None
+    text_column: str
+    unlabelled: Sequence[str] = ()
+    pretraining_only: Sequence[str] = ()
+
+
+def open_file(path: Path, settings: Data) -> Table:
+    return open_table(path, settings.sheet, settings.encoding)
+
+
+def layout_of(settings: Data) -> Layout:
+    return Layout(settings.text_column, settings.id_column, settings.aspects, settings.classes, settings.blank)
+
+
+def read_training(train: Sequence[Table], valid: Table | None, settings: Data) -> tuple[Corpus, Corpus | None, str]:
+    """The training rows, the validation rows, and the name of the review column. Shows what was inferred."""
+    reading = read_labelled([*train, *([valid] if valid else [])], layout_of(settings))
+    for table, corpus in zip([*train, valid], reading.corpora, strict=False):
+        note(f"Read {len(corpus):,} rows from {table and table.source}")
+    for line in reading.account:
+        note(line)
+    corpora = reading.corpora
+    return sum(corpora[1 : len(train)], corpora[0]), corpora[-1] if valid else None, reading.text_column
+
+
+def read_unlabelled(path: Path, settings: Data, remembered: str | None = None) -> list[str]:
+    table = open_table(path, encoding=settings.encoding)
+    named = settings.text_column if len(table.columns) > 1 else None
+    texts = list(reviews(table, text_column(table, named, remembered)))
+    note(f"Read {len(texts):,} unlabelled reviews from {path}")
+    return texts
+
+
+def read_files(
+    train: Sequence[Path], valid: Path | None, unlabelled: Sequence[Path], settings: Data, test_a: Sequence[Path] = ()
+) -> TrainingData:
+    tables = [open_file(path, settings) for path in train]
+    corpus, held, column = read_training(tables, open_file(valid, settings) if valid else None, settings)
+    texts = ([t for path in paths for t in read_unlabelled(path, settings, column)] for paths in (unlabelled, test_a))
+    return TrainingData(corpus, held, column, *texts)
+
+
+def read_folder(files: DataFolder, settings: Data) -> TrainingData:
+    for line in files.listing():
+        note(line)
+    return read_files([files.train], files.valid, files.unlabelled, settings, files.test_a)
+
+
+def label_counts(corpus: Corpus) -> str:
+    """A line for each aspect, with the number of rows in each class."""
+    names = corpus.schema.class_names
+    return "\n".join(
+        f"{aspect}: " + ", ".join(f"{(labels == number).sum()} x {name}" for number, name in enumerate(names))
+        for aspect, labels in zip(corpus.schema.aspects, corpus.labels.T, strict=True)
+    )

@@ -1,0 +1,95 @@
+"""`aspectkit run`: from a data folder to submissions."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from aspectkit.features._aspect_columns import probability_columns
+from aspectkit.features._columns import reviews, text_column
+from aspectkit.features._console import note
+from aspectkit.features._labelled import read_labelled
+from aspectkit.features._reader import stem_of
+from aspectkit.features._schema import OFFICIAL, AspectSchema
+from aspectkit.features._storage import digest_files, locked, read_record, write_record
+from aspectkit.features._table import Table, as_text
+from aspectkit.features._writers import table_writer
+from aspectkit.pipeline._config import Data
+from aspectkit.pipeline._cross_validation import CrossValidation, Trained
+from aspectkit.pipeline._data_folder import SAMPLE, find_files
+from aspectkit.pipeline._evaluation import evaluate
+from aspectkit.pipeline._loading import layout_of, open_file, read_folder
+from aspectkit.pipeline._presets import Plan
+from aspectkit.pipeline._saved_model import MANIFEST, refuse_replacing
+from aspectkit.pipeline._score_tables import headline, print_card, print_cross_validation, write_card
+from aspectkit.pipeline._submission import check_submission, submission_path, write_submission
+from aspectkit.pipeline.report._model_report import write_model_report
+
+_MOST_CACHED_ROWS = 20_000  # the vectors of a larger test file would fill the disk to be read once
+
+
+def _inspect_test(table: Table, schema: AspectSchema, settings: Data) -> tuple[int, bool]:
+    """Its number of rows, and whether it has labels. Raises whatever prediction or scoring would raise later."""
+    rows = sum(1 for _ in reviews(table, text_column(table, settings.text_column)))
+    columns = [column for aspect in schema.aspects if (column := table.find(aspect)) is not None]
+    labelled = any(as_text(cells[column]).strip() for _, cells in table.rows() for column in columns)
+    if labelled:
+        read_labelled([table], replace(layout_of(settings), aspects=schema.aspects))
+    return rows, labelled
+
+
+def _write_out_of_fold(trained: Trained, path: Path) -> None:
+    with table_writer(path, ["id", *probability_columns(trained.system.schema)]) as write:
+        for name, row in zip(trained.held.ids.tolist(), trained.probabilities, strict=True):
+            write([name, *row.ravel().round(6).tolist()])
+
+
+def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -> None:
+    files, settings, work = find_files(folder or SAMPLE), plan.config.data, out / "cv_folds"
+    model, reports, ledger = work / "model", work / "reports", work / "run.json"
+    cache = cache or work / "cache"
+    if folder is None:
+        note("No DATA_DIR, so this is the bundled sample. It is model-written and model-labelled: its scores show")
+        note("that the stages work, and say nothing of accuracy on real reviews.")
+    data = read_folder(files, settings)
+    schema = data.train.schema
+    tests = {path: open_file(path, settings) for path in files.tests}
+    facts = {path: _inspect_test(table, schema, settings) for path, table in tests.items()}
+    refuse_replacing(model)
+    with locked(work):
+        trained = CrossValidation(plan, data, work, cache).run()
+        trained.save(model)
+        _write_out_of_fold(trained, work / "oof.csv")
+        for stale in (*reports.glob("*.json"), *reports.glob("*.csv")):
+            stale.unlink()
+        write_card(trained.diagnostics["score"], reports, "cross_validation")
+        write_model_report(model, reports / "report.html")
+        print_card(trained.diagnostics["score"])
+        print_cross_validation(trained.diagnostics)
+        if card := trained.validation_card(data, plan):
+            write_card(card, reports, "validation")
+            print(f"Validation file: {headline(card)}")
+
+        before = read_record(ledger, "run") if ledger.is_file() else {}
+        earlier = before.get("submissions", {})
+        written = {}
+        if before.get("sample") and folder is not None:  # so that nobody hands in the sample's submissions
+            for test in find_files(SAMPLE).tests:
+                submission_path(out, test).unlink(missing_ok=True)
+        for path, table in tests.items():
+            target, (rows, labelled) = submission_path(out, path), facts[path]
+            made_from = [model / MANIFEST, path, target]
+            if target.is_file() and earlier.get(target.name) == digest_files(made_from):
+                note(f"{target} is up to date")
+            else:
+                label = partial(trained.system.labels, cache=cache if rows <= _MOST_CACHED_ROWS else None)
+                write_submission(target, table, settings, schema, label)
+            if schema == OFFICIAL and settings == Data():
+                check_submission(target, path)
+            written[target.name] = digest_files(made_from)
+            write_record(ledger, "run", {"sample": folder is None, "submissions": earlier | written})
+            print(f"Submission: {target}")
+            if labelled:
+                card = evaluate(path, target, settings.model_copy(update={"aspects": schema.aspects}))
+                write_card(card, reports, stem_of(path))
+                print(f"{path.name}: {headline(card)}")
+    print(f"Model: {model}\nReport: {reports / 'report.html'}")

@@ -1,0 +1,96 @@
+"""A system as a folder: `manifest.json`, and a folder under `members` for each member. See docs/formats.md."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from aspectkit.errors import InputError
+from aspectkit.features._schema import AspectSchema
+from aspectkit.features._segmenter import Segmenter
+from aspectkit.features._storage import new_folder, read_record, refuse_foreign_folder, write_record
+from aspectkit.pipeline._decision import Decision
+from aspectkit.pipeline._held_out import ARRAYS, DIAGNOSTICS, HeldOut
+from aspectkit.pipeline._presets import validate
+from aspectkit.pipeline._system import System
+from aspectkit.pipeline.models._model import Model
+
+MANIFEST = "manifest.json"
+
+
+def refuse_replacing(folder: Path) -> None:
+    """Only an earlier model, with nothing of the user's beside it, may be replaced by a new one."""
+    if is_model := (folder / MANIFEST).is_file():
+        read_record(folder / MANIFEST, "model")
+    refuse_foreign_folder(folder, "a saved model", *(MANIFEST, "members", ARRAYS, DIAGNOSTICS) * is_model)
+
+
+def save_model(folder: Path, system: System, held: HeldOut, diagnostics: dict[str, Any]) -> None:
+    refuse_replacing(folder)
+    with new_folder(folder) as draft:
+        _write_system(system, draft)
+        held.save(draft)
+        write_record(draft / DIAGNOSTICS, "diagnostics", diagnostics)
+
+
+def _write_system(system: System, folder: Path) -> None:
+    members = []
+    for name, member in system.members.items():
+        place = folder / "members" / name
+        place.mkdir(parents=True)
+        member.save(place)
+        config = member.config.model_dump(mode="json")
+        members.append({"name": name, "segmenter": member.segmenter.save(place), "config": config})
+    manifest = {
+        "preset": system.preset,
+        "schema": system.schema.to_json(),
+        "text_column": system.text_column,
+        "members": members,
+        "decision": system.decision.to_json(),
+    }
+    write_record(folder / MANIFEST, "model", manifest)
+
+
+def find_model(path: Path) -> Path:
+    """A model's folder, or the output folder of `run`, which holds one."""
+    for folder in (path, path / "model", path / "cv_folds" / "model"):
+        if (folder / MANIFEST).is_file():
+            return folder
+    raise InputError(f"{path}: not a saved model (no {MANIFEST}). Make one with `aspectkit train` or `aspectkit run`.")
+
+
+def read_system(path: Path, device: str = "auto") -> System:
+    folder = find_model(path)
+    root = folder.resolve()
+    for entry in folder.rglob("*"):
+        if entry.is_symlink() and not entry.resolve().is_relative_to(root):
+            raise InputError(f"{entry}: a link that leads out of the model's folder, which is never followed.")
+    manifest = read_record(folder / MANIFEST, "model")
+    try:
+        schema, decision = AspectSchema.from_json(manifest["schema"]), Decision.from_json(manifest["decision"])
+        members = {entry["name"]: _read_member(folder, entry, schema, device) for entry in manifest["members"]}
+        if decision.weights.shape != (len(members), len(schema.aspects)) or decision.offsets.shape != schema.shape:
+            raise ValueError("the decision rule does not fit the schema")
+        return System(manifest["preset"], schema, manifest["text_column"], members, decision)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AssertionError, RuntimeError) as error:
+        raise InputError(f"{folder}: the model is damaged ({type(error).__name__}: {error}).") from None
+
+
+def read_schema(path: Path) -> AspectSchema:
+    return AspectSchema.from_json(read_record(find_model(path) / MANIFEST, "model")["schema"])
+
+
+def _read_member(folder: Path, entry: dict[str, Any], schema: AspectSchema, device: str) -> Model:
+    if not re.fullmatch(r"[\w-]+", entry["name"]):
+        raise ValueError(f"a member is named {entry['name']!r}")
+    place, config = folder / "members" / entry["name"], validate(entry["config"])
+    segmenter = Segmenter.load(place, entry["segmenter"])
+    # Imported here, so that a linear model never waits for torch.
+    if config.model == "linear":
+        from aspectkit.pipeline.models._linear import LinearModel
+
+        return LinearModel.load(place, config, segmenter)
+    from aspectkit.pipeline.models._neural import NeuralModel
+
+    return NeuralModel.load(place, config, segmenter, schema, device)

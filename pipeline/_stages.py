@@ -1,0 +1,42 @@
+"""ELMo's stages on their own, for `aspectkit elmo`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from aspectkit.elmo._allennlp import WEIGHTS_FILE, write_allennlp
+from aspectkit.elmo._cache import cached
+from aspectkit.elmo._embedder import Elmo
+from aspectkit.elmo._folder import open_bilm
+from aspectkit.errors import InputError
+from aspectkit.features._storage import locked, new_folder, refuse_foreign_folder
+from aspectkit.pipeline._config import Config
+from aspectkit.pipeline._loading import read_unlabelled
+from aspectkit.pipeline._pretraining import Pretraining, open_segmenter
+from aspectkit.pipeline._sizing import choose_device, sized
+
+
+def _texts(files: Sequence[Path], config: Config) -> list[str]:
+    texts = [text for file in files for text in read_unlabelled(file, config.data)]
+    if not texts:
+        raise InputError(f"{files[0]}: there are no reviews.")
+    return texts
+
+
+def pretrain_elmo(files: Sequence[Path], out: Path, config: Config) -> None:
+    refuse_foreign_folder(out, "an ELMo", "elmo.*", "elmo-checkpoint.*")
+    texts = _texts(files, config)
+    with locked(out):
+        Pretraining(texts, open_segmenter(config.text), sized(config, len(texts), texts), out).bilm(out)
+
+
+def embed_files(elmo: Path, files: Sequence[Path], cache: Path, config: Config) -> Path:
+    """Returns the folder of this ELMo's shards."""
+    embedder = Elmo(open_bilm(elmo), config.elmo.mix, choose_device(config.device))
+    return cached(cache, embedder, open_segmenter(config.text).segment_all(_texts(files, config))).places[0][0].parent
+
+
+def export_elmo(elmo: Path, out: Path) -> None:
+    refuse_foreign_folder(out, "an exported ELMo", WEIGHTS_FILE, "options.json")
+    model = open_bilm(elmo)
+    with new_folder(out) as draft:
+        write_allennlp(model, draft)

@@ -1,0 +1,161 @@
+"""The one training loop for every network."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from aspectkit.elmo._tensors import Weights, read_checkpoint, write_checkpoint
+from aspectkit.errors import AspectkitError
+from aspectkit.features._augment import shuffled_words, upsampled_rows
+from aspectkit.features._batching import length_batches
+from aspectkit.features._label_stats import priors
+from aspectkit.pipeline._config import Training
+from aspectkit.pipeline._inputs import Inputs
+from aspectkit.pipeline._metrics import class_f1, confusion, log_loss, macro_f1
+from aspectkit.pipeline.models._model import Fold
+from aspectkit.pipeline.nn._network import Network
+
+_WORDS_A_ROW = 600  # a batch of longer reviews has fewer rows, which bounds its memory
+_WARMUP_STEPS = 40
+_WEAKNESS_SAMPLE = 1000
+
+
+def learning_rate(settings: Training, epoch: int, step: int) -> float:
+    """`epoch` counts from 0 and `step` from 1."""
+    rate = settings.rate * settings.decay ** (epoch // (settings.decay_every or 1))
+    return max(rate, min(settings.floor, settings.rate)) * min(step / _WARMUP_STEPS, 1.0)
+
+
+def evaluates(settings: Training, epoch: int, step: int, ends_epoch: bool) -> bool:
+    if settings.evaluate_every is None or epoch < settings.early_epochs:
+        return ends_epoch
+    return step % settings.evaluate_every == 0
+
+
+@torch.inference_mode()
+def probabilities(network: Network, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+    """[rows, A, C]"""
+    network.eval()
+    batches = length_batches(inputs.lengths[rows], 256, 4096 if network.transformer else 12_000)
+    scores = [network.scores(inputs.batch(rows[batch], network.mean.device)).exp().cpu() for batch in batches]
+    return torch.cat(scores).numpy()[np.concatenate(batches).argsort()]
+
+
+@dataclass
+class _State:
+    """With the weights and the optimiser, all that a rerun needs to go on after the last whole epoch."""
+
+    epoch: int = 0
+    step: int = 0
+    best: float = -math.inf
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+class Trainer:
+    def __init__(self, network: Network, inputs: Inputs, fold: Fold) -> None:
+        self.network, self.inputs, self.fold = network, inputs, fold
+        self.settings, self.device = network.config.training, network.mean.device
+        self.averaged = copy.deepcopy(network) if self.settings.average else network
+        self.optimiser = torch.optim.AdamW(
+            network.parameter_groups(), weight_decay=self.settings.weight_decay, fused=True
+        )
+        self.priors = priors(fold.targets[fold.labelled])
+        self.state = _State()
+        self.best: Weights = {}
+
+    def fit(self, checkpoint: Path, report: Callable[[float], None]) -> list[dict[str, float]]:
+        """Leave the network with its best weights, and return the training curve. `report` gets the share done."""
+        settings, network, fold = self.settings, self.network, self.fold
+        assert settings.epochs and settings.batch
+        self._resume(checkpoint)
+        state, losses = self.state, []
+        while state.epoch < settings.epochs and state.step != settings.max_steps:
+            # Seeded by epoch, so that a resumed run repeats an undisturbed one.
+            rng = np.random.default_rng([fold.seed, state.epoch])
+            torch.manual_seed(int(rng.integers(2**31)))
+            rows = np.concatenate([fold.training, self._copies(rng)])
+            network.set_priors(torch.from_numpy(priors(fold.targets[rows])))
+            batches = length_batches(self.inputs.lengths[rows], settings.batch, settings.batch * _WORDS_A_ROW, rng)
+            for number, batch in enumerate(batches, 1):
+                shuffled = (batch >= len(fold.training)) & network.config.upsample.shuffle
+                losses.append(self._step(rows[batch], shuffled, rng))
+                epochs = state.epoch + number / len(batches)
+                last = epochs == settings.epochs or state.step == settings.max_steps
+                if last or evaluates(settings, state.epoch, state.step, number == len(batches)):
+                    self._evaluate(epochs, float(np.mean(losses)))
+                    losses = []
+                report(max(epochs / settings.epochs, state.step / (settings.max_steps or math.inf)))
+                if last:
+                    break
+            state.epoch += 1
+            groups = {"live": network.weights(), "averaged": self.averaged.weights(), "best": self.best}
+            write_checkpoint(checkpoint, fold.key, groups, self.optimiser, asdict(state))
+        network.load_weights(self.best)
+        return state.curve
+
+    def _resume(self, checkpoint: Path) -> None:
+        if saved := read_checkpoint(checkpoint, self.fold.key, self.optimiser):
+            groups, state = saved
+            self.network.load_weights(groups["live"])
+            self.averaged.load_weights(groups["averaged"])
+            self.best, self.state = groups.get("best", {}), _State(**state)
+
+    def _step(self, rows: np.ndarray, shuffled: np.ndarray, rng: np.random.Generator) -> float:
+        network, state, bounds = self.network.train(), self.state, self.inputs.bounds
+        state.step += 1
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["share"] * learning_rate(self.settings, state.epoch, state.step)
+        orders = [
+            shuffled_words(bounds[row], rng) if copied else None for row, copied in zip(rows, shuffled, strict=True)
+        ]
+        mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed):
+            loss = network.loss(self.inputs.batch(rows, self.device, self.fold.targets, orders))
+        self.optimiser.zero_grad()
+        loss.backward()
+        if not (loss + torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)).isfinite():
+            raise AspectkitError(
+                f"the loss is not finite at step {state.step}; the checkpoint of the last whole epoch is kept. "
+                "Lower training.rate and run again."
+            )
+        self.optimiser.step()
+        network.after_step()
+        if self.averaged is not network:
+            with torch.no_grad():
+                weight = max(1 - self.settings.average, 9 / (state.step + 8))
+                torch._foreach_lerp_(list(self.averaged.parameters()), list(network.parameters()), weight)
+        return loss.item()
+
+    def _decide(self, scores: np.ndarray) -> np.ndarray:
+        """Half the log prior comes off each class, which stands in for the offsets that are fitted after training."""
+        return (scores / np.sqrt(self.priors)).argmax(-1)
+
+    def _evaluate(self, epochs: float, training_loss: float) -> None:
+        scores, gold = probabilities(self.averaged, self.inputs, self.fold.held), self.fold.labels[self.fold.held]
+        f1, loss = macro_f1(gold, self._decide(scores), scores.shape[-1]), log_loss(scores, gold)
+        point: dict[str, Any] = {"step": self.state.step, "epoch": epochs, "training_loss": training_loss}
+        self.state.curve.append(point | {"held_out_loss": loss, "f1": f1})
+        merit = f1 if self.settings.select == "f1" else -loss
+        if merit > self.state.best or not self.best:
+            self.state.best = merit
+            self.best = {name: tensor.detach().cpu().clone() for name, tensor in self.averaged.weights().items()}
+        if self.fold.observe:
+            self.fold.observe(f1)
+
+    def _copies(self, rng: np.random.Generator) -> np.ndarray:
+        """This epoch's extra rows. Weakness is judged on training rows, so the held-out ones shape no batch."""
+        settings, rows, labels = self.network.config.upsample, self.fold.labelled, self.fold.labels
+        if not settings.enabled:
+            return np.empty(0, dtype=int)
+        cells = self.priors < settings.rare
+        if self.state.epoch >= 2 and settings.weak:
+            sample = rng.permutation(rows)[: max(_WEAKNESS_SAMPLE, len(rows) // 10)]
+            predicted = self._decide(probabilities(self.averaged, self.inputs, sample))
+            cells |= class_f1(confusion(labels[sample], predicted, cells.shape[1])) < settings.weak
+        return rows[upsampled_rows(labels[rows], cells, settings.copies, int(settings.most * len(rows)), rng)]

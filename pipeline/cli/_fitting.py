@@ -1,0 +1,108 @@
+"""Commands that make models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from aspectkit.pipeline.cli import _options as o
+
+
+def run(
+    data_dir: Annotated[Path | None, Argument(help="The data folder; the bundled sample if left out.")] = None,
+    *,
+    out: Annotated[Path, Option(help="Where cv_folds/ and submissions/ go.")] = Path(),
+    cache: o.Cache = None,
+    preset: o.Preset = None,
+    config: o.ConfigFile = None,
+    assignments: o.Assignments = None,
+    text_column: o.TextColumn = None,
+    id_column: o.IdColumn = None,
+    aspects: o.Aspects = None,
+    classes: o.Classes = None,
+    blank: o.Blank = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Run every stage, from a data folder to submissions. A rerun skips what is finished."""
+    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
+    plan = o.plan_from("competition", preset, config, assignments, **flags, blank=blank, encoding=encoding)
+    from aspectkit.pipeline import _run
+
+    _run.run(data_dir, out, plan, cache)
+
+
+def train(
+    files: Annotated[list[Path], Argument(metavar="TRAIN...", help="Labelled files.")],
+    *,
+    out: Annotated[Path, Option(help="The folder of the new model.")],
+    valid: o.Valid = None,
+    unlabelled: o.Unlabelled = None,
+    teacher: Annotated[Path | None, Option(help="A saved model to distil, through the unlabelled reviews.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show how the files are read, and stop.")] = False,
+    cache: o.Cache = None,
+    preset: o.Preset = None,
+    config: o.ConfigFile = None,
+    assignments: o.Assignments = None,
+    text_column: o.TextColumn = None,
+    id_column: o.IdColumn = None,
+    aspects: o.Aspects = None,
+    classes: o.Classes = None,
+    blank: o.Blank = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Train a model on labelled reviews."""
+    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
+    plan = o.plan_from("fast", preset, config, assignments, **flags, blank=blank, sheet=sheet, encoding=encoding)
+    from aspectkit.pipeline import _loading
+
+    data = _loading.read_files(files, valid, unlabelled or [], plan.config.data)
+    if dry_run:
+        print(_loading.label_counts(data.train))
+        return
+    from aspectkit.pipeline import _training
+
+    _training.train(data, out, plan.taught_by(teacher) if teacher else plan, cache)
+
+
+def tune(
+    data: Annotated[Path, Argument(help="A labelled file, or a data folder as for `run`.")],
+    *,
+    out: Annotated[Path, Option(help="The folder of the study.")] = Path("tuning"),
+    trials: Annotated[int | None, Option(min=0, help="How many trials to add (20 if no --minutes).")] = None,
+    minutes: Annotated[float | None, Option(min=0, help="Start no trial after this long.")] = None,
+    space: Annotated[Path | None, Option(help="A TOML file of the keys to search, for the preset's own.")] = None,
+    storage: Annotated[str | None, Option(help="An Optuna storage URL, for SQLite in --out.")] = None,
+    study: Annotated[str, Option(help="The study's name in the storage.")] = "aspectkit",
+    valid: o.Valid = None,
+    unlabelled: o.Unlabelled = None,
+    cache: o.Cache = None,
+    preset: o.Preset = None,
+    config: o.ConfigFile = None,
+    assignments: o.Assignments = None,
+) -> None:
+    """Search for the best settings with Optuna. A rerun adds to the study."""
+    plan = o.plan_from("competition" if data.is_dir() else "fast", preset, config, assignments)
+    from aspectkit.pipeline import _data_folder, _loading, _tuning
+    from aspectkit.pipeline._search_space import read_space
+
+    keys = read_space(space, plan)
+    if data.is_dir():
+        rows = _loading.read_folder(_data_folder.find_files(data), plan.config.data)
+    else:
+        rows = _loading.read_files([data], valid, unlabelled or [], plan.config.data)
+    budget = _tuning.Budget(20 if trials is None and minutes is None else trials, minutes)
+    _tuning.tune(rows, out, plan, keys, budget, storage, study, cache)
+
+
+def blend(
+    sources: Annotated[list[Path], Argument(help="Finished runs, saved models, or folders of probabilities.")],
+    *,
+    out: Annotated[Path, Option(help="Where model/ and submissions/ go.")],
+    test: Annotated[list[Path] | None, Option(help="A file to write a submission for; may be repeated.")] = None,
+    device: o.Device = "auto",
+) -> None:
+    """Blend finished runs, and probabilities from other tools, by their out-of-fold rows."""
+    from aspectkit.pipeline import _blending
+
+    _blending.blend(sources, out, test or [], device)

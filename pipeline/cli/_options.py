@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from aspectkit.pipeline._config import Data
+    from aspectkit.pipeline._presets import Plan
+
+_SETTINGS, _FILES = "Settings", "Reading files"
+
+Model = Annotated[Path, Argument(help="A saved model, or the output folder of `run`.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Valid = Annotated[Path | None, Option(help="A labelled file to score the model on.")]
+Unlabelled = Annotated[list[Path] | None, Option(help="Reviews without labels; may be repeated.")]
+Cache = Annotated[Path | None, Option(help="A folder for vectors and pretrained parts, to share between commands.")]
+
+Preset = Annotated[
+    str | None, Option(help="competition, paper, linear, fast, bert or best.", rich_help_panel=_SETTINGS)
+]
+ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.", rich_help_panel=_SETTINGS)]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.", rich_help_panel=_SETTINGS),
+]
+
+TextColumn = Annotated[str | None, Option(help="The column of reviews.", rich_help_panel=_FILES)]
+IdColumn = Annotated[str | None, Option(help="The column of ids.", rich_help_panel=_FILES)]
+Aspects = Annotated[str | None, Option(help="The aspect columns, with commas between.", rich_help_panel=_FILES)]
+Classes = Annotated[str | None, Option(help='Every label, as in "A=positive,B=negative,C".', rich_help_panel=_FILES)]
+Blank = Annotated[
+    Literal["absent", "unknown"] | None,
+    Option(help="A blank label is not mentioned (the default), or unknown.", rich_help_panel=_FILES),
+]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_panel=_FILES)]
+Encoding = Annotated[str | None, Option(help="The encoding of text files.", rich_help_panel=_FILES)]
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in re.split("[,，]", text) if item.strip()]
+
+
+def _data_settings(aspects: str | None = None, classes: str | None = None, **others: str | None) -> dict[str, Any]:
+    from aspectkit.features._label_words import KNOWN, fold_label
+
+    settings: dict[str, Any] = {key: value for key, value in others.items() if value is not None}
+    if aspects:
+        settings["aspects"] = _items(aspects)
+    if classes:
+        pairs = [[part.strip() for part in item.partition("=")] for item in _items(classes)]
+        settings["classes"] = {word: meaning or KNOWN.get(fold_label(word), "other") for word, _, meaning in pairs}
+    return {"data": settings} if settings else {}
+
+
+def data_from(**flags: str | None) -> "Data":
+    from aspectkit.pipeline._presets import validate
+
+    return validate(_data_settings(**flags)).data
+
+
+def plan_from(
+    default: str, preset: str | None, config: Path | None, assignments: list[str] | None, **flags: str | None
+) -> "Plan":
+    from aspectkit.pipeline._presets import read_plan
+
+    return read_plan(preset, default, config, assignments or []).changed(_data_settings(**flags))

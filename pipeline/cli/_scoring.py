@@ -1,0 +1,76 @@
+"""Commands that score and check prediction files."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from aspectkit.pipeline.cli import _options as o
+
+Gold = Annotated[Path, Argument(help="The file with the true labels.")]
+Predictions = Annotated[Path, Argument(help="A file from `predict`, or a submission.")]
+
+
+def evaluate(
+    gold: Gold,
+    predictions: Predictions,
+    *,
+    as_json: o.Json = False,
+    csv: Annotated[Path | None, Option(help="Also write the table to this file.")] = None,
+    text_column: o.TextColumn = None,
+    id_column: o.IdColumn = None,
+    aspects: o.Aspects = None,
+    classes: o.Classes = None,
+    blank: o.Blank = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Score predictions: the mean macro-F1, and each aspect's precision, recall, F1 and confusion counts."""
+    from aspectkit.features._storage import refuse_overwriting
+    from aspectkit.pipeline import _evaluation, _score_tables
+
+    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
+    card = _evaluation.evaluate(gold, predictions, o.data_from(**flags, blank=blank, sheet=sheet, encoding=encoding))
+    if csv:
+        refuse_overwriting(csv, gold, predictions)
+        _score_tables.write_card_csv(card, csv)
+    if as_json:
+        print(json.dumps(card, ensure_ascii=False, indent=1))
+    else:
+        _score_tables.print_card(card)
+        print(_score_tables.headline(card))
+
+
+def compare(
+    gold: Gold,
+    first: Predictions,
+    second: Predictions,
+    *,
+    as_json: o.Json = False,
+    aspects: o.Aspects = None,
+    classes: o.Classes = None,
+    blank: o.Blank = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Tell whether one prediction file beats another, by paired bootstrap."""
+    from aspectkit.pipeline import _evaluation
+
+    settings = o.data_from(aspects=aspects, classes=classes, blank=blank, sheet=sheet)
+    result = _evaluation.compare(gold, first, second, settings)
+    if as_json:
+        print(json.dumps(result, indent=1))
+        return
+    low, high = result["interval"]
+    print(f"{result['first']:.4f}  {first}\n{result['second']:.4f}  {second}")
+    print(f"{result['difference']:+.4f}  95% interval {low:+.4f} to {high:+.4f}, p = {result['p_value']:.3f}")
+
+
+def check(
+    submission: Annotated[Path, Argument(help="The submission.")],
+    test: Annotated[Path, Argument(help="The test file that it answers.")],
+) -> None:
+    """Check that a submission has the official form."""
+    from aspectkit.pipeline._submission import check_submission
+
+    print(f"{submission}: {check_submission(submission, test):,} rows in the official form")

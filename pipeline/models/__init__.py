@@ -1,0 +1,1 @@
+"""Private. What can be fitted, saved and asked for scores."""

@@ -1,0 +1,59 @@
+"""What every kind of model offers: a way to fit one fold, and the folds' ensemble."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from aspectkit.features._schema import UNKNOWN
+from aspectkit.features._segmenter import Segmenter
+from aspectkit.pipeline._config import Config
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One fit. `labels` [N, A] and `targets` [N, A, C] cover all rows; a teacher's rows have targets but no labels."""
+
+    key: str  # changes with anything that could change the result
+    seed: int
+    training: np.ndarray
+    held: np.ndarray
+    labels: np.ndarray
+    targets: np.ndarray
+    observe: Callable[[float], None] | None = None  # gets each evaluation's F1, and may raise
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.training[(self.labels[self.training] != UNKNOWN).any(1)]
+
+
+class Learner(Protocol):
+    """Holds the features of all rows, and is sent to the processes that fit the folds."""
+
+    def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
+        """Write the weights into `folder`. Return the held-out rows' probabilities, and the training curve."""
+
+
+class Model(Protocol):
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def segmenter(self) -> Segmenter: ...
+
+    def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        """The mean of the folds' probabilities, [N, A, C], before calibration. A `cache` only saves time."""
+
+    def save(self, folder: Path) -> None:
+        """Write all but the config and the segmenter, which go into the manifest."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`assemble` takes the folders of the fitted folds."""
+
+    fingerprint: str
+    learner: Learner
+    assemble: Callable[[Sequence[Path]], Model]

@@ -1,0 +1,118 @@
+"""Neural models: one network a fold, over shared word vectors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from aspectkit.elmo._tensors import read_weights, write_weights
+from aspectkit.errors import InputError
+from aspectkit.features._label_stats import correlation_order, cramers_v
+from aspectkit.features._schema import AspectSchema
+from aspectkit.features._segmenter import Segmenter
+from aspectkit.pipeline._config import Config
+from aspectkit.pipeline._inputs import Embedders, Inputs
+from aspectkit.pipeline._pretraining import Pretraining
+from aspectkit.pipeline._sizing import choose_device
+from aspectkit.pipeline._trainer import Trainer, probabilities
+from aspectkit.pipeline.models._model import Fold, Recipe
+from aspectkit.pipeline.nn._network import Network
+
+_WEIGHTS = "network.safetensors"
+_CHARACTERS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class NeuralModel:
+    config: Config
+    segmenter: Segmenter
+    embedders: Embedders
+    networks: list[Network]
+
+    def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        documents = self.segmenter.segment_all(texts)
+        # A part at a time, since vectors that go through no cache stay in memory.
+        totals = np.cumsum([len(text) + 20 for text in texts]) // _CHARACTERS_AT_ONCE
+        parts = [np.arange(len(texts))] if cache else [np.flatnonzero(totals == n) for n in np.unique(totals)]
+        results = []
+        for part in parts:
+            inputs, rows = self.embedders.inputs([documents[row] for row in part], cache), np.arange(len(part))
+            results.append(np.mean([probabilities(network, inputs, rows) for network in self.networks], 0))
+        return np.concatenate(results)
+
+    def save(self, folder: Path) -> None:
+        self.embedders.save(folder)
+        for number, network in enumerate(self.networks):
+            write_weights(folder / f"network-{number}.safetensors", network.weights())
+
+    @classmethod
+    def load(
+        cls, folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str
+    ) -> "NeuralModel":
+        place = choose_device(device)
+        embedders = Embedders.load(folder, config, place)
+        files = [folder / f"network-{number}.safetensors" for number in range(config.folds.count)]
+        return cls(config, segmenter, embedders, [_read(file, config, schema, embedders).to(place) for file in files])
+
+
+def _read(file: Path, config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
+    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
+        network = Network(config, embedders.width, range(len(schema.aspects)), len(schema.classes), embedders.tunable)
+    try:
+        network.load_weights(read_weights(file))
+    except (KeyError, RuntimeError):
+        raise InputError(f"{file}: these weights do not fit the model's settings.") from None
+    return network.eval()
+
+
+@dataclass(frozen=True)
+class _Learner:
+    config: Config
+    schema: AspectSchema
+    inputs: Inputs
+    transformer: Any
+
+    def _order(self, fold: Fold) -> list[int]:
+        aspects = self.schema.aspects
+        if self.config.decoder.order == "correlation" and self.config.network.head == "decoder":
+            return correlation_order(cramers_v(fold.targets[fold.labelled]), aspects)
+        if self.config.decoder.order == "random":
+            return np.random.default_rng(fold.seed).permutation(len(aspects)).tolist()
+        return list(range(len(aspects)))
+
+    def _standardise(self, network: Network, fold: Fold) -> None:
+        rows = fold.labelled[:: len(fold.labelled) // 100 + 1]
+        words = torch.cat([self.inputs.batch([row], torch.device("cpu")).vectors[0, :600] for row in rows])
+        if words.numel():
+            deviation = words.std(0, correction=0)
+            network.mean.copy_(words.mean(0))
+            network.scale.copy_(torch.where(deviation > 1e-6, 1 / deviation, 1.0))
+
+    def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
+        torch.manual_seed(fold.seed)
+        network = Network(self.config, self.inputs.width, self._order(fold), len(self.schema.classes), self.transformer)
+        self._standardise(network, fold)
+        checkpoint = folder / "checkpoint.safetensors"
+        # Gradients that fade through an LSTM become denormal numbers, which slow a CPU down.
+        torch.set_flush_denormal(True)
+        try:
+            curve = Trainer(network.to(choose_device(self.config.device)), self.inputs, fold).fit(checkpoint, report)
+        finally:
+            torch.set_flush_denormal(False)
+        write_weights(folder / _WEIGHTS, network.weights())
+        return probabilities(network, self.inputs, fold.held), curve
+
+
+def neural_recipe(schema: AspectSchema, texts: Sequence[str], pretraining: Pretraining) -> Recipe:
+    config, segmenter, embedders = pretraining.config, pretraining.segmenter, pretraining.embedders()
+    inputs = embedders.inputs(segmenter.segment_all(texts), pretraining.cache)
+    device = pretraining.device
+
+    def assemble(folders: Sequence[Path]) -> NeuralModel:
+        networks = [_read(folder / _WEIGHTS, config, schema, embedders).to(device) for folder in folders]
+        return NeuralModel(config, segmenter, embedders, networks)
+
+    return Recipe(embedders.fingerprint, _Learner(config, schema, inputs, embedders.tunable), assemble)

@@ -1,0 +1,137 @@
+"""Any Hugging Face encoder as a source of word vectors: reviews are read in windows, and pieces averaged into words."""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from aspectkit.errors import InputError
+from aspectkit.features._extras import require
+from aspectkit.features._storage import digest
+from aspectkit.features._text import Document
+
+_WINDOWS_IN_A_GPU_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Window:
+    """Word-piece ids, and for each the number of its word in the review (-1 for a special piece)."""
+
+    pieces: np.ndarray
+    words: np.ndarray
+
+
+def pool_windows(model: Any, windows: Sequence[Window], words: int, device: torch.device) -> Tensor:
+    """Run the encoder and average its states by `Window.words`, giving [words, width]."""
+
+    def padded(rows: list[np.ndarray], value: int) -> Tensor:
+        return nn.utils.rnn.pad_sequence([torch.from_numpy(row) for row in rows], True, value).to(device).long()
+
+    total = torch.zeros(words, model.config.hidden_size, device=device)
+    if not windows:
+        return total
+    owners = padded([window.words for window in windows], -2)
+    pieces = padded([window.pieces for window in windows], model.config.pad_token_id or 0)
+    states = model(input_ids=pieces, attention_mask=(owners > -2).long()).last_hidden_state  # [windows, pieces, width]
+    real = owners >= 0
+    counts = torch.bincount(owners[real], minlength=words).clamp(min=1)
+    return total.index_add(0, owners[real], states[real].float()) / counts[:, None]
+
+
+def layers_of(model: Any) -> nn.ModuleList:
+    stacks = [m for m in model.modules() if isinstance(m, nn.ModuleList) and len(m) == model.config.num_hidden_layers]
+    if not stacks:
+        raise InputError("this encoder shares its layers, so it cannot be tuned in part. Set bert.tune to 0 or all.")
+    return stacks[0]
+
+
+class Transformer:
+    """The lowest `layers` layers of an encoder, with its tokenizer."""
+
+    name = "BERT"
+
+    def __init__(self, source: str, layers: int | None, window: int, int8: bool, device: torch.device) -> None:
+        transformers = require("transformers", "bert")
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            settings = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+            depth = min(layers or settings.num_hidden_layers, settings.num_hidden_layers)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            # Seeded, since a checkpoint may lack an unused part such as the pooler, which then starts at random.
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(0)
+                self.model = transformers.AutoModel.from_pretrained(
+                    source, num_hidden_layers=depth, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+                ).eval()
+        except Exception as error:  # transformers, tokenizers and safetensors each have their own kinds
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(f"{source}: not a Hugging Face encoder with safetensors weights ({reason})") from None
+        self.width: int = self.model.config.hidden_size
+        self.window = min(window, getattr(settings, "max_position_embeddings", 512) - 4)
+        self.int8, self.device = int8 and device.type == "cpu", device
+
+    @cached_property
+    def fingerprint(self) -> str:
+        weights = [digest(tensor.cpu().numpy()) for tensor in self.model.state_dict().values()]
+        return digest(weights, self.tokenizer.get_vocab(), self.window, self.int8)
+
+    def windows(self, document: Document) -> list[Window]:
+        """Whole sentences, as many as fit. Only a sentence longer than a window is cut."""
+        if not document.words:
+            return []
+        encoding = self.tokenizer(document.text, return_offsets_mapping=True, return_special_tokens_mask=True)
+        ids = np.array(encoding["input_ids"], dtype=np.int32)
+        body = np.flatnonzero(np.array(encoding["special_tokens_mask"]) == 0)
+        if not len(body):
+            return []
+        opening, closing = ids[: body[0]], ids[body[-1] + 1 :]
+        starts = [start for start, _ in document.offsets()]
+        ends = np.array(encoding["offset_mapping"])[body, 1]
+        owners = (np.searchsorted(starts, ends, side="left") - 1).clip(0).astype(np.int32)
+        breaks = np.searchsorted(owners, document.bounds)
+        windows, start = [], 0
+        while start < len(body):
+            end = int(breaks[np.searchsorted(breaks, start + self.window, side="right") - 1])
+            end = end if end > start else min(start + self.window, len(body))
+            words = np.pad(owners[start:end], (len(opening), len(closing)), constant_values=-1)
+            windows.append(Window(np.concatenate([opening, ids[body[start:end]], closing]), words))
+            start = end
+        return windows
+
+    @cached_property
+    def _frozen(self) -> Any:
+        if not self.int8:
+            return self.model.to(self.device)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # torch announces that this API will move to torchao
+            recipe = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
+            return torch.ao.quantization.quantize_dynamic(copy.deepcopy(self.model), recipe)
+
+    @torch.inference_mode()
+    def embed(self, documents: Sequence[Document]) -> list[np.ndarray]:
+        # int8 takes its scale from the whole batch, so there a window goes alone and owes nothing to its neighbours.
+        size = 1 if self.int8 else _WINDOWS_IN_A_GPU_BATCH
+        results = []
+        for document in documents:
+            windows, words = self.windows(document), len(document.words)
+            vectors = torch.zeros(words, self.width, device=self.device)
+            for start in range(0, len(windows), size):
+                batch = windows[start : start + size]
+                owners = np.concatenate([window.words for window in batch])
+                first, last = int(owners[owners >= 0].min()), int(owners.max())
+                local = [Window(w.pieces, np.where(w.words < 0, -1, w.words - first)) for w in batch]
+                vectors[first : last + 1] = pool_windows(self._frozen, local, last + 1 - first, self.device)
+            results.append(vectors.half().cpu().numpy())
+        return results
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)

@@ -1,0 +1,23 @@
+"""The report on a model, from what its cross-validation recorded."""
+
+from pathlib import Path
+
+from aspectkit.features._storage import read_record
+from aspectkit.pipeline._held_out import read_diagnostics
+from aspectkit.pipeline._saved_model import MANIFEST, find_model
+from aspectkit.pipeline.report._page import write_page
+
+_WEAKEST = 12
+
+
+def write_model_report(model: Path, out: Path, language: str = "en") -> None:
+    folder = find_model(model)
+    manifest, diagnostics = read_record(folder / MANIFEST, "model"), read_diagnostics(folder)
+    cells = [
+        {"aspect": aspect, "name": name, **cell}
+        for aspect, entry in diagnostics["score"]["aspects"].items()
+        for name, cell in entry["classes"].items()
+        if cell["support"]
+    ]
+    weakest = sorted(cells, key=lambda cell: (cell["f1"], -cell["support"]))[:_WEAKEST]
+    write_page("model", out, language, manifest=manifest, weakest=weakest, **diagnostics)
