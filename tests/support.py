@@ -1,0 +1,82 @@
+"""What several test files need."""
+
+import csv
+import io
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from aspectkit.pipeline._data_folder import SAMPLE
+from aspectkit.pipeline.cli._main import main
+
+__all__ = ["SAMPLE"]
+
+ROOT = Path(__file__).resolve().parents[1]
+COMMAND = [sys.executable, "-m", "aspectkit"]
+
+# Small enough to train in seconds.
+TINY = {
+    "jobs": 1,
+    "folds.count": 2,
+    "text.segmenter": "jieba",
+    "text.min_count": 2,
+    "vectors.width": 24,
+    "vectors.budget": 100_000,
+    "elmo.size": "cpu",
+    "elmo.max_steps": 4,
+    "network.hidden": 16,
+    "network.projection": 32,
+    "training.epochs": 2,
+}
+
+
+def options(settings):
+    return [
+        part for key, value in settings.items() for part in ("--set", f"{key}={str(value).replace('False', 'false')}")
+    ]
+
+
+def shared(relative):
+    path = ROOT.parent / "shared" / "data" / relative
+    if not path.exists():
+        pytest.skip(f"needs ../shared/data/{relative}")
+    return path
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+def cli(*arguments, code=0):
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ending:
+        main([str(argument) for argument in arguments])
+    assert ending.value.code == code, err.getvalue()
+    return Outcome(ending.value.code, out.getvalue(), err.getvalue())
+
+
+def refusal(*arguments):
+    return cli(*arguments, code=2).err
+
+
+def read_csv(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
+
+
+def read_records(path):
+    header, *rows = read_csv(path)
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def write_csv(path, rows, encoding="utf-8", **dialect):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w", encoding=encoding, newline="") as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return path
