@@ -23,9 +23,8 @@ def _separator(start: str) -> str:
     """The one that gives most rows the same number of cells."""
     if declared := re.match(r'"?sep=(.)"?[\r\n]', start):
         return declared[1]
-    if is_text_name(start.strip().splitlines()[0].strip('"')):
-        return _NO_SEPARATOR
-    merits = [(0.0, 0, _NO_SEPARATOR)]
+    # A lone "Reviews" on the first line heads the only column, unless it is a title above a real header.
+    merits = [(1.5 * is_text_name(start.strip().splitlines()[0].strip('"')), 0, _NO_SEPARATOR)]
     for separator in ",\t;|":
         rows = [row for row in islice(csv.reader(io.StringIO(start, newline=""), delimiter=separator), 100) if row]
         width, count = Counter(map(len, rows)).most_common(1)[0]

@@ -10,20 +10,34 @@ from aspectkit.features._columns import is_text_name
 from aspectkit.features._table import Row, Table, as_text
 
 _SENTENCE = re.compile(r".*[，。！].*|.{80,}|(\S+ ){3,}\S+[.!]", re.DOTALL)
+_NUMBER = re.compile(r"[-+]?[\d.]+")
 
 
 def _filled(cells: list[Any]) -> list[int]:
     return [index for index, cell in enumerate(cells) if as_text(cell).strip()]
 
 
+def _header(top: list[Row]) -> Row:
+    """Titles come before it and have fewer cells. It may itself leave a column unnamed, as pandas does its index."""
+    widest = max(len(_filled(cells)) for _, cells in top)
+    above: list[Row] = []
+    for row in top:
+        filled, names = _filled(row[1]), [as_text(cell).strip() for cell in row[1]]
+        if any(map(is_text_name, names)) and (len(filled) > 1 or filled != [0] or widest == 1):
+            return row
+        if len(filled) == widest or filled == list(range(1, widest)):
+            looks_like_data = any(_SENTENCE.fullmatch(name) or _NUMBER.fullmatch(name) for name in names)
+            return above[-1] if looks_like_data and above else row
+        if len(filled) > widest / 2:
+            above.append(row)
+    return top[0]
+
+
 def grid_table(source: str, records: Callable[[], Iterator[Row]]) -> Table:
     top = list(islice(((number, cells) for number, cells in islice(records(), 10_000) if _filled(cells)), 60))
     if not top:
         raise InputError(f"{source}: the file is empty.")
-    widest = max(len(_filled(cells)) for _, cells in top)
-    # Titles above the header have fewer cells than it has.
-    named = [row for row in top[:10] if len(_filled(row[1])) > widest / 2 or _names_reviews(row[1], widest)]
-    start, header = named[0] if named else top[0]
+    start, header = _header(top)
     names = [as_text(cell).strip().lstrip("\ufeff") for cell in header]
     used = {index for number, cells in top if number >= start for index in _filled(cells)}
     kept = [index for index in range(len(names)) if names[index] or index in used]
@@ -47,7 +61,3 @@ def grid_table(source: str, records: Callable[[], Iterator[Row]]) -> Table:
             yield number, [cells[index] for index in kept]
 
     return Table(source, tuple(names[index] for index in kept), rows)
-
-
-def _names_reviews(cells: list[Any], widest: int) -> bool:
-    return len(_filled(cells)) >= min(widest, 2) and any(is_text_name(as_text(cell)) for cell in cells)

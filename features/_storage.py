@@ -1,5 +1,6 @@
 """Files that are either whole or absent, and that say which format they are in."""
 
+import glob
 import hashlib
 import json
 import os
@@ -98,6 +99,27 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def workspace(result: Path) -> Iterator[Path]:
+    """A locked, hidden folder beside `result`. It outlasts an interruption, so that a rerun can go on from it."""
+    folder = result.resolve().with_name(f".{result.resolve().name}.work")
+    with locked(folder):
+        remove_drafts(folder.parent, glob.escape(result.name))
+        try:
+            yield folder
+        except BaseException:
+            if [path.name for path in folder.iterdir()] == [".lock"]:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_drafts(folder: Path, name: str = "*") -> None:
+    """Clear away what a killed command was writing. The caller holds the lock that keeps live ones out."""
+    for draft in folder.glob(f".{name}.*.draft"):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
 def refuse_overwriting(out: Path, *inputs: Path) -> None:

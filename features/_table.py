@@ -13,6 +13,7 @@ from typing import Any
 from aspectkit.errors import InputError
 
 MAX_COLUMNS = 5000
+_SEPARATORS = re.compile(r"(?:[\s_\ufeff\u200b]|-(?!\d))+")  # but not the minus in taste_p_-1
 Row = tuple[int, list[Any]]  # the row's number as a spreadsheet shows it, and a cell for each column
 
 
@@ -30,7 +31,7 @@ def as_text(cell: Any) -> str:
 
 def fold_name(name: str) -> str:
     """Column names that differ only in case, width or separators are the same name."""
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+    return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
 @dataclass(frozen=True)

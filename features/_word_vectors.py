@@ -17,6 +17,7 @@ from aspectkit.features._vocabulary import Vocabulary
 _HAN = re.compile("[\u3400-\u9fff]")
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _MAX_EPOCHS = 40
+_LITTLE_TEXT = 200_000  # words
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,12 @@ class WordVectors:
         return cls(tuple(words), read_arrays(folder / "word_vectors.npz")["table"])
 
 
+def _whitened(table: np.ndarray) -> np.ndarray:
+    """On little text the vectors fall into a few directions, and a network could hardly tell the words apart."""
+    left, strengths, right = np.linalg.svd(table - table.mean(0), full_matrices=False)
+    return (left * (strengths > 1e-5 * strengths[0])) @ right
+
+
 def train_word_vectors(
     documents: Sequence[Document], vocabulary: Vocabulary, width: int, budget: int, seed: int
 ) -> WordVectors:
@@ -83,4 +90,6 @@ def train_word_vectors(
 
         model.train(text, total_examples=len(text), epochs=epochs, callbacks=[Reporter()])
     table = np.stack([model.wv[word] for word in (*vocabulary.words[1:], *characters)])
+    if total < _LITTLE_TEXT:
+        table = _whitened(table)
     return WordVectors((*vocabulary.words, *characters), np.concatenate([table.mean(0, keepdims=True), table]))

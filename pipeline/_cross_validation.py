@@ -145,7 +145,7 @@ class CrossValidation:
             for number, result in enumerate(results):
                 scores[position, fold_of == number] = result.scores
         parts = fold_of if plan.config.folds.count > 1 else np.arange(len(corpus)) % _PARTS
-        ids = np.array(corpus.ids or [str(row + 1) for row in self.held])
+        ids = np.array(corpus.ids or [str(row) for row in self.held])
         held = HeldOut(scores, corpus.labels, parts, row_keys(corpus.texts), ids)
         possible = possible_classes(self.corpus.labels, len(schema.classes))
         assessment = assess(held, schema, list(members), possible, plan.config.decision.offsets)

@@ -58,25 +58,28 @@ class AspectClassifier(ClassifierMixin, BaseEstimator):
             cache=self.cache,
             verbose=False,
         )
-        classes = self.predictor_.classes
-        # Where y has no "not mentioned", that class is still there for empty text; it is not one of y's.
-        self._skipped = int(classes[0] == "" and all("" not in _folded(labels[name]) for name in labels))
-        self._classes = np.array(classes[self._skipped :])
-        if self._skipped and all(map(pd.api.types.is_numeric_dtype, labels.dtypes)):
-            self._classes = pd.to_numeric(self._classes)
-        self.classes_ = self._classes if self._single else [self._classes] * labels.shape[1]
+        # Answers are given in y's own values and type, and the classes sorted, as scikit-learn's scorers expect.
+        cells = pd.Series(labels.to_numpy().ravel())
+        values = dict(zip(_folded(cells), cells, strict=True))
+        words = _folded(pd.Series(self.predictor_.classes))
+        numbers = [number for number, word in enumerate(words) if word in values]
+        self._values = pd.Series([values.get(word, values[words[numbers[0]]]) for word in words]).to_numpy()
+        self._columns = pd.Series(self._values)[numbers].sort_values().index.tolist()
+        classes = self._values[self._columns]
+        self.classes_ = classes if self._single else [classes] * labels.shape[1]
         return self
 
     def predict(self, X: Reviews) -> np.ndarray:
         check_is_fitted(self)
-        numbers = {label: max(number - self._skipped, 0) for number, label in enumerate(self.predictor_.classes)}
-        labels = self._classes[self.predictor_.predict(X).map(numbers.get).to_numpy(dtype=int)]
+        numbers = {label: number for number, label in enumerate(self.predictor_.classes)}
+        labels = self._values[self.predictor_.predict(X).map(numbers.get).to_numpy(dtype=int)]
         return labels[:, 0] if self._single else labels
 
     def predict_proba(self, X: Reviews) -> np.ndarray | list[np.ndarray]:
         check_is_fitted(self)
         table = self.predictor_.predict_proba(X)
-        parts = [table[aspect].to_numpy()[:, self._skipped :] + 1e-12 for aspect in self.predictor_.aspects]
+        # Where y has no "not mentioned", that class has no column, and an empty review gets even odds.
+        parts = [table[aspect].to_numpy()[:, self._columns] + 1e-12 for aspect in self.predictor_.aspects]
         parts = [part / part.sum(1, keepdims=True) for part in parts]
         return parts[0] if self._single else parts
 

@@ -19,7 +19,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from aspectkit.errors import AspectkitError
 from aspectkit.features._console import note, progress
 from aspectkit.features._storage import read_arrays, read_record, write_arrays, write_record
-from aspectkit.pipeline._allocator import keep_freed_memory
+from aspectkit.pipeline._allocator import tune_memory
 from aspectkit.pipeline.models._model import Fold, Learner
 
 _RECORD, _SCORES, _PROGRESS = "fold.json", "held_out.npz", ".progress"
@@ -112,7 +112,7 @@ def _start_worker(parent: int, threads: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     torch.set_num_threads(threads)
-    keep_freed_memory()
+    tune_memory()
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 

@@ -57,7 +57,8 @@ class Inputs:
     ) -> Batch:
         """`orders` gives, for a shuffled copy, the word positions in their new order."""
         lengths = self.lengths[rows].clip(1)
-        vectors = torch.zeros(len(rows), int(lengths.max()), self.width)
+        # The CPU's LSTM kernel is compiled, and its buffers kept, for each shape that it meets; so meet few.
+        vectors = torch.zeros(len(rows), -(-int(lengths.max()) // 8) * 8, self.width)
         windows: list[Window] = []
         for slot, row in enumerate(rows):
             order, column = orders[slot] if orders else None, 0

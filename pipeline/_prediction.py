@@ -4,7 +4,6 @@ The results for each part of the rows are kept in a hidden folder beside the out
 writes the output afresh, but computes only the parts that are missing or have changed.
 """
 
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,9 +21,9 @@ from aspectkit.features._storage import (
     FORMATS,
     digest,
     digest_files,
-    locked,
     read_arrays,
     refuse_overwriting,
+    workspace,
     write_arrays,
 )
 from aspectkit.features._table import Table, as_text
@@ -58,7 +57,7 @@ def parts_of(table: Table, column: int) -> Iterator[tuple[list[list[Any]], list[
         yield rows, texts
 
 
-def open_reviews(source: Path, settings: Data, system: System) -> tuple[Table, int, list[int]]:
+def open_reviews(source: Path, settings: Data, system: System) -> tuple[Table, int, int, int]:
     """The table, its review column, and the count and longest length of its reviews, all of which have been checked."""
     table = open_file(source, settings)
     column = text_column(table, settings.text_column, system.text_column)
@@ -68,7 +67,7 @@ def open_reviews(source: Path, settings: Data, system: System) -> tuple[Table, i
     for text in reviews(table, column):
         count, longest = count + 1, max(longest, len(text))
     note(f"Reviews: column {table.columns[column]!r}, {count:,} rows")
-    return table, column, [count, longest]
+    return table, column, count, longest
 
 
 def _output_columns(table: Table, schema: AspectSchema, added: Sequence[str], text: int) -> tuple[list[str], list[int]]:
@@ -119,7 +118,7 @@ def predict_file(model: Path, source: Path, out: Path, settings: Data, extras: E
     check_output_name(out)
     refuse_overwriting(out, source)
     system = read_system(model, device)
-    table, column, (count, longest) = open_reviews(source, settings, system)
+    table, column, count, longest = open_reviews(source, settings, system)
     if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
         raise InputError(
             f"{out}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has {count:,} of "
@@ -129,9 +128,9 @@ def predict_file(model: Path, source: Path, out: Path, settings: Data, extras: E
     added = probability_columns(schema) * extras.probabilities + evidence_columns(schema) * extras.evidence
     columns, places = _output_columns(table, schema, added, column)
     job = FORMATS["prediction"], digest_files([find_model(model) / MANIFEST]), extras.probabilities, extras.evidence
-    spool, done, reused = out.with_name(f".{out.name}.work"), 0, 0
+    done = reused = 0
     with (
-        locked(spool),
+        workspace(out) as spool,
         progress("Predicting", count) as report,
         table_writer(out, columns, guard=extras.formula_guard, labels=places[: len(schema.aspects)]) as write,
     ):
@@ -147,7 +146,6 @@ def predict_file(model: Path, source: Path, out: Path, settings: Data, extras: E
                 write(whole)
             done += len(rows)
             report(done)
-    shutil.rmtree(spool, ignore_errors=True)
     if reused:
         note(f"{reused:,} rows had been predicted already")
     return count

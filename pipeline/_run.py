@@ -10,7 +10,7 @@ from aspectkit.features._console import note
 from aspectkit.features._labelled import read_labelled
 from aspectkit.features._reader import stem_of
 from aspectkit.features._schema import OFFICIAL, AspectSchema
-from aspectkit.features._storage import digest_files, locked, read_record, write_record
+from aspectkit.features._storage import digest_files, locked, read_record, remove_drafts, write_record
 from aspectkit.features._table import Table, as_text
 from aspectkit.features._writers import table_writer
 from aspectkit.pipeline._config import Data
@@ -56,6 +56,8 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
     facts = {path: _inspect_test(table, schema, settings) for path, table in tests.items()}
     refuse_replacing(model)
     with locked(work):
+        for place in (work, out / "submissions"):
+            remove_drafts(place)
         trained = CrossValidation(plan, data, work, cache).run()
         trained.save(model)
         _write_out_of_fold(trained, work / "oof.csv")

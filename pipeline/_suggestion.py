@@ -35,7 +35,7 @@ def suggest_file(model: Path, source: Path, out: Path, count: int, settings: Dat
         raise InputError(f"{out}: this exists and may hold labels, so it is left alone. Choose another --out.")
     system, held = read_system(model, device), HeldOut.load(find_model(model))
     schema = system.schema
-    table, column, (total, _) = open_reviews(source, settings, system)
+    table, column, total, _ = open_reviews(source, settings, system)
     labelled, done = {key.decode() for key in held.keys}, 0
     best: list[tuple[float, int, str, list[Any], list[int]]] = []
     with progress("Ranking", total) as report:

@@ -1,9 +1,8 @@
 """`aspectkit train`: from labelled files to a saved model."""
 
-import shutil
 from pathlib import Path
 
-from aspectkit.features._storage import locked
+from aspectkit.features._storage import workspace
 from aspectkit.pipeline._cross_validation import CrossValidation
 from aspectkit.pipeline._loading import TrainingData
 from aspectkit.pipeline._presets import Plan
@@ -14,12 +13,10 @@ from aspectkit.pipeline._score_tables import headline, print_cross_validation
 def train(data: TrainingData, out: Path, plan: Plan, cache: Path | None = None) -> None:
     """Until the model is whole, folds and caches stay in a hidden folder beside it, from which a rerun goes on."""
     refuse_replacing(out)
-    work = out.resolve().with_name(f".{out.resolve().name}.work")
-    with locked(work):
+    with workspace(out) as work:
         trained = CrossValidation(plan, data, work, cache or work / "cache").run()
         trained.save(out)
         print_cross_validation(trained.diagnostics)
         if card := trained.validation_card(data, plan):
             print(f"Validation file: {headline(card)}")
-    shutil.rmtree(work, ignore_errors=True)
     print(f"Model: {out}")

@@ -64,7 +64,7 @@ def test_the_cache_is_keyed_by_content(tmp_path, monkeypatch):
 
 def test_pretraining_learns_and_resumes_to_the_same_weights(tmp_path, monkeypatch):
     documents = Segmenter("jieba").segment_all(read_lines(SAMPLE / "unlabelled.txt")[:80])
-    schedule = _pretrain.Schedule(epochs=3, max_steps=None, batch_words=256, rate=0.02, negatives=32, seed=0)
+    schedule = _pretrain.Schedule(epochs=6, max_steps=None, batch_words=128, rate=0.03, negatives=32, seed=0)
     job = documents, Vocabulary.build(documents, 2), SMALL, schedule
     whole = _pretrain.pretrain(*job, tmp_path / "whole", CPU)
     perplexities = json.loads((tmp_path / "whole" / "elmo.json").read_text())["perplexities"]

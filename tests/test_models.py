@@ -26,7 +26,7 @@ ONLY_BERT = {"vectors.enabled": False, "bert.window": 12}
 KINDS = {
     "linear": ("linear", {}),
     "fast": ("fast", {}),
-    "competition": ("competition", {}),
+    "competition": ("competition", {"training.rate": 0.005, "training.epochs": 20, "elmo.max_steps": 40}),
     "frozen bert": ("bert", ONLY_BERT),
     "top layer of bert": (
         "bert",

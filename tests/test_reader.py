@@ -52,9 +52,15 @@ def test_an_unquoted_carriage_return_stays_in_its_review(tmp_path):
     assert read(tmp_path / "a.csv") == [["id", "content"], ["1", "好吃\r贵"], ["2", "一般"]]
 
 
-@pytest.mark.parametrize("title", [[["Reviews of May"]], [["Export", "", ""], [], ["Made by", "me", ""]], [["sep=,"]]])
+@pytest.mark.parametrize("title", [[["Reviews"]], [["Export", "", ""], [], ["Made by", "me", ""]], [["sep=,"]]])
 def test_titles_and_empty_rows_are_skipped(tmp_path, title):
     assert read(write_csv(tmp_path / "a.csv", [*title, ROWS[0], [], *ROWS[1:], ["", "", ""]])) == ROWS
+
+
+@pytest.mark.parametrize("name", ["content", "顾客的话"])
+def test_an_unnamed_index_column(tmp_path, name):
+    rows = [["", name], ["0", "好吃"], ["1", "太贵"]]
+    assert read(write_csv(tmp_path / "a.csv", rows)) == rows
 
 
 def test_gzip_and_json(tmp_path):

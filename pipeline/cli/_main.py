@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from aspectkit.errors import AspectkitError, InputError
-from aspectkit.pipeline._allocator import keep_freed_memory
+from aspectkit.pipeline._allocator import tune_memory
 from aspectkit.pipeline.cli import _fitting, _parts, _scoring, _using
 
 _STYLE: dict[str, Any] = {"no_args_is_help": True, "add_completion": False, "pretty_exceptions_enable": False}
@@ -50,7 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Chinese must not fail in a terminal that cannot show it
             stream.reconfigure(errors="backslashreplace")
-    keep_freed_memory()
+    tune_memory()
     try:
         make_app()(arguments, prog_name="aspectkit")
     except AspectkitError as error:

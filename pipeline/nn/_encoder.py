@@ -1,5 +1,8 @@
 """Word vectors to states in context."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -28,9 +31,21 @@ class BiLstmEncoder(nn.Module):
         """Drop the same channels all along a review, so that the neighbours cannot give them away."""
         return states * functional.dropout(torch.ones_like(states[:, :1]), self.dropout) if self.training else states
 
+    def _projected(self, lstm: FusedLstm, vectors: Tensor) -> Tensor:
+        """`lstm(projection(vectors))`. Two linear maps in a row are multiplied once a batch, not applied to each word."""
+        inputs, recurrent, *biases = lstm.parameters()
+        weights = [inputs @ self.projection.weight, recurrent, biases[0] + inputs @ self.projection.bias, biases[1]]
+        zero = vectors.new_zeros(1, len(vectors), lstm.hidden_size)
+        return torch.lstm(vectors, (zero, zero), weights, True, 1, 0.0, self.training, False, True)[0]
+
     def forward(self, vectors: Tensor, lengths: Tensor) -> Encoded:
-        states = self.projection(self._drop(vectors))
-        for depth, (ahead, behind) in enumerate(zip(self.ahead, self.behind, strict=True)):
+        states = self._drop(vectors)
+        layers: list[tuple[Any, Any]] = list(zip(self.ahead, self.behind, strict=True))
+        if states.is_cpu and self.projection.in_features <= self.projection.out_features:
+            layers[0] = partial(self._projected, layers[0][0]), partial(self._projected, layers[0][1])
+        else:
+            states = self.projection(states)
+        for depth, (ahead, behind) in enumerate(layers):
             output = torch.cat([ahead(states), reverse_rows(behind(reverse_rows(states, lengths)), lengths)], -1)
             states = self._drop(output + states if self.residual and depth else output)
         return Encoded(states, torch.arange(states.shape[1], device=lengths.device) < lengths[:, None])

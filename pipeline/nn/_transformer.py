@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from aspectkit.features._extras import require
 from aspectkit.features._storage import digest
 from aspectkit.features._text import Document
 
-_WINDOWS_IN_A_GPU_BATCH = 64
+_WINDOWS_IN_A_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -116,21 +117,27 @@ class Transformer:
             return torch.ao.quantization.quantize_dynamic(copy.deepcopy(self.model), recipe)
 
     @torch.inference_mode()
-    def embed(self, documents: Sequence[Document]) -> list[np.ndarray]:
+    def _embed_one(self, windows: list[Window], words: int) -> np.ndarray:
         # int8 takes its scale from the whole batch, so there a window goes alone and owes nothing to its neighbours.
-        size = 1 if self.int8 else _WINDOWS_IN_A_GPU_BATCH
-        results = []
-        for document in documents:
-            windows, words = self.windows(document), len(document.words)
-            vectors = torch.zeros(words, self.width, device=self.device)
-            for start in range(0, len(windows), size):
-                batch = windows[start : start + size]
-                owners = np.concatenate([window.words for window in batch])
-                first, last = int(owners[owners >= 0].min()), int(owners.max())
-                local = [Window(w.pieces, np.where(w.words < 0, -1, w.words - first)) for w in batch]
-                vectors[first : last + 1] = pool_windows(self._frozen, local, last + 1 - first, self.device)
-            results.append(vectors.half().cpu().numpy())
-        return results
+        size = 1 if self.int8 else _WINDOWS_IN_A_BATCH
+        vectors = torch.zeros(words, self.width, device=self.device)
+        for start in range(0, len(windows), size):
+            batch = windows[start : start + size]
+            owners = np.concatenate([window.words for window in batch])
+            first, last = int(owners[owners >= 0].min()), int(owners.max())
+            local = [Window(window.pieces, np.where(window.words < 0, -1, window.words - first)) for window in batch]
+            vectors[first : last + 1] = pool_windows(self._frozen, local, last + 1 - first, self.device)
+        return vectors.half().cpu().numpy()
+
+    def embed(self, documents: Sequence[Document]) -> list[np.ndarray]:
+        """On a CPU each thread takes whole reviews, since one window is too small a job to share out."""
+        threads, _ = torch.get_num_threads(), self._frozen
+        pool = ThreadPoolExecutor(threads if self.device.type == "cpu" else 1, "bert", torch.set_num_threads, (1,))
+        try:
+            return list(pool.map(self._embed_one, map(self.windows, documents), [len(d.words) for d in documents]))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

@@ -1,0 +1,42 @@
+"""The `fast` preset's score against the number of labelled rows: python benchmarks/learning_curve.py [ROWS ...]
+
+The text of the rows left out is still given as unlabelled, so that only the labels differ.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from common import (
+    CACHE,
+    TEST,
+    TRAIN,
+    UNLABELLED,
+    WORK,
+    aspectkit,
+    chosen,
+    once,
+    read_corpus,
+    score,
+    with_interval,
+    write_corpus,
+)
+from presets import measure as preset
+
+
+def measure(rows: int) -> dict[str, Any]:
+    corpus, folder = read_corpus(TRAIN), WORK / "curve" / str(rows)
+    if rows == len(corpus):
+        return once("preset-fast", partial(preset, "fast"))
+    part = write_corpus(folder / "train.csv", corpus.take(np.random.default_rng(0).permutation(len(corpus))[:rows]))
+    text = ("--unlabelled", UNLABELLED, "--unlabelled", TRAIN)
+    aspectkit("train", part, *text, "--out", folder / "model", "--cache", CACHE)
+    aspectkit("predict", folder / "model", TEST, "--out", folder / "predictions.csv")
+    return score(folder / "predictions.csv")
+
+
+if __name__ == "__main__":
+    print("| Labelled rows | Test score |\n|---|---|")
+    for size in chosen(["250", "500", "1000", "2850"]):
+        row = once(f"curve-{size}", partial(measure, int(size)))
+        print(f"| {int(size):,} | {with_interval(row['score'], row['interval'])} |", flush=True)

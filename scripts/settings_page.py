@@ -1,0 +1,58 @@
+"""Prints docs/settings.md from the code: python scripts/settings_page.py > docs/settings.md"""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from aspectkit.pipeline._config import Config, Section
+from aspectkit.pipeline._presets import PRESETS, merge
+
+INTRODUCTION = """\
+# Settings
+
+<!-- Written by scripts/settings_page.py from pipeline/_config.py and pipeline/_presets.py. -->
+
+`run`, `train` and `tune` start from a `--preset`, then apply a TOML `--config` file, then each `--set key=value`.
+A config file may name its preset. A key without a default is inferred or sized as its line says.
+
+```toml
+preset = "best"
+members.competition = false        # takes a member out
+
+[training]                         # for every member
+epochs = 8
+
+[members.bert.bert]                # for one member
+model = "google-bert/bert-base-multilingual-cased"
+```
+"""
+
+
+def shown(value: Any) -> str:
+    return "" if value is None or value == {} else f"`{json.dumps(value)}`"
+
+
+def rows(section: Section, prefix: str = "") -> Iterator[str]:
+    for name, field in type(section).model_fields.items():
+        if isinstance(value := getattr(section, name), Section):
+            yield from rows(value, f"{name}.")
+        else:
+            words = getattr(field.annotation, "__args__", ())
+            choices = [f"`{word}`" for word in words if isinstance(word, str)]
+            listed = f" One of {', '.join(choices)}." if choices else ""
+            yield f"| `{prefix}{name}` | {shown(value)} | {field.description}{listed} |"
+
+
+def changes(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, dict) and value:
+            yield from changes(value, f"{prefix}{key}.")
+        else:
+            yield f"`{prefix}{key}`" + ("" if value == {} else f" {shown(value) or 'sized'}")
+
+
+if __name__ == "__main__":
+    print(INTRODUCTION, "## Presets\n", "| Preset | Where it departs from the defaults |", "|---|---|", sep="\n")
+    for preset, settings in PRESETS.items():
+        print(f"| `{preset}` | {', '.join(changes(merge(settings))) or 'Nowhere'} |")
+    print("\n## Keys\n", "| Key | Default | Meaning |", "|---|---|---|", *rows(Config()), sep="\n")

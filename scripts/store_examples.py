@@ -1,0 +1,87 @@
+"""Writes one tiny example of everything that aspectkit stores: python scripts/store_examples.py tests/stored/NAME
+
+The examples are trained for a few steps on the bundled sample, and predict nothing well. The tests open them to prove
+that a later release still can.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import torch
+from transformers import BertConfig, BertModel, BertTokenizer
+
+from aspectkit.elmo._bilm import BiLM
+from aspectkit.elmo._folder import write_bilm
+from aspectkit.elmo._options import SIZES
+from aspectkit.features._reader import open_table
+from aspectkit.features._segmenter import Segmenter
+from aspectkit.features._writers import table_writer
+from aspectkit.pipeline._data_folder import SAMPLE
+
+CONFIG = """\
+preset = "best"
+device = "cpu"
+jobs = 1
+folds.count = 2
+text = { segmenter = "jieba", min_count = 2 }
+vectors = { width = 8, budget = 20000 }
+elmo.folder = "elmo"
+bert = { model = "bert", window = 32, int8 = false }
+network = { hidden = 4, projection = 8 }
+decoder = { attention_width = 2, label_width = 2 }
+training = { max_steps = 12, rate = 0.03 }
+
+[members]
+linear.text.segmenter = "ltp/"
+fast = { bert = { enabled = true, tune = 1 } }
+"""
+
+
+def aspectkit(*arguments: str) -> None:
+    subprocess.run([sys.executable, "-m", "aspectkit", *arguments], check=True)
+
+
+def write_inputs() -> list[str]:
+    """Returns the training reviews."""
+    texts = []
+    for name, count in (("test", 6), ("train", 40)):
+        table = open_table(SAMPLE / f"{name}.csv")
+        kept = [table.index(c) for c in ("id", "content", "price_level", "dish_taste", "others_overall_experience")]
+        rows = [[cells[index] for index in kept] for _, cells in islice(table.rows(), count)]
+        with table_writer(Path("data", f"{name}.csv"), [table.columns[index] for index in kept]) as write:
+            for row in rows:
+                write(row)
+        texts = [row[1] for row in rows]
+    Path("config.toml").write_text(CONFIG, encoding="utf-8")
+    return texts
+
+
+def write_parts(texts: list[str]) -> None:
+    torch.manual_seed(0)
+    write_bilm(BiLM(replace(SIZES["cpu"], width=4, cell=4, filters=((3, 8),), character_width=4)), Path("elmo"))
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set("".join(texts)) - {"\n"})]
+    BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}).save_pretrained("bert")
+    sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 1, "intermediate_size": 8}
+    BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=40, **sizes)).save_pretrained("bert")
+    words = [" ".join(document.words) for document in Segmenter("jieba").segment_all(texts[:3])]
+    Path("words.txt").write_text("\n".join(words), encoding="utf-8")
+    aspectkit("segmenter", "train", "words.txt", "--out", "ltp")
+    Path("words.txt").unlink()
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir(parents=True)
+    os.chdir(sys.argv[1])
+    write_parts(write_inputs())
+    aspectkit("run", "data", "--config", "config.toml", "--out", "run")
+    aspectkit("predict", "run", "data/test.csv", "--probabilities", "--out", "expected.csv")
+    aspectkit("tune", "data", "--preset", "linear", "--trials", "2", "--out", "study")
+    for unstored in ("run/cv_folds/reports", "study/trial"):
+        shutil.rmtree(unstored)
+    for unstored in (*Path().rglob(".lock"), Path("study/report.html")):
+        unstored.unlink()

@@ -1,0 +1,76 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+from support import TINY
+
+import aspectkit
+
+
+@pytest.fixture(scope="module")
+def frame(planted):
+    return pd.read_csv(planted / "train.csv")
+
+
+def test_fit_and_predict_on_frames_and_strings(frame, tmp_path, capsys):
+    predictor = aspectkit.fit(frame, preset="linear", settings=TINY, verbose=False)
+    assert capsys.readouterr() == ("", "")
+    assert (predictor.aspects, predictor.classes) == (("口味", "服务", "价格"), ("未提及", "差评", "好评"))
+    part = frame.iloc[[9, 3]]
+    assert predictor.predict(part).to_dict() == part[list(predictor.aspects)].to_dict()
+    assert predictor.predict("第1批5号客人。菜很难吃。").iloc[0].tolist() == ["差评", "未提及", "未提及"]
+    assert np.allclose(predictor.predict_proba(part["评论"])["口味"].sum(axis=1), 1)
+    found = predictor.evidence(pd.Series(["", "第一位。店员热情。"], index=["a", "b"]))
+    assert found.loc["b"].tolist() == ["服务", "好评", 4, 8, "店员热情"]
+    predictor.save(tmp_path / "a")
+    aspectkit.load(tmp_path / "a").save(tmp_path / "b")
+    assert aspectkit.load(tmp_path / "b").predict(part).equals(predictor.predict(part))
+
+
+def test_wrong_arguments_raise_input_errors(model):
+    with pytest.raises(aspectkit.InputError, match="not int"):
+        aspectkit.load(model).predict(3)
+    with pytest.raises(aspectkit.InputError, match="DataFrame or a file"):
+        aspectkit.fit({"text": []})
+    with pytest.raises(aspectkit.InputError, match="not a saved model"):
+        aspectkit.load(model / "members")
+
+
+@pytest.mark.parametrize("numbers", [False, True])
+def test_the_estimator_works_in_cross_val_score(frame, numbers):
+    labels = frame.iloc[:, 4:]
+    if numbers:
+        labels = labels.map({"未提及": -2, "差评": -1, "好评": 1}.get).to_numpy()
+    estimator = aspectkit.AspectClassifier("linear", settings=TINY)
+    assert cross_val_score(estimator, frame["评论"].tolist(), labels, cv=2, error_score="raise").min() > 0.9
+
+
+def test_the_estimator_with_one_aspect_and_scikit_learns_scorers(frame):
+    mentioned = frame[frame["口味"] != "未提及"]
+    estimator = aspectkit.AspectClassifier("linear", settings=TINY)
+    with pytest.raises(NotFittedError):
+        clone(estimator).predict(["好"])
+    for labels in (mentioned["口味"], (mentioned["口味"] == "好评").astype(int), mentioned["口味"] == "好评"):
+        for scoring in ("accuracy", "neg_log_loss"):
+            scores = cross_val_score(estimator, mentioned[["评论"]], labels, cv=2, scoring=scoring, error_score="raise")
+            assert scores.min() > (0.9 if scoring == "accuracy" else -0.4)
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "aspectkit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "predict" in result.stdout
+    assert "typer" in imported
+    assert not imported & {"torch", "pandas", "sklearn", "numpy"}
+
+
+def test_a_missing_extra_is_answered_with_its_install_command(planted, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(aspectkit.InputError, match=r'pip install "\.\[bert\]"'):
+        aspectkit.fit(planted / "train.csv", preset="bert")

@@ -1,0 +1,177 @@
+"""The reports and the server, down to a real browser."""
+
+import os
+import shutil
+import subprocess
+
+import httpx
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from support import COMMAND, TINY, cli, options, read_csv, refusal, write_csv
+
+from aspectkit.pipeline._config import Data
+from aspectkit.pipeline.report._prediction_report import Rate, summarise
+from aspectkit.pipeline.report._rates import Breakdown, tally
+from aspectkit.pipeline.server import _messages
+
+MARKUP = "<script>document.title='ran'</script><img src=x>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        assert not os.environ.get("CI"), "CI must have Chromium"
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert errors == []
+
+
+@pytest.fixture(scope="module")
+def server(model):
+    with subprocess.Popen([*COMMAND, "serve", model, "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = process.stdout.readline().split()[-1]
+            assert address.startswith("http://127.0.0.1:")
+            with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                yield client
+        finally:
+            process.terminate()
+
+
+def test_the_server_predicts_a_batch(server):
+    assert server.get("/health").json()["aspects"] == ["口味", "服务", "价格"]
+    assert set(server.get("/openapi.json").json()["paths"]) == {"/health", "/predict"}
+    request = {"texts": ["😊第一位。菜很难吃", ""], "evidence": True, "probabilities": True}
+    first, second = (entry["aspects"] for entry in server.post("/predict", json=request).json()["predictions"])
+    assert (first["口味"]["label"], first["口味"]["meaning"]) == ("差评", "negative")
+    assert first["口味"]["evidence"] == {"start": 5, "end": 9, "text": "菜很难吃"}
+    assert second["口味"]["probabilities"]["未提及"] == 1
+    assert server.post("/predict", json={"texts": [], "evidence": True}).json() == {"predictions": []}
+
+
+def test_the_servers_limits(server):
+    limits = server.get("/health").json()["limits"]
+    for texts in (["好"] * (limits["batch"] + 1), ["a" * (limits["text_characters"] + 1)], [None], "好"):
+        response = server.post("/predict", json={"texts": texts})
+        assert response.status_code == 422
+        assert response.json()["detail"].startswith("body.texts")
+    as_json = {"content-type": "application/json"}
+    for body in (b"{", b'{"texts": ["\\ud83d"]}'):
+        assert server.post("/predict", content=body, headers=as_json).status_code == 422
+    chunked = iter([b" " * _messages.MAX_BODY_BYTES, b"{}"])
+    assert server.post("/predict", content=chunked, headers=as_json).status_code == 413
+
+
+def test_a_port_in_use_is_explained(server, model):
+    assert "--port" in refusal("serve", model, "--port", server.base_url.port)
+
+
+def test_the_page_highlights_the_evidence(server, page):
+    text = f"😊{MARKUP}。店员冷漠，菜很好吃。"
+    page.goto(str(server.base_url))
+    page.fill("#text", text)
+    page.click("button")
+    page.wait_for_selector("tbody tr")
+    assert page.text_content("#review") == text
+    assert page.text_content("#review mark.negative") == "店员冷漠"
+    assert page.text_content("#review mark.positive") == "菜很好吃"
+    assert (page.title(), page.locator("img").count()) == ("aspectkit", 0)
+
+
+@pytest.fixture(scope="module")
+def predictions(model, tmp_path_factory):
+    """One shop's service is always bad, and another's food turns bad in April."""
+    folder, rows = tmp_path_factory.mktemp("predictions"), [["门店", "日期", "评论"]]
+    for number in range(360):
+        shop, month = [MARKUP, "乙", "丙"][number % 3], number // 60 + 1
+        food = "菜很难吃" if shop == "乙" and month > 3 else "菜很好吃"
+        rows.append(
+            [shop, f"2025/{month}/1", f"{food}。{'店员冷漠' if shop == MARKUP else '店员热情'}。第{number}号客人。"]
+        )
+    cli("predict", model, write_csv(folder / "a.csv", rows), "--out", folder / "p.csv", "--probabilities", "--evidence")
+    return folder / "p.csv"
+
+
+def test_the_report_finds_the_planted_problems(predictions):
+    summary = summarise(tally(predictions, Data(), Breakdown()))
+    worst, change = summary["hot_spots"][0], summary["changes"][0]
+    assert (worst["group"], worst["aspect"], worst["examples"], worst["clear"]) == (
+        ("门店", MARKUP),
+        "服务",
+        ["店员冷漠"],
+        True,
+    )
+    assert (change["group"], change["aspect"], change["after"].reviews) == (("门店", "乙"), "口味", 60)
+    assert not any(row["clear"] for row in summary["changes"] if row["aspect"] != "口味")
+    header, *rows = read_csv(predictions)
+    assert summary["overall"][1][1].value == pytest.approx(
+        np.mean([float(r[header.index("服务_p_差评")]) for r in rows])
+    )
+
+
+def test_the_interval_is_wilsons():
+    assert Rate(7, 40).interval == pytest.approx(binomtest(7, 40).proportion_ci(method="wilson"), abs=1e-4)
+
+
+def test_labels_alone_are_counted_with_a_warning(planted, tmp_path):
+    assert (
+        "labels are counted" in cli("report", planted / "train.csv", "--out", tmp_path / "r.html", "--by", "星级").err
+    )
+    assert "By 星级" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "no column 'city'" in refusal("report", planted / "train.csv", "--out", tmp_path / "r.html", "--by", "city")
+
+
+def open_offline(page, path):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    assert requests == [path.as_uri()]
+    assert page.locator("script, img").count() == 0
+
+
+@pytest.mark.parametrize(("language", "heading"), [("en", "What changed most"), ("zh", "变化最大的项目")])
+def test_the_prediction_report_in_a_browser(predictions, page, tmp_path, language, heading):
+    cli("report", predictions, "--out", tmp_path / "r.html", "--language", language)
+    open_offline(page, tmp_path / "r.html")
+    assert heading in page.locator("h2").all_text_contents()
+    assert MARKUP in page.text_content("#hot-spots tbody tr")
+    assert page.locator("polyline").count() == 3
+
+
+def test_the_model_report_in_a_browser_shows_a_planted_wrong_label(planted, page, tmp_path):
+    rows = read_csv(planted / "train.csv")
+    rows[0][4] = MARKUP
+    rows[7][3:] = [f"{MARKUP}。菜很难吃。", "好评", "未提及", "未提及"]
+    settings = options(TINY | {"training.max_steps": 25, "members.bert": "false", "members.competition": "false"})
+    cli(
+        "train",
+        write_csv(tmp_path / "a.csv", rows),
+        "--out",
+        tmp_path / "m",
+        "--preset",
+        "best",
+        "--text-column",
+        "评论",
+        *settings,
+    )
+    cli("report", tmp_path / "m", "--out", tmp_path / "r.html")
+    open_offline(page, tmp_path / "r.html")
+    assert page.locator("#suspects tbody tr").first.locator("td").all_text_contents()[:3] == [
+        "a.csv, row 8",
+        MARKUP,
+        "好评",
+    ]
+    assert page.locator("#aspects svg").count() == 3
+    assert page.locator("polyline").count() == 6
