@@ -1,6 +1,6 @@
 """The competition system with one thing changed at a time: python benchmarks/ablations.py [ROW ...]
 
-A row is one network, trained on four fifths of the training file. Its gain is that of the trick: the score with it
+A row is one network, trained on four fifths of the training file for half the usual epochs. Its gain is that of the trick: the score with it
 less the score without, by paired bootstrap on the test file. Run `presets.py competition` first. Two of these
 commands with different rows can run side by side under OMP_NUM_THREADS=1.
 """
@@ -26,8 +26,10 @@ SETTINGS = {
     "cross_entropy": ["loss.kind=cross_entropy"],
     "no_upsampling": ["upsample.enabled=false"],
     "no_shuffling": ["upsample.shuffle=false"],
-    "no_offsets": ["decision.offsets=false"],
 }
+SHORT = ["training.epochs=4", "training.decay_every=2"]
+# These are the first fold of the whole run, and need no training.
+FIRST_FOLD = {"one_model": [], "no_offsets": ["decision.offsets=false"]}
 # The trick, the rows with and without it, and the gain that its authors report on 105,000 rows.
 COMPARISONS = [
     ("ELMo beside skip-gram", "base", "skipgram", ""),
@@ -40,10 +42,10 @@ COMPARISONS = [
     ("PR-AUC instead of cross-entropy", "base", "cross_entropy", "+0.003"),
     ("Upsampling", "base", "no_upsampling", ""),
     ("Shuffling the copies", "base", "no_shuffling", ""),
-    ("Five folds instead of one model", "five_folds", "base", ""),
-    ("Class offsets", "base", "no_offsets", "+0.005"),
+    ("Five folds instead of one model", "five_folds", "one_model", ""),
+    ("Class offsets", "one_model", "no_offsets", "+0.005"),
 ]
-ROWS = [*SETTINGS, "beam", "five_folds"]
+ROWS = [*SETTINGS, *FIRST_FOLD, "beam", "five_folds"]
 
 
 def submission(row: str) -> Path:
@@ -66,10 +68,10 @@ def measure(row: str) -> dict[str, Any]:
     elif row != "five_folds":
         if row == "ltp":
             aspectkit("segmenter", "train", DATA / "segmentation" / "ud_train.txt", "--out", LTP)
-        first_fold = Path("cv_folds", "competition", "fold-0")  # is reused by the rows that train the same network
-        if not (HERE / row).exists():
-            shutil.copytree(FIVE_FOLDS / first_fold, HERE / row / first_fold)
-        settings = assignments(["folds.count=1", *SETTINGS[row]])
+        if row in FIRST_FOLD:
+            fold = Path("cv_folds", "competition", "fold-0")
+            shutil.copytree(FIVE_FOLDS / fold, HERE / row / fold, dirs_exist_ok=True)
+        settings = assignments(["folds.count=1", *(FIRST_FOLD[row] if row in FIRST_FOLD else SHORT + SETTINGS[row])])
         aspectkit("run", one_test_file(), "--out", HERE / row, "--cache", CACHE, *settings)
     return score(submission(row))
 

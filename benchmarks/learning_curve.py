@@ -1,6 +1,6 @@
 """The `fast` preset's score against the number of labelled rows: python benchmarks/learning_curve.py [ROWS ...]
 
-The text of the rows left out is still given as unlabelled, so that only the labels differ.
+A row is one network, not five. The text of the rows left out is still given as unlabelled, so that only the labels differ.
 """
 
 from functools import partial
@@ -21,16 +21,13 @@ from common import (
     with_interval,
     write_corpus,
 )
-from presets import measure as preset
 
 
 def measure(rows: int) -> dict[str, Any]:
     corpus, folder = read_corpus(TRAIN), WORK / "curve" / str(rows)
-    if rows == len(corpus):
-        return once("preset-fast", partial(preset, "fast"))
     part = write_corpus(folder / "train.csv", corpus.take(np.random.default_rng(0).permutation(len(corpus))[:rows]))
     text = ("--unlabelled", UNLABELLED, "--unlabelled", TRAIN)
-    aspectkit("train", part, *text, "--out", folder / "model", "--cache", CACHE)
+    aspectkit("train", part, *text, "--out", folder / "model", "--cache", CACHE, "--set", "folds.count=1")
     aspectkit("predict", folder / "model", TEST, "--out", folder / "predictions.csv")
     return score(folder / "predictions.csv")
 

@@ -66,7 +66,7 @@ def review(rng: random.Random) -> tuple[str, list[int], str, str]:
 
 def main() -> None:
     rng = random.Random(2018)
-    for name, rows in (("train", 400), ("valid", 60), ("test", 60), ("testa", 60)):
+    for name, rows in (("train", 240), ("valid", 60), ("test", 60), ("testa", 60)):
         with table_writer(FOLDER / f"{name}.csv", ["id", "content", *OFFICIAL.aspects]) as write:
             for number in range(rows):
                 text, labels, _, _ = review(rng)

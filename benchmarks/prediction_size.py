@@ -24,6 +24,6 @@ def measure(rows: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     print("| Rows | Seconds | Peak GB |\n|---|---|---|")
-    for size in chosen(["50000", "500000"]):
+    for size in chosen(["20000", "200000"]):
         row = once(f"size-{size}", partial(measure, int(size)))
         print(f"| {int(size):,} | {row['seconds']:.0f} | {row['gigabytes']:.2f} |", flush=True)

@@ -39,7 +39,7 @@ PRESETS: dict[str, Settings] = {
     "linear": {"model": "linear"},
     "fast": {},
     "bert": {"bert.enabled": True, "training.rate": 1.2e-3, "training.steps": 1150},
-    "best": {"members": {"bert": {}, "fast": {}, "competition": {}, "linear": {}}},
+    "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
 }
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
@@ -59,8 +59,9 @@ class Plan:
         return make_plan(self.preset, merge(self.settings, settings))
 
     def taught_by(self, teacher: Path) -> "Plan":
-        """A student is one network unless the user says otherwise: it is there to be quick."""
-        return make_plan(self.preset, merge({"folds.count": 1}, self.settings, {"distil.teacher": str(teacher)}))
+        """A student is one network, since it is there to be quick, and takes more steps, since it has more rows."""
+        student = {"folds.count": 1, "training.steps": 3400}
+        return make_plan(self.preset, merge(student, self.settings, {"distil.teacher": str(teacher)}))
 
 
 def merge(*layers: Mapping[str, Any]) -> Settings:

@@ -154,7 +154,7 @@ def test_the_model_report_in_a_browser_shows_a_planted_wrong_label(planted, page
     rows = read_csv(planted / "train.csv")
     rows[0][4] = MARKUP
     rows[7][3:] = [f"{MARKUP}。菜很难吃。", "好评", "未提及", "未提及"]
-    settings = options(TINY | {"training.max_steps": 25, "members.bert": "false", "members.competition": "false"})
+    settings = options(TINY | {"training.max_steps": 25, "members.bert": "false", "members.competition": "false", "members.fast": "{}"})
     cli(
         "train",
         write_csv(tmp_path / "a.csv", rows),

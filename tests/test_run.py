@@ -28,7 +28,7 @@ def test_a_run_writes_submissions_and_reports(finished_run):
     assert card == json.loads((reports / "test.json").read_text())
     assert f"test.csv: mean macro-F1 {card['macro_f1']:.4f}" in result.out
     assert len(read_records(reports / "cross_validation.csv")) == 80
-    assert len(read_records(out / "cv_folds" / "oof.csv")) == 400
+    assert len(read_records(out / "cv_folds" / "oof.csv")) == 240
     assert (reports / "report.html").is_file()
 
 
@@ -101,8 +101,8 @@ def test_the_validation_file_is_scored_held_out_or_joined(tmp_path):
         return len(read_records(tmp_path / "cv_folds" / "oof.csv")), "Validation file:" in result.out
 
     assert held_out(**{"folds.count": 1}) == (60, False)
-    assert held_out(**{"folds.join_valid": "true"}) == (460, False)
-    assert held_out() == (400, True)
+    assert held_out(**{"folds.join_valid": "true"}) == (300, False)
+    assert held_out() == (240, True)
 
 
 @pytest.mark.parametrize(
