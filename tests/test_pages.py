@@ -107,18 +107,27 @@ def predictions(model, tmp_path_factory):
 def test_the_report_finds_the_planted_problems(predictions):
     summary = summarise(tally(predictions, Data(), Breakdown()))
     worst, change = summary["hot_spots"][0], summary["changes"][0]
-    assert (worst["group"], worst["aspect"], worst["examples"], worst["clear"]) == (
+    assert (worst["group"], worst["aspect"], worst["examples"], worst["significant"]) == (
         ("门店", MARKUP),
         "服务",
         ["店员冷漠"],
         True,
     )
     assert (change["group"], change["aspect"], change["after"].reviews) == (("门店", "乙"), "口味", 60)
-    assert not any(row["clear"] for row in summary["changes"] if row["aspect"] != "口味")
+    assert not any(row["significant"] for row in summary["changes"] if row["aspect"] != "口味")
     header, *rows = read_csv(predictions)
     assert summary["overall"][1][1].value == pytest.approx(
         np.mean([float(r[header.index("服务_p_差评")]) for r in rows])
     )
+
+
+def test_a_difference_that_many_comparisons_would_bring_is_not_called_clear(tmp_path):
+    complaints = [8, *[3] * 39]
+    rows = [[f"shop {shop}", "差评" if n < bad else "好评"] for shop, bad in enumerate(complaints) for n in range(40)]
+    source = write_csv(tmp_path / "a.csv", [["shop", "taste"], *rows])
+    cli("report", source, "--out", tmp_path / "r.html", "--by", "shop")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert (page.count("▲ may be chance"), page.count("▲ clear")) == (1, 0)
 
 
 def test_the_interval_is_wilsons():
@@ -154,7 +163,9 @@ def test_the_model_report_in_a_browser_shows_a_planted_wrong_label(planted, page
     rows = read_csv(planted / "train.csv")
     rows[0][4] = MARKUP
     rows[7][3:] = [f"{MARKUP}。菜很难吃。", "好评", "未提及", "未提及"]
-    settings = options(TINY | {"training.max_steps": 25, "members.bert": "false", "members.competition": "false", "members.fast": "{}"})
+    settings = options(
+        TINY | {"training.max_steps": 25, "members.bert": "false", "members.competition": "false", "members.fast": "{}"}
+    )
     cli(
         "train",
         write_csv(tmp_path / "a.csv", rows),

@@ -44,7 +44,7 @@ Contrast = tuple[Group, tuple[int, np.ndarray], tuple[int, np.ndarray]]
 
 
 def _findings(tally: Tally, contrasts: list[Contrast], kind: int, rises_only: bool) -> list[dict[str, Any]]:
-    """The differences that are hardest to put down to chance. A `clear` one survives Bonferroni's correction."""
+    """The differences that are hardest to put down to chance. A `significant` one survives Bonferroni's correction."""
     found = []
     for group, (count, before), (later, after) in contrasts:
         if min(count, later) >= _FEWEST_REVIEWS:
@@ -54,14 +54,17 @@ def _findings(tally: Tally, contrasts: list[Contrast], kind: int, rises_only: bo
             )
             found += [(z, group, a, (before[kind, a], count), (after[kind, a], later)) for a, z in enumerate(scores)]
     bar = -ndtri(0.025 / max(len(found), 1))
-    ranked = sorted((entry for entry in found if entry[0] > 0 or not rises_only), key=lambda entry: -abs(entry[0]))
+    ranked = sorted(
+        (entry for entry in found if (entry[0] if rises_only else abs(entry[0])) > 1.96),
+        key=lambda entry: -abs(entry[0]),
+    )
     return [
         {
             "group": group,
             "aspect": tally.schema.aspects[aspect],
             "before": Rate(*before),
             "after": Rate(*after),
-            "clear": abs(z) > bar,
+            "significant": abs(z) > bar,
             "examples": _examples(tally, group, aspect)[:2],
         }
         for z, group, aspect, before, after in ranked[:_MOST_FINDINGS]
