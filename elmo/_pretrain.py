@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from aspectkit.elmo._bilm import BiLM, number_sentences, pad_sentences, reverse_rows
 from aspectkit.elmo._characters import character_ids
+from aspectkit.elmo._distributed import rank_and_size, synchronised
 from aspectkit.elmo._folder import RECORD, read_bilm, write_bilm
 from aspectkit.elmo._options import Options
 from aspectkit.elmo._tensors import read_checkpoint, write_checkpoint
@@ -98,7 +99,10 @@ def pretrain(
     folder: Path,
     device: torch.device,
 ) -> BiLM:
-    """Train a biLM into `folder`, or load it from there if the same job has finished before."""
+    """Train a biLM into `folder`, or load it from there if the same job has finished before.
+
+    Under `torchrun` the processes share out each batch, so the steps are those of one process. Only the first writes.
+    """
     # Each sentence counts once, so a held-out one is never also trained on.
     words, rows = number_sentences(list(dict.fromkeys(s for document in documents for s in document.sentences())))
     if len(rows) < 2:
@@ -125,19 +129,26 @@ def pretrain(
         model.load_state_dict(saved[0]["model"])
         done, perplexities = saved[1]["step"], saved[1]["perplexities"]
         note(f"ELMo: going on from step {done:,}")
-    saved_at = time.monotonic()
+    saved_at, (rank, size), shared = time.monotonic(), rank_and_size(), synchronised(model)
     with progress("ELMo pretraining", len(batches), done) as report:
         for step, batch in enumerate(batches[done:], done + 1):
             torch.manual_seed(schedule.seed * 1_000_003 + step)  # so that a resumed run draws the same wrong words
             share = step / len(batches)
             optimiser.param_groups[0]["lr"] = schedule.rate * min(share / 0.03, 1.0, 0.02 + 2 * (1 - share))
-            loss, count = model(*pad_sentences([rows[index] for index in batch], device), schedule.negatives)
-            if not loss.isfinite():
-                raise AspectkitError(f"ELMo's loss is not finite at step {step}. Lower elmo.rate and run again.")
+            own = batch[rank::size]
+            # A process that the batch has no sentence for still has to answer the others, with a weight of zero.
+            sentences = [rows[index] for index in (own if len(own) else batch[:1])]
+            loss, _ = shared(*pad_sentences(sentences, device), schedule.negatives)
             optimiser.zero_grad()
-            (loss / count).backward()
-            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            (loss * size * bool(len(own)) / int(2 * (lengths[batch] - 1).sum())).backward()
+            if not nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
+                raise AspectkitError(
+                    f"ELMo's loss is not finite at step {step}; the last checkpoint is kept. "
+                    "Lower elmo.rate and run again."
+                )
             optimiser.step()
+            if rank:
+                continue
             if step in epoch_ends:
                 perplexities.append(_perplexity(model, held_out, device))
                 note(f"ELMo: step {step:,}, held-out perplexity {perplexities[-1]:.1f}")
@@ -146,6 +157,7 @@ def pretrain(
                 write_checkpoint(folder / CHECKPOINT, key, {"model": model.state_dict()}, optimiser, state)
                 saved_at = time.monotonic()
             report(step)
-    write_bilm(model.bilm, folder, key=key, perplexities=perplexities)
-    (folder / CHECKPOINT).unlink(missing_ok=True)
+    if not rank:
+        write_bilm(model.bilm, folder, key=key, perplexities=perplexities)
+        (folder / CHECKPOINT).unlink(missing_ok=True)
     return model.bilm.eval()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from aspectkit.errors import InputError
 from aspectkit.features._table import Table, as_text, fold_name
@@ -21,6 +22,7 @@ _OTHER = re.compile(
     r"|.*(星级|评分|打分|店名|名称|编号)|星|总分|门店|店铺|商家|餐厅|分店|品牌|城市|地区|用户|来源|平台|渠道|年份|点赞数?|会员|性别|备注|是否会员"
 )
 _NOT_PROSE = re.compile(r"[\W\d_TZ年月日时分秒]*|https?://\S+|[0-9a-fA-F-]{16,}")
+_PART_ROWS, _PART_CHARACTERS = 2000, 400_000
 
 
 def is_text_name(name: str) -> bool:
@@ -94,3 +96,17 @@ def checked_review(cell: object, place: str) -> str:
 def reviews(table: Table, column: int) -> Iterator[str]:
     for number, cells in table.rows():
         yield checked_review(cells[column], f"{table.source}, row {number}, column {table.columns[column]!r}")
+
+
+def parts_of(table: Table, column: int) -> Iterator[tuple[list[list[Any]], list[str]]]:
+    """Rows with their reviews, a bounded amount at a time."""
+    rows, texts, size = [], [], 0
+    for _, cells in table.rows():
+        rows.append(cells)
+        texts.append(as_text(cells[column]))
+        size += len(texts[-1])
+        if len(rows) >= _PART_ROWS or size >= _PART_CHARACTERS:
+            yield rows, texts
+            rows, texts, size = [], [], 0
+    if rows:
+        yield rows, texts

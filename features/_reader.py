@@ -1,7 +1,6 @@
 """The one way in for files: CSV, workbooks, JSON, MAMS XML and plain lines, each to a `Table`."""
 
 import json
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,9 @@ from aspectkit.errors import InputError
 from aspectkit.features._columns import is_text_name
 from aspectkit.features._decoding import find_encoding, open_bytes, open_text
 from aspectkit.features._delimited import delimited_table
-from aspectkit.features._grid import grid_table
 from aspectkit.features._table import Row, Table, table_of
+from aspectkit.features._workbook import workbook_table
 
-MAX_WORKBOOK_BYTES = 2 * 2**30
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".xml", *WORKBOOKS)
 
@@ -30,7 +28,7 @@ def open_table(path: Path, sheet: str | None = None, encoding: str | None = None
     kind = kind_of(path)
     with open_bytes(path), path.open("rb") as file:
         if file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            return _workbook(path, sheet)
+            return workbook_table(path, sheet)
     if kind == ".xml":
         return _mams(path)
     encoding = find_encoding(path, encoding)
@@ -52,32 +50,6 @@ def _lines(path: Path, encoding: str) -> Table:
                 yield number, [line.rstrip("\r\n")]
 
     return Table(str(path), ("text",), rows)
-
-
-def _workbook(path: Path, sheet: str | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                    raise InputError(f"{path}: unpacks to over {MAX_WORKBOOK_BYTES >> 30} GB. Save it as CSV.")
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        if sheet and sheet not in book.sheet_names:
-            raise InputError(f"{path}: there is no sheet {sheet!r}. The sheets are {', '.join(book.sheet_names)}.")
-        visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
-        sheets = [found for name in ([sheet] if sheet else visible) if (found := book.get_sheet_by_name(name)).start]
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: damaged, locked with a password, or not a workbook ({error}).") from None
-    if len(sheets) > 1:
-        tops = [found.to_python(nrows=10) for found in sheets]
-        named = [s for s, top in zip(sheets, tops, strict=True) if any(is_text_name(str(c)) for r in top for c in r)]
-        sheets = named or sheets
-    if len(sheets) != 1:
-        names = " or ".join(repr(found.name) for found in sheets)
-        raise InputError(f"{path}: " + (f"the reviews could be on {names}. Name the --sheet." if names else "empty."))
-    return grid_table(str(path), lambda: enumerate(map(list, sheets[0].iter_rows()), 1))
 
 
 def _json(path: Path, encoding: str) -> Table:

@@ -25,6 +25,7 @@ FORMATS = {
     "checkpoint": 1,
     "elmo": 1,
     "word-vectors": 1,
+    "onnx": 1,
     "vector-cache": 1,
     "prediction": 1,
     "run": 1,

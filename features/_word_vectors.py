@@ -1,9 +1,11 @@
 """Skip-gram vectors of words and characters, trained with gensim."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +43,13 @@ class WordVectors:
             if parts := [self._rows[character] for character in characters if character in self._rows]:
                 vectors[position] = self.table[parts].mean(0)
         return vectors
+
+    def number(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
+        """The vectors of the distinct words, and all the documents' words, end to end, as rows of those."""
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        words = chain.from_iterable(document.words for document in documents)
+        rows = np.fromiter(map(numbers.__getitem__, words), np.int32)
+        return self.lookup(list(numbers)), rows
 
     def save(self, folder: Path) -> None:
         write_arrays(folder / "word_vectors.npz", table=self.table)

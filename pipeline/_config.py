@@ -193,6 +193,8 @@ class Folds(Section):
     """Folds. 1 trains one model, and holds out the validation file or else a fifth of the rows."""
     join_valid: bool = False
     """Train on the validation file too, instead of only scoring it."""
+    minutes: NonNegative | None = None
+    """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
 
 
 class Decision(Section):
@@ -215,7 +217,9 @@ class Config(Section):
     device: str = "auto"
     """`cpu`, `cuda`, `cuda:N`, or `auto` for CUDA when present."""
     jobs: PositiveInt | None = None
-    """Folds trained side by side: about one a core, and one on a GPU."""
+    """Folds trained side by side: about one a core, or one a GPU."""
+    cluster: str | None = None
+    """The address of a Ray cluster, `HOST:PORT` or `auto`, for folds, trials and test files."""
     members: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """The presets to blend, each with settings of its own, as in `members.bert.training.rate`."""
     data: Data = Data()

@@ -1,6 +1,8 @@
 """Trains a plan: each member over the same folds, and then the decision that joins them."""
 
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,11 @@ from aspectkit.features._label_stats import one_hot
 from aspectkit.features._schema import UNKNOWN
 from aspectkit.features._segmenter import Segmenter
 from aspectkit.features._storage import digest, digest_each, write_record
+from aspectkit.pipeline._cluster import connect
 from aspectkit.pipeline._config import Config
 from aspectkit.pipeline._decision import possible_classes
 from aspectkit.pipeline._distillation import taught_rows
-from aspectkit.pipeline._fold_jobs import FoldResult, default_jobs, run_folds
+from aspectkit.pipeline._fold_jobs import FoldResult, run_folds
 from aspectkit.pipeline._held_out import HeldOut, assess, row_keys, suspects
 from aspectkit.pipeline._loading import TrainingData
 from aspectkit.pipeline._metrics import score_card
@@ -35,7 +38,8 @@ _NEVER_HELD_OUT = -1
 _PARTS = 5
 # These cannot change a fold's result, or reach its key through the data and the features that they lead to.
 _NOT_IN_KEY: dict[str, Any] = {
-    **dict.fromkeys(("jobs", "members", "data", "text", "vectors", "elmo", "folds", "decision", "distil"), True),
+    **dict.fromkeys(("jobs", "cluster", "members", "folds", "decision"), True),
+    **dict.fromkeys(("data", "text", "vectors", "elmo", "distil"), True),
     "bert": {"model"},
 }
 
@@ -97,8 +101,11 @@ class CrossValidation:
     def __init__(self, plan: Plan, data: TrainingData, work: Path, cache: Path) -> None:
         self.plan, self.data, self.work, self.cache = plan, data, work, cache
         self.corpus, self.fold_of = _split(data, plan.config)
-        self.held = np.flatnonzero(self.fold_of != _NEVER_HELD_OUT)
-        # Before anything slow, so that a missing segmenter or GPU stops the run at once.
+        minutes = plan.config.folds.minutes
+        self.deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+        # Before anything slow, so that a missing segmenter, GPU or cluster stops the run at once.
+        if plan.config.cluster:
+            connect(plan.config.cluster)
         self.segmenters = {text: open_segmenter(text) for text in dict.fromkeys(m.text for m in plan.members.values())}
         for member in plan.members.values():
             choose_device(member.device)
@@ -109,43 +116,59 @@ class CrossValidation:
         self.targets = np.concatenate([one_hot(self.corpus.labels, targets.shape[-1]), targets])
 
     def _recipe(self, config: Config, segmenter: Segmenter) -> tuple[Config, Recipe]:
-        data, schema = self.data, self.corpus.schema
+        schema = self.corpus.schema
         if config.model == "linear":
             if config.distil.teacher:
                 raise InputError("a linear model cannot learn from a teacher. Use --preset fast.")
             return config, linear_recipe(schema, self.texts, segmenter, config)
-        texts = [*data.train.texts, *(data.valid.texts if data.valid else ()), *data.unlabelled, *data.pretraining_only]
+        texts, held = self.data.all_text(), int((self.fold_of != _NEVER_HELD_OUT).sum())
         # From the number of folds, not the size of one, so that all folds have the same settings.
-        config = sized(config, len(self.texts) - len(self.held) // config.folds.count, texts)
+        config = sized(config, len(self.texts) - held // config.folds.count, texts)
         return config, neural_recipe(schema, self.texts, Pretraining(texts, segmenter, config, self.cache))
 
-    def fit_member(self, name: str, observe: Callable[[float], None] | None = None) -> tuple[Recipe, list[FoldResult]]:
+    def _fit_member(
+        self, name: str, numbers: Sequence[int], deadline: float, observe: Callable[[float], None] | None
+    ) -> tuple[Recipe, dict[int, FoldResult]]:
         config = self.plan.members[name]
         segmenter = self.segmenters[config.text]
         config, recipe = self._recipe(config, segmenter)
         settings = config.model_dump(mode="json", exclude=_NOT_IN_KEY)
         key = digest(settings, segmenter.fingerprint, recipe.fingerprint, digest_each(self.texts), self.targets)
-        folds = []
-        for number in range(config.folds.count):
+        folds = {}
+        for number in numbers:
             held = np.flatnonzero(self.fold_of == number)
             training, seed = np.setdiff1d(np.arange(len(self.texts)), held), 1000 * config.seed + number
-            folds.append(Fold(digest(key, seed, held), seed, training, held, self.labels, self.targets, observe))
-        jobs = config.jobs or (1 if choose_device(config.device).type == "cuda" else default_jobs(len(folds)))
-        return recipe, run_folds(name, recipe.learner, folds, self.work / name, min(jobs, len(folds)))
+            folds[number] = Fold(digest(key, seed, held), seed, training, held, self.labels, self.targets, observe)
+        return recipe, run_folds(recipe.learner, folds, self.work / name, config, deadline)
+
+    def _fit_members(
+        self, observe: Callable[[float], None] | None
+    ) -> tuple[list[int], dict[str, tuple[Recipe, dict[int, FoldResult]]]]:
+        """Each member has an equal share of the time left. The folds that count are those that all have finished."""
+        fitted, numbers = {}, list(range(count := self.plan.config.folds.count))
+        for position, name in enumerate(self.plan.members):
+            now = time.monotonic()
+            deadline = now + (self.deadline - now) / (len(self.plan.members) - position)
+            fitted[name] = self._fit_member(name, numbers, deadline, observe)
+            numbers = list(fitted[name][1])
+        if len(numbers) < count:
+            note(f"Out of time: going on with {len(numbers)} of {count} folds. A run with more time adds the others.")
+        return numbers, fitted
 
     def run(self, observe: Callable[[float], None] | None = None) -> Trained:
-        plan, schema, corpus = self.plan, self.corpus.schema, self.corpus.take(self.held)
+        plan, schema = self.plan, self.corpus.schema
         write_record(self.work / "folds.json", "folds", {"ids": self.corpus.ids, "folds": self.fold_of.tolist()})
-        members, curves, fold_of = {}, {}, self.fold_of[self.held]
-        scores = np.zeros((len(plan.members), len(corpus), *schema.shape), dtype=np.float32)
-        for position, name in enumerate(plan.members):
-            recipe, results = self.fit_member(name, observe)
-            members[name] = recipe.assemble([result.folder for result in results])
-            curves[name] = [result.curve for result in results]
-            for number, result in enumerate(results):
-                scores[position, fold_of == number] = result.scores
-        parts = fold_of if plan.config.folds.count > 1 else np.arange(len(corpus)) % _PARTS
-        ids = np.array(corpus.ids or [str(row) for row in self.held])
+        numbers, fitted = self._fit_members(observe)
+        rows = np.flatnonzero(np.isin(self.fold_of, numbers))
+        corpus, fold_of, members, curves = self.corpus.take(rows), self.fold_of[rows], {}, {}
+        scores = np.zeros((len(fitted), len(corpus), *schema.shape), dtype=np.float32)
+        for position, (name, (recipe, results)) in enumerate(fitted.items()):
+            members[name] = recipe.assemble([results[number].folder for number in numbers])
+            curves[name] = [results[number].curve for number in numbers]
+            for number in numbers:
+                scores[position, fold_of == number] = results[number].scores
+        parts = fold_of if len(numbers) > 1 else np.arange(len(corpus)) % _PARTS
+        ids = np.array(corpus.ids or [str(row) for row in rows])
         held = HeldOut(scores, corpus.labels, parts, row_keys(corpus.texts), ids)
         possible = possible_classes(self.corpus.labels, len(schema.classes))
         assessment = assess(held, schema, list(members), possible, plan.config.decision.offsets)

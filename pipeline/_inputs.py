@@ -13,10 +13,11 @@ from aspectkit.elmo._embedder import Elmo
 from aspectkit.elmo._folder import read_bilm, write_bilm
 from aspectkit.features._storage import digest
 from aspectkit.features._text import Document
+from aspectkit.features._windows import Window
 from aspectkit.features._word_vectors import WordVectors
 from aspectkit.pipeline._config import Config
 from aspectkit.pipeline.nn._batch import Batch
-from aspectkit.pipeline.nn._transformer import Transformer, Window
+from aspectkit.pipeline.nn._transformer import Transformer
 
 
 class _Source(Protocol):
@@ -26,15 +27,11 @@ class _Source(Protocol):
 
 class _TableSource:
     def __init__(self, vectors: WordVectors, documents: Sequence[Document]) -> None:
-        numbers: dict[str, int] = {}
-        self.rows = [
-            np.array([numbers.setdefault(word, len(numbers)) for word in document.words], dtype=np.int32)
-            for document in documents
-        ]
-        self.table = vectors.lookup(list(numbers))
+        self.table, self.numbers = vectors.number(documents)
+        self.starts = np.cumsum([0, *(len(document.words) for document in documents)])
 
     def __getitem__(self, row: int) -> np.ndarray:
-        return self.table[self.rows[row]]
+        return self.table[self.numbers[self.starts[row] : self.starts[row + 1]]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class Inputs:
         """`orders` gives, for a shuffled copy, the word positions in their new order."""
         lengths = self.lengths[rows].clip(1)
         # The CPU's LSTM kernel is compiled, and its buffers kept, for each shape that it meets; so meet few.
-        vectors = torch.zeros(len(rows), -(-int(lengths.max()) // 8) * 8, self.width)
+        vectors = torch.zeros(len(rows), -(-int(lengths.max()) // 8) * 8, self.width, pin_memory=device.type == "cuda")
         windows: list[Window] = []
         for slot, row in enumerate(rows):
             order, column = orders[slot] if orders else None, 0
@@ -70,7 +67,7 @@ class Inputs:
                 words = window.words if order is None else order.argsort()[window.words]
                 windows.append(Window(window.pieces, np.where(window.words < 0, -1, words + slot * vectors.shape[1])))
         gold = None if targets is None else torch.from_numpy(targets[rows]).to(device)
-        return Batch(vectors.to(device), torch.from_numpy(lengths).to(device), gold, tuple(windows))
+        return Batch(vectors.to(device, non_blocking=True), torch.from_numpy(lengths).to(device), gold, tuple(windows))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,9 @@ class TrainingData:
     unlabelled: Sequence[str] = ()
     pretraining_only: Sequence[str] = ()
 
+    def all_text(self) -> list[str]:
+        return [*self.train.texts, *(self.valid.texts if self.valid else ()), *self.unlabelled, *self.pretraining_only]
+
 
 def open_file(path: Path, settings: Data) -> Table:
     return open_table(path, settings.sheet, settings.encoding)

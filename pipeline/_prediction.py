@@ -4,8 +4,9 @@ The results for each part of the rows are kept in a hidden folder beside the out
 writes the output afresh, but computes only the parts that are missing or have changed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,13 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features._aspect_columns import evidence_columns, probability_columns
-from aspectkit.features._columns import reviews, text_column
+from aspectkit.features._columns import parts_of, reviews, text_column
 from aspectkit.features._console import note, progress
 from aspectkit.features._reader import kind_of
 from aspectkit.features._schema import AspectSchema
 from aspectkit.features._storage import (
     FORMATS,
     digest,
-    digest_files,
     read_arrays,
     refuse_overwriting,
     workspace,
@@ -28,12 +28,11 @@ from aspectkit.features._storage import (
 )
 from aspectkit.features._table import Table, as_text
 from aspectkit.features._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, label_cell, table_writer
+from aspectkit.pipeline._cluster import Cluster, in_order
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._loading import open_file
-from aspectkit.pipeline._saved_model import MANIFEST, find_model, read_system
+from aspectkit.pipeline._saved_model import Portable, find_model, read_system
 from aspectkit.pipeline._system import System
-
-_PART_ROWS, _PART_CHARACTERS = 2000, 400_000
 
 
 @dataclass(frozen=True)
@@ -41,20 +40,6 @@ class Extras:
     probabilities: bool = False
     evidence: bool = False
     formula_guard: bool = True
-
-
-def parts_of(table: Table, column: int) -> Iterator[tuple[list[list[Any]], list[str]]]:
-    """Rows with their reviews, a bounded amount at a time."""
-    rows, texts, size = [], [], 0
-    for _, cells in table.rows():
-        rows.append(cells)
-        texts.append(as_text(cells[column]))
-        size += len(texts[-1])
-        if len(rows) >= _PART_ROWS or size >= _PART_CHARACTERS:
-            yield rows, texts
-            rows, texts, size = [], [], 0
-    if rows:
-        yield rows, texts
 
 
 def open_reviews(source: Path, settings: Data, system: System) -> tuple[Table, int, int, int]:
@@ -103,6 +88,15 @@ def _compute(system: System, texts: list[str], extras: Extras) -> dict[str, np.n
     return results
 
 
+def _results(model: Portable, extras: Extras, spool: Path, texts: list[str]) -> tuple[dict[str, np.ndarray], bool]:
+    """With whether an earlier run had computed them."""
+    key = digest(FORMATS["prediction"], model.fingerprint, extras.probabilities, extras.evidence, texts)
+    if (file := spool / f"{key}.npz").is_file():
+        return read_arrays(file), True
+    write_arrays(file, **(results := _compute(model.system, texts, extras)))
+    return results, False
+
+
 def _new_cells(results: dict[str, np.ndarray], texts: list[str], schema: AspectSchema) -> list[list[Any]]:
     words = [label_cell(word) for word in schema.classes]
     rows = [[words[label] for label in labels] for labels in results["labels"].tolist()]
@@ -114,7 +108,10 @@ def _new_cells(results: dict[str, np.ndarray], texts: list[str], schema: AspectS
     return rows
 
 
-def predict_file(model: Path, source: Path, out: Path, settings: Data, extras: Extras, device: str = "auto") -> int:
+def predict_file(
+    model: Path, source: Path, out: Path, settings: Data, extras: Extras, device: str, address: str | None
+) -> int:
+    """`address` is that of a Ray cluster."""
     check_output_name(out)
     refuse_overwriting(out, source)
     system = read_system(model, device)
@@ -127,18 +124,17 @@ def predict_file(model: Path, source: Path, out: Path, settings: Data, extras: E
     schema = system.schema
     added = probability_columns(schema) * extras.probabilities + evidence_columns(schema) * extras.evidence
     columns, places = _output_columns(table, schema, added, column)
-    job = FORMATS["prediction"], digest_files([find_model(model) / MANIFEST]), extras.probabilities, extras.evidence
+    portable = Portable(system, find_model(model), device)
     done = reused = 0
     with (
         workspace(out) as spool,
         progress("Predicting", count) as report,
         table_writer(out, columns, guard=extras.formula_guard, labels=places[: len(schema.aspects)]) as write,
     ):
-        for rows, texts in parts_of(table, column):
-            if (file := spool / f"{digest(job, texts)}.npz").is_file():
-                results, reused = read_arrays(file), reused + len(rows)
-            else:
-                write_arrays(file, **(results := _compute(system, texts, extras)))
+        cluster = Cluster(address, spool, gpu=device.startswith("cuda")) if address else None
+        work = partial(_results, portable, extras, spool)
+        for rows, (results, found) in in_order(work, parts_of(table, column), cluster):
+            texts, reused = [as_text(cells[column]) for cells in rows], reused + found * len(rows)
             for cells, new in zip(rows, _new_cells(results, texts, schema), strict=True):
                 whole = [*cells, *[None] * (len(columns) - len(cells))]
                 for place, cell in zip(places, new, strict=True):

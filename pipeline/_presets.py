@@ -43,7 +43,7 @@ PRESETS: dict[str, Settings] = {
 }
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
-_SHARED = ("data", "folds", "decision", "distil", "members")
+_SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """`aspectkit run`: from a data folder to submissions."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,28 +13,42 @@ from aspectkit.features._schema import OFFICIAL, AspectSchema
 from aspectkit.features._storage import digest_files, locked, read_record, remove_drafts, write_record
 from aspectkit.features._table import Table, as_text
 from aspectkit.features._writers import table_writer
+from aspectkit.pipeline._cluster import Cluster
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._cross_validation import CrossValidation, Trained
 from aspectkit.pipeline._data_folder import SAMPLE, find_files
+from aspectkit.pipeline._estimate import announce
 from aspectkit.pipeline._evaluation import evaluate
 from aspectkit.pipeline._loading import layout_of, open_file, read_folder
 from aspectkit.pipeline._presets import Plan
-from aspectkit.pipeline._saved_model import MANIFEST, refuse_replacing
+from aspectkit.pipeline._saved_model import MANIFEST, Portable, refuse_replacing
 from aspectkit.pipeline._score_tables import headline, print_card, print_cross_validation, write_card
+from aspectkit.pipeline._sizing import choose_device
 from aspectkit.pipeline._submission import check_submission, submission_path, write_submission
 from aspectkit.pipeline.report._model_report import write_model_report
 
-_MOST_CACHED_ROWS = 20_000  # the vectors of a larger test file would fill the disk to be read once
+_MOST_CACHED_CHARACTERS = 7_000_000  # the vectors of a larger test file would fill the disk to be read once
 
 
-def _inspect_test(table: Table, schema: AspectSchema, settings: Data) -> tuple[int, bool]:
-    """Its number of rows, and whether it has labels. Raises whatever prediction or scoring would raise later."""
-    rows = sum(1 for _ in reviews(table, text_column(table, settings.text_column)))
+@dataclass(frozen=True)
+class _TestFile:
+    table: Table
+    characters: int
+    labelled: bool
+
+    @property
+    def cached(self) -> bool:
+        return self.characters <= _MOST_CACHED_CHARACTERS
+
+
+def _inspect_test(table: Table, schema: AspectSchema, settings: Data) -> _TestFile:
+    """Raises whatever prediction or scoring would raise later."""
+    characters = sum(map(len, reviews(table, text_column(table, settings.text_column))))
     columns = [column for aspect in schema.aspects if (column := table.find(aspect)) is not None]
     labelled = any(as_text(cells[column]).strip() for _, cells in table.rows() for column in columns)
     if labelled:
         read_labelled([table], replace(layout_of(settings), aspects=schema.aspects))
-    return rows, labelled
+    return _TestFile(table, characters, labelled)
 
 
 def _write_out_of_fold(trained: Trained, path: Path) -> None:
@@ -52,9 +66,10 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
         note("that the stages work, and say nothing of accuracy on real reviews.")
     data = read_folder(files, settings)
     schema = data.train.schema
-    tests = {path: open_file(path, settings) for path in files.tests}
-    facts = {path: _inspect_test(table, schema, settings) for path, table in tests.items()}
+    tests = {path: _inspect_test(open_file(path, settings), schema, settings) for path in files.tests}
     refuse_replacing(model)
+    cached = sum(test.characters for test in tests.values() if test.cached)
+    announce(plan, data, cache, sum(test.characters for test in tests.values()), cached)
     with locked(work):
         for place in (work, out / "submissions"):
             remove_drafts(place)
@@ -75,22 +90,25 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
         earlier = before.get("submissions", {})
         written = {}
         if before.get("sample") and folder is not None:  # so that nobody hands in the sample's submissions
-            for test in find_files(SAMPLE).tests:
-                submission_path(out, test).unlink(missing_ok=True)
-        for path, table in tests.items():
-            target, (rows, labelled) = submission_path(out, path), facts[path]
+            for path in find_files(SAMPLE).tests:
+                submission_path(out, path).unlink(missing_ok=True)
+        portable, address = Portable(trained.system, model, plan.config.device), plan.config.cluster
+        for path, test in tests.items():
+            target = submission_path(out, path)
             made_from = [model / MANIFEST, path, target]
             if target.is_file() and earlier.get(target.name) == digest_files(made_from):
                 note(f"{target} is up to date")
             else:
-                label = partial(trained.system.labels, cache=cache if rows <= _MOST_CACHED_ROWS else None)
-                write_submission(target, table, settings, schema, label)
+                label = partial(portable.labels, cache=cache if test.cached else None)
+                gpu = choose_device(plan.config.device).type == "cuda"
+                cluster = Cluster(address, model, gpu=gpu) if address else None
+                write_submission(target, test.table, settings, schema, label, cluster)
             if schema == OFFICIAL and settings == Data():
                 check_submission(target, path)
             written[target.name] = digest_files(made_from)
             write_record(ledger, "run", {"sample": folder is None, "submissions": earlier | written})
             print(f"Submission: {target}")
-            if labelled:
+            if test.labelled:
                 card = evaluate(path, target, settings.model_copy(update={"aspects": schema.aspects}))
                 write_card(card, reports, stem_of(path))
                 print(f"{path.name}: {headline(card)}")

@@ -1,17 +1,22 @@
 """A system as a folder: `manifest.json`, and a folder under `members` for each member. See docs/formats.md."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features._schema import AspectSchema
 from aspectkit.features._segmenter import Segmenter
-from aspectkit.features._storage import new_folder, read_record, refuse_foreign_folder, write_record
+from aspectkit.features._storage import digest_files, new_folder, read_record, refuse_foreign_folder, write_record
 from aspectkit.pipeline._decision import Decision
 from aspectkit.pipeline._held_out import ARRAYS, DIAGNOSTICS, HeldOut
 from aspectkit.pipeline._presets import validate
 from aspectkit.pipeline._system import System
+from aspectkit.pipeline.models._exported import RECORD, ExportedModel
 from aspectkit.pipeline.models._model import Model
 
 MANIFEST = "manifest.json"
@@ -38,7 +43,7 @@ def _write_system(system: System, folder: Path) -> None:
         place = folder / "members" / name
         place.mkdir(parents=True)
         member.save(place)
-        config = member.config.model_dump(mode="json")
+        config = member.config.model_dump(mode="json", exclude={"cluster": True, "folds": {"minutes"}})
         members.append({"name": name, "segmenter": member.segmenter.save(place), "config": config})
     manifest = {
         "preset": system.preset,
@@ -77,6 +82,29 @@ def read_system(path: Path, device: str = "auto") -> System:
         raise InputError(f"{folder}: the model is damaged ({type(error).__name__}: {error}).") from None
 
 
+class Portable:
+    """A saved system that goes to another process as its path, and is opened there once."""
+
+    def __init__(self, system: System, folder: Path, device: str) -> None:
+        self.fingerprint = digest_files([folder / MANIFEST])
+        self._system, self._folder, self._device = system, folder.resolve(), device
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_system": None}
+
+    @property
+    def system(self) -> System:
+        return self._system or _opened(self._folder, self._device, self.fingerprint)
+
+    def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        return self.system.labels(texts, cache)
+
+
+@lru_cache(maxsize=1)
+def _opened(folder: Path, device: str, fingerprint: str) -> System:
+    return read_system(folder, device)
+
+
 def read_schema(path: Path) -> AspectSchema:
     return AspectSchema.from_json(read_record(find_model(path) / MANIFEST, "model")["schema"])
 
@@ -86,7 +114,9 @@ def _read_member(folder: Path, entry: dict[str, Any], schema: AspectSchema, devi
         raise ValueError(f"a member is named {entry['name']!r}")
     place, config = folder / "members" / entry["name"], validate(entry["config"])
     segmenter = Segmenter.load(place, entry["segmenter"])
-    # Imported here, so that a linear model never waits for torch.
+    if (place / RECORD).is_file():
+        return ExportedModel(place, config, segmenter)
+    # Imported here, so that only a model that needs torch waits for it.
     if config.model == "linear":
         from aspectkit.pipeline.models._linear import LinearModel
 

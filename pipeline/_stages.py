@@ -1,13 +1,16 @@
 """ELMo's stages on their own, for `aspectkit elmo`."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from aspectkit.elmo._allennlp import WEIGHTS_FILE, write_allennlp
 from aspectkit.elmo._cache import cached
+from aspectkit.elmo._distributed import process_group, rank_and_size
 from aspectkit.elmo._embedder import Elmo
 from aspectkit.elmo._folder import open_bilm
 from aspectkit.errors import InputError
+from aspectkit.features._console import silenced
 from aspectkit.features._storage import locked, new_folder, refuse_foreign_folder
 from aspectkit.pipeline._config import Config
 from aspectkit.pipeline._loading import read_unlabelled
@@ -24,9 +27,13 @@ def _texts(files: Sequence[Path], config: Config) -> list[str]:
 
 def pretrain_elmo(files: Sequence[Path], out: Path, config: Config) -> None:
     refuse_foreign_folder(out, "an ELMo", "elmo.*", "elmo-checkpoint.*")
-    texts = _texts(files, config)
-    with locked(out):
+    with process_group(choose_device(config.device)), ExitStack() as stack:
+        leads = rank_and_size()[0] == 0
+        stack.enter_context(locked(out) if leads else silenced())
+        texts = _texts(files, config)
         Pretraining(texts, open_segmenter(config.text), sized(config, len(texts), texts), out).bilm(out)
+    if leads:
+        print(f"ELMo: {out}")
 
 
 def embed_files(elmo: Path, files: Sequence[Path], cache: Path, config: Config) -> Path:

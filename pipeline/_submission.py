@@ -2,21 +2,20 @@
 
 import codecs
 from collections.abc import Callable, Sequence
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features._columns import id_column, text_column
+from aspectkit.features._columns import id_column, parts_of, text_column
 from aspectkit.features._console import progress
 from aspectkit.features._reader import open_table, stem_of
 from aspectkit.features._schema import OFFICIAL, AspectSchema
 from aspectkit.features._table import Table, as_text
 from aspectkit.features._writers import table_writer
+from aspectkit.pipeline._cluster import Cluster, in_order
 from aspectkit.pipeline._config import Data
-
-_ROWS_AT_ONCE = 1000
 
 
 def submission_path(out: Path, test: Path) -> Path:
@@ -24,17 +23,21 @@ def submission_path(out: Path, test: Path) -> Path:
 
 
 def write_submission(
-    path: Path, test: Table, settings: Data, schema: AspectSchema, label: Callable[[Sequence[str]], np.ndarray]
+    path: Path,
+    test: Table,
+    settings: Data,
+    schema: AspectSchema,
+    label: Callable[[Sequence[str]], np.ndarray],
+    cluster: Cluster | None = None,
 ) -> None:
     """`label` gets the reviews in order, some at a time. A test file without ids is numbered from 0."""
-    text, ids = text_column(test, settings.text_column), id_column(test, settings.id_column)
-    rows, done = test.rows(), 0
+    text, ids, done = text_column(test, settings.text_column), id_column(test, settings.id_column), 0
     with (
         progress(f"Predicting {Path(test.source).name}", sum(1 for _ in test.rows())) as report,
         table_writer(path, ["id", "content", *schema.aspects], guard=False) as write,
     ):
-        while part := [cells for _, cells in islice(rows, _ROWS_AT_ONCE)]:
-            for cells, labels in zip(part, label([as_text(cells[text]) for cells in part]), strict=True):
+        for rows, found in in_order(label, parts_of(test, text), cluster):
+            for cells, labels in zip(rows, found, strict=True):
                 write([done if ids is None else cells[ids], cells[text], *(schema.classes[n] for n in labels)])
                 done += 1
             report(done)

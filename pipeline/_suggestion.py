@@ -8,13 +8,14 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features._aspect_columns import SUGGESTIONS
+from aspectkit.features._columns import parts_of
 from aspectkit.features._console import progress
 from aspectkit.features._schema import ABSENT
 from aspectkit.features._storage import digest, refuse_overwriting
 from aspectkit.features._writers import XLSX_CHARACTERS, table_writer
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._held_out import HeldOut
-from aspectkit.pipeline._prediction import open_reviews, parts_of
+from aspectkit.pipeline._prediction import open_reviews
 from aspectkit.pipeline._saved_model import find_model, read_system
 
 

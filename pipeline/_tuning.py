@@ -1,9 +1,13 @@
 """`aspectkit tune`: an Optuna study whose trials train on cached features and are scored on held-out rows."""
 
 import itertools
+import platform
+import shutil
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import optuna
@@ -14,13 +18,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features._console import note, silenced
 from aspectkit.features._storage import check_stamp, digest, digest_each, locked, stamp, write_text
+from aspectkit.pipeline._cluster import Cluster, in_order
 from aspectkit.pipeline._cross_validation import CrossValidation
 from aspectkit.pipeline._loading import TrainingData
 from aspectkit.pipeline._presets import Plan, merge
 from aspectkit.pipeline._search_space import Space, draw
+from aspectkit.pipeline._sizing import choose_device
 from aspectkit.pipeline.report._study_report import write_study_report
 
 _REDRAWS = 30
+_TRIALS = ".trials"
 
 
 @dataclass(frozen=True)
@@ -29,14 +36,22 @@ class Budget:
     minutes: float | None
 
 
-def _open_study(storage: str, name: str, identity: dict[str, str], out: Path) -> optuna.Study:
+def _create_study(storage: str, name: str, identity: dict[str, str], attempts: int = 3) -> optuna.Study:
     try:
         study = optuna.create_study(storage=storage, study_name=name, direction="maximize", load_if_exists=True)
-    except (SQLAlchemyError, ImportError, RuntimeError) as error:
+        if "aspectkit" not in study.user_attrs and not study.trials:
+            study.set_user_attr("aspectkit", stamp("study") | identity)
+        return study
+    except (SQLAlchemyError, ImportError, RuntimeError, AssertionError, optuna.exceptions.OptunaError) as error:
+        if attempts > 1:  # tuners that start together race to make the tables
+            time.sleep(1)
+            return _create_study(storage, name, identity, attempts - 1)
         reason = str(error.__cause__ or error).partition("\n")[0]
         raise InputError(f"the study's storage cannot be opened ({reason}).") from None
-    if "aspectkit" not in study.user_attrs and not study.trials:
-        study.set_user_attr("aspectkit", stamp("study") | identity)
+
+
+def _open_study(storage: str, name: str, identity: dict[str, str], out: Path) -> optuna.Study:
+    study = _create_study(storage, name, identity)
     stored = check_stamp(study.user_attrs.get("aspectkit"), "study", f"study {name!r}")
     if changed := [what for what in identity if stored[what] != identity[what]]:
         raise InputError(
@@ -51,8 +66,6 @@ def _open_study(storage: str, name: str, identity: dict[str, str], out: Path) ->
 
 
 def _tuner(out: Path) -> str:
-    import platform
-
     return digest(platform.node(), str(out.resolve()))
 
 
@@ -63,19 +76,32 @@ def _default_storage(out: Path) -> str:
 def _new_trial(study: optuna.Study, space: Space, seed: int, out: Path) -> optuna.Trial | None:
     """One whose settings no trial has had, if the space has any left."""
     for attempt in range(_REDRAWS):
-        trials = study.get_trials(deepcopy=False)
-        # Seeded by the trial's number, since a sampler with one seed would repeat its first trials after a restart.
-        sampler = optuna.samplers.RandomSampler if attempt else optuna.samplers.TPESampler
-        study.sampler = sampler(seed=(seed * 100_003 + len(trials)) % 2**32)
         trial = study.ask()
         trial.set_user_attr("tuner", _tuner(out))
-        if draw(trial, space) not in [other.params for other in trials if other.state != TrialState.FAIL]:
+        # Seeded by the trial's number, since a sampler with one seed would repeat its first trials after a restart.
+        sampler = optuna.samplers.RandomSampler if attempt else optuna.samplers.TPESampler
+        study.sampler = sampler(seed=(seed * 100_003 + trial.number) % 2**32)
+        settings, earlier = draw(trial, space), study.get_trials(deepcopy=False)[: trial.number]
+        if settings not in [other.params for other in earlier if other.state != TrialState.FAIL]:
             return trial
         study.tell(trial, state=TrialState.FAIL)
     return None
 
 
-def _run_trial(study: optuna.Study, trial: optuna.Trial, plan: Plan, data: TrainingData, out: Path, cache: Path) -> str:
+def _new_trials(study: optuna.Study, space: Space, seed: int, out: Path, budget: Budget) -> Iterator[optuna.Trial]:
+    deadline = time.monotonic() + 60 * (float("inf") if budget.minutes is None else budget.minutes)
+    for _ in itertools.count() if budget.trials is None else range(budget.trials):
+        if time.monotonic() >= deadline:
+            return
+        if not (trial := _new_trial(study, space, seed, out)):
+            note("The search space has no untried settings left.")
+            return
+        yield trial
+
+
+def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: optuna.Trial) -> str:
+    study, work = trial.study, out / _TRIALS / str(trial.number)
+    plan = plan.changed(merge({"folds.count": 1}, plan.settings, trial.params, {"jobs": 1, "cluster": None}))
     steps = itertools.count()
 
     def observe(f1: float) -> None:
@@ -86,7 +112,7 @@ def _run_trial(study: optuna.Study, trial: optuna.Trial, plan: Plan, data: Train
     try:
         # Only the first trial tells of its stages; the others find those in the cache.
         with silenced(trial.number > 0):
-            trained = CrossValidation(plan, data, out / "trial", cache).run(observe)
+            trained = CrossValidation(plan, data, work, cache).run(observe)
     except optuna.TrialPruned:
         study.tell(trial, state=TrialState.PRUNED)
         return "pruned"
@@ -95,6 +121,8 @@ def _run_trial(study: optuna.Study, trial: optuna.Trial, plan: Plan, data: Train
         if type(error) is AspectkitError:  # such as a rate at which the loss blows up
             return f"failed, as {error}"
         raise
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
     study.tell(trial, score := trained.diagnostics["score"]["macro_f1"])
     return f"{score:.4f}"
 
@@ -115,23 +143,24 @@ def tune(
     identity = {
         "search space": digest(space),
         "data": digest(digest_each([*labelled.texts, *data.unlabelled, *data.pretraining_only]), labelled.labels),
-        "settings": digest(plan.preset, {k: v for k, v in plan.settings.items() if k not in ("jobs", "device")}),
+        "settings": digest(
+            plan.preset, {k: v for k, v in plan.settings.items() if k not in ("jobs", "device", "cluster")}
+        ),
     }
-    deadline = time.monotonic() + 60 * (float("inf") if budget.minutes is None else budget.minutes)
     with locked(out), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
         study = _open_study(storage or _default_storage(out), name, identity, out)
         study.pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
-        for _ in itertools.count() if budget.trials is None else range(budget.trials):
-            if time.monotonic() >= deadline:
-                break
-            if not (trial := _new_trial(study, space, plan.config.seed, out)):
-                note("The search space has no untried settings left.")
-                break
-            tried = plan.changed(merge({"folds.count": 1}, plan.settings, trial.params, {"jobs": 1}))
-            outcome = _run_trial(study, trial, tried, data, out, cache or out / "cache")
+        gpu = choose_device(plan.config.device).type == "cuda"
+        cluster = Cluster(plan.config.cluster, out, plan.config.jobs, gpu) if plan.config.cluster else None
+        trials = ((trial, trial) for trial in _new_trials(study, space, plan.config.seed, out, budget))
+        work = partial(_run_trial, plan, data, out, cache or out / "cache")
+        # The first trial runs here and alone, and fills the cache for the others.
+        first, others = in_order(work, itertools.islice(trials, 1), None), in_order(work, trials, cluster)
+        for trial, outcome in itertools.chain(first, others):
             note(f"Trial {trial.number} {trial.params}: {outcome}")
             _write_best(study, plan, out)
+        shutil.rmtree(out / _TRIALS, ignore_errors=True)
         if not _write_best(study, plan, out):
             raise AspectkitError("no trial has finished, so there are no best settings yet. Run more trials.")
         write_study_report(study, out / "report.html")
@@ -141,5 +170,6 @@ def tune(
 
 def _write_best(study: optuna.Study, plan: Plan, out: Path) -> bool:
     if finished := bool(study.get_trials(states=[TrialState.COMPLETE])):
-        write_text(out / "best.toml", tomlkit.dumps(merge({"preset": plan.preset}, plan.settings, study.best_params)))
+        settings = {key: value for key, value in plan.settings.items() if key != "cluster"}
+        write_text(out / "best.toml", tomlkit.dumps(merge({"preset": plan.preset}, settings, study.best_params)))
     return finished

@@ -1,3 +1,4 @@
+import os
 import random
 
 import pytest
@@ -8,6 +9,7 @@ from support import SAMPLE, TINY, cli, options, write_csv
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"  # for the commands that the tests start
 
 CLAUSES = {
     "口味": {"好评": ["菜很好吃", "味道很棒"], "差评": ["菜很难吃", "味道糟糕"]},

@@ -81,6 +81,20 @@ def test_the_end_of_a_long_review_counts(fitted):
     assert bad > good
 
 
+def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
+    fitted.save(tmp_path / "a")
+    if fitted._system.preset in ("linear", "competition"):
+        assert "nothing to export" in refusal("export", tmp_path / "a", "--out", tmp_path / "b")
+        return
+    cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
+    shutil.rmtree(tmp_path / "a")
+    exported, expected = aspectkit.load(tmp_path / "b"), fitted.predict_proba(TEXTS)
+    tolerance = 0.1 if fitted._system.preset == "bert" else 1e-5  # a frozen encoder was trained in int8
+    np.testing.assert_allclose(exported.predict_proba(TEXTS), expected, atol=tolerance)
+    alone = np.vstack([exported.predict_proba(text) for text in TEXTS])
+    np.testing.assert_allclose(alone, exported.predict_proba(TEXTS), atol=1e-5)
+
+
 def test_windows_cover_every_word_and_fit_the_encoder(tiny_bert):
     bert = Transformer(str(tiny_bert), None, 10, False, torch.device("cpu"))
     document = Segmenter("jieba").segment("菜很好吃。店员热情。味道很棒。" + "客人" * 20)
@@ -132,11 +146,15 @@ def test_a_seed_repeats_and_an_interrupted_fold_goes_on(planted, tmp_path, monke
     assert steps[done] == 2
 
 
-def test_a_loss_that_is_not_finite_stops_with_a_message(planted, tmp_path, monkeypatch):
-    loss = Network.loss
-    monkeypatch.setattr(Network, "loss", lambda self, batch: loss(self, batch) * float("nan"))
-    assert "not finite" in cli("train", planted / "train.csv", "--out", tmp_path / "m", *options(TINY), code=1).err
+def test_a_loss_that_is_not_finite_stops_with_a_message_and_the_last_checkpoint(planted, tmp_path, monkeypatch):
+    loss, factors = Network.loss, iter([*[1] * 6, float("nan")])
+    monkeypatch.setattr(Network, "loss", lambda self, batch: loss(self, batch) * next(factors, 1))
+    train = ["train", planted / "train.csv", "--out", tmp_path / "m", *options(TINY)]
+    assert "not finite at step 7" in cli(*train, code=1).err
     assert not (tmp_path / "m").exists()
+    assert list(tmp_path.glob(".m.work/fast/fold-0/checkpoint.safetensors"))
+    cli(*train)
+    assert np.isfinite(aspectkit.load(tmp_path / "m").predict_proba(TEXTS)).all(axis=None)
 
 
 def test_a_student_learns_from_its_teacher_what_its_labels_lack(model, planted, tmp_path):

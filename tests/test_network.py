@@ -11,6 +11,7 @@ from torch import nn
 from aspectkit.pipeline._config import Decoder, Loss, Training
 from aspectkit.pipeline._presets import make_plan
 from aspectkit.pipeline._trainer import evaluates, learning_rate
+from aspectkit.pipeline._workers import default_jobs, free_gpu
 from aspectkit.pipeline.nn._attention import make_attention
 from aspectkit.pipeline.nn._batch import Batch, Encoded
 from aspectkit.pipeline.nn._decoder import DecoderHead, GlobalEmbedding
@@ -53,6 +54,27 @@ def test_every_weight_gets_a_gradient(settings):
     net = network(settings)
     net.loss(batch()).backward()
     assert [name for name, weight in net.named_parameters() if weight.grad is None] == []
+
+
+@pytest.mark.parametrize("settings", VARIANTS, ids=str)
+def test_no_tensor_is_left_behind_on_the_cpu(settings):
+    net, given = network(settings).to("meta"), batch()
+    moved = Batch(given.vectors.to("meta"), given.lengths.to("meta"), given.targets.to("meta"))
+    net.loss(moved).backward()
+    assert all(weight.grad.is_meta for weight in net.parameters())
+    assert net.eval().scores(moved).shape == (2, 3, 4)
+
+
+def test_workers_take_a_gpu_each(tmp_path, monkeypatch):
+    taken = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
+    with free_gpu(tmp_path, 2):
+        for _ in range(2):
+            with free_gpu(tmp_path, 2):
+                pass
+    assert taken == [0, 1, 1]
+    assert [default_jobs(5, torch.device(name)) for name in ("cuda", "cuda:1")] == [2, 1]
 
 
 def test_the_encoder_equals_a_packed_bidirectional_lstm():

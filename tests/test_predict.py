@@ -75,7 +75,7 @@ def test_after_a_full_disk_the_rerun_goes_on(model, planted, tmp_path, monkeypat
         write(path, **arrays)
 
     cli(*predict, tmp_path / "whole.csv")
-    monkeypatch.setattr(_prediction, "_PART_ROWS", 50)
+    monkeypatch.setattr("aspectkit.features._columns._PART_ROWS", 50)
     monkeypatch.setattr(_prediction, "write_arrays", fill_up)
     assert "free some space" in cli(*predict, tmp_path / "p.csv", code=1).err
     assert not (tmp_path / "p.csv").exists()

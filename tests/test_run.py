@@ -3,10 +3,11 @@ import shutil
 import signal
 import subprocess
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import COMMAND, SAMPLE, TINY, cli, options, read_csv, read_records, refusal, write_csv
+from support import COMMAND, SAMPLE, TINY, cli, folder_contents, options, read_csv, read_records, refusal, write_csv
 
 from aspectkit.features._storage import locked
 from aspectkit.pipeline._data_folder import find_files
@@ -53,16 +54,44 @@ def test_a_test_files_labels_and_text_touch_nothing(finished_run, tmp_path):
 def test_a_killed_run_of_parallel_folds_ends_as_an_undisturbed_one(finished_run, tmp_path):
     shutil.copytree(finished_run[0] / "cv_folds" / "cache", tmp_path / "cv_folds" / "cache")
     arguments = ["run", str(SAMPLE), "--out", str(tmp_path), *options(TINY | {"jobs": 2})]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and not list(tmp_path.glob("cv_folds/*/fold-*/checkpoint.*")):
-            time.sleep(0.02)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
-    cli(*arguments)
+    for sign in ("cv_folds/*/fold-*/checkpoint.*", "cv_folds/model", "submissions/.*.draft"):
+        with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and not list(tmp_path.glob(sign)):
+                time.sleep(0.01)
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+    assert "2 of 2 folds are already finished" in cli(*arguments).err
+    assert folder_contents(tmp_path / "submissions") == folder_contents(finished_run[0] / "submissions")
     ours, theirs = (
         np.load(out / "cv_folds" / "model" / "held_out.npz")["scores"] for out in (tmp_path, finished_run[0])
     )
     assert np.array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_time_budget_ends_with_a_submission_from_the_finished_folds(finished_run, tmp_path, jobs):
+    out = shutil.copytree(finished_run[0], tmp_path / "out")
+    shutil.rmtree(out / "cv_folds" / "competition" / "fold-0")
+    messages = cli("run", SAMPLE, "--out", out, "--minutes", 0, *options(TINY | {"jobs": jobs})).err
+    assert "going on with 1 of 2 folds" in messages
+    assert len(read_records(out / "cv_folds" / "oof.csv")) == 120
+    cli("check", out / "submissions" / "submission_test.csv", SAMPLE / "test.csv")
+    cli("predict", out, SAMPLE / "test.csv", "--out", tmp_path / "p.csv")
+
+
+def test_with_no_time_at_all_each_member_finishes_one_fold(planted, tmp_path):
+    blend = {"members.bert": False, "members.competition": False, "members.fast": "{}", "training.max_steps": 3}
+    result = cli("run", planted, "--out", tmp_path, "--preset", "best", "--minutes", 0, *options(TINY | blend))
+    assert "going on with 1 of 2 folds" in result.err
+    assert len(read_records(tmp_path / "submissions" / "submission_test.csv")) == 60
+
+
+def test_a_disk_that_is_too_small_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**6))
+    messages = cli("run", "--out", tmp_path / "out", *options(TINY), code=1).err
+    assert "Estimate" in messages
+    assert "put --cache on another disk" in messages
+    assert not (tmp_path / "out").exists()
 
 
 def test_official_names_are_found_at_any_depth(tmp_path):

@@ -14,13 +14,14 @@ def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path / "stored"))
 
 
-def test_the_model_predicts_as_it_did_and_reports():
+@pytest.mark.parametrize("model", ["run", "exported"])
+def test_the_model_predicts_as_it_did_and_reports(model):
     for source in ("elmo", "bert", "ltp", "run/cv_folds/cache"):
         shutil.rmtree(source)
-    cli("predict", "run", "data/test.csv", "--probabilities", "--out", "now.csv")
+    cli("predict", model, "data/test.csv", "--probabilities", "--out", "now.csv")
     now, then = (pd.read_csv(name).select_dtypes("number") for name in ("now.csv", "expected.csv"))
     np.testing.assert_allclose(now[then.columns], then, atol=1e-3)
-    cli("report", "run")
+    cli("report", model)
 
 
 def test_the_folds_and_the_cache_are_reused():

@@ -12,7 +12,9 @@ def run(
     data_dir: Annotated[Path | None, Argument(help="The data folder; the bundled sample if left out.")] = None,
     *,
     out: Annotated[Path, Option(help="Where cv_folds/ and submissions/ go.")] = Path(),
+    minutes: o.Minutes = None,
     cache: o.Cache = None,
+    cluster: o.Cluster = None,
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
@@ -25,7 +27,9 @@ def run(
 ) -> None:
     """Run every stage, from a data folder to submissions. A rerun skips what is finished."""
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    plan = o.plan_from("competition", preset, config, assignments, **flags, blank=blank, encoding=encoding)
+    plan = o.plan_from(
+        "competition", preset, config, assignments, cluster, minutes, **flags, blank=blank, encoding=encoding
+    )
     from aspectkit.pipeline import _run
 
     _run.run(data_dir, out, plan, cache)
@@ -39,7 +43,9 @@ def train(
     unlabelled: o.Unlabelled = None,
     teacher: Annotated[Path | None, Option(help="A saved model to distil, through the unlabelled reviews.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show how the files are read, and stop.")] = False,
+    minutes: o.Minutes = None,
     cache: o.Cache = None,
+    cluster: o.Cluster = None,
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
@@ -53,7 +59,9 @@ def train(
 ) -> None:
     """Train a model on labelled reviews."""
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    plan = o.plan_from("fast", preset, config, assignments, **flags, blank=blank, sheet=sheet, encoding=encoding)
+    plan = o.plan_from(
+        "fast", preset, config, assignments, cluster, minutes, **flags, blank=blank, sheet=sheet, encoding=encoding
+    )
     from aspectkit.pipeline import _loading
 
     data = _loading.read_files(files, valid, unlabelled or [], plan.config.data)
@@ -77,12 +85,13 @@ def tune(
     valid: o.Valid = None,
     unlabelled: o.Unlabelled = None,
     cache: o.Cache = None,
+    cluster: o.Cluster = None,
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
 ) -> None:
     """Search for the best settings with Optuna. A rerun adds to the study."""
-    plan = o.plan_from("competition" if data.is_dir() else "fast", preset, config, assignments)
+    plan = o.plan_from("competition" if data.is_dir() else "fast", preset, config, assignments, cluster)
     from aspectkit.pipeline import _data_folder, _loading, _tuning
     from aspectkit.pipeline._search_space import read_space
 

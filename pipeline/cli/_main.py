@@ -33,7 +33,7 @@ def make_app() -> typer.Typer:
     app = typer.Typer(callback=_root, **_STYLE)
     for command in (
         *(_fitting.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
-        *(_fitting.tune, _fitting.blend, _using.report, _using.suggest, _using.serve),
+        *(_fitting.tune, _fitting.blend, _using.export, _using.report, _using.suggest, _using.serve),
     ):
         app.command()(command)
     elmo = typer.Typer(help="Pretrain, cache and export ELMo.", **_STYLE)

@@ -18,6 +18,8 @@ Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Valid = Annotated[Path | None, Option(help="A labelled file to score the model on.")]
 Unlabelled = Annotated[list[Path] | None, Option(help="Reviews without labels; may be repeated.")]
 Cache = Annotated[Path | None, Option(help="A folder for vectors and pretrained parts, to share between commands.")]
+Cluster = Annotated[str | None, Option(metavar="HOST:PORT", help="A Ray cluster to share the work out to.")]
+Minutes = Annotated[float | None, Option(min=0, help="Stop training then, and go on with the finished folds.")]
 
 Preset = Annotated[
     str | None, Option(help="competition, paper, linear, fast, bert or best.", rich_help_panel=_SETTINGS)
@@ -63,8 +65,15 @@ def data_from(**flags: str | None) -> "Data":
 
 
 def plan_from(
-    default: str, preset: str | None, config: Path | None, assignments: list[str] | None, **flags: str | None
+    default: str,
+    preset: str | None,
+    config: Path | None,
+    assignments: list[str] | None,
+    cluster: str | None = None,
+    minutes: float | None = None,
+    **flags: str | None,
 ) -> "Plan":
     from aspectkit.pipeline._presets import read_plan
 
-    return read_plan(preset, default, config, assignments or []).changed(_data_settings(**flags))
+    given = {key: value for key, value in (("cluster", cluster), ("folds.minutes", minutes)) if value is not None}
+    return read_plan(preset, default, config, assignments or []).changed(given | _data_settings(**flags))

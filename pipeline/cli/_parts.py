@@ -19,12 +19,11 @@ def pretrain(
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
 ) -> None:
-    """Pretrain ELMo on reviews. A rerun goes on from the last checkpoint."""
+    """Pretrain ELMo on reviews, alone or under torchrun. A rerun goes on from the last checkpoint."""
     from aspectkit.pipeline._stages import pretrain_elmo
 
     plan = o.plan_from("competition", None, config, assignments)
     pretrain_elmo(files, out, plan.changed({"elmo.size": size} if size else {}).config)
-    print(f"ELMo: {out}")
 
 
 def embed(

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from aspectkit.errors import InputError
+from aspectkit.features._extras import require
 from aspectkit.pipeline.cli import _options as o
 
 
@@ -18,6 +19,7 @@ def predict(
     evidence: Annotated[bool, Option("--evidence", help="Add the clause behind each label.")] = False,
     formula_guard: Annotated[bool, Option(help="In CSV, put ' before text that a spreadsheet would run.")] = True,
     device: o.Device = "auto",
+    cluster: o.Cluster = None,
     text_column: o.TextColumn = None,
     id_column: o.IdColumn = None,
     sheet: o.Sheet = None,
@@ -28,8 +30,23 @@ def predict(
 
     settings = o.data_from(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
     extras = _prediction.Extras(probabilities, evidence, formula_guard)
-    rows = _prediction.predict_file(model, source, out, settings, extras, device)
+    rows = _prediction.predict_file(model, source, out, settings, extras, device, cluster)
     print(f"{rows:,} rows written to {out}")
+
+
+def export(
+    model: o.Model,
+    *,
+    out: Annotated[Path, Option(help="The folder of the exported model.")],
+    int8: Annotated[bool, Option(help="Store and run a BERT encoder in int8.")] = True,
+) -> None:
+    """Export a fast or bert model to ONNX. It predicts sooner, and needs no torch."""
+    for module in ("onnx", "onnxruntime", "onnxscript"):
+        require(module, "onnx")
+    from aspectkit.pipeline import _exporting
+
+    _exporting.export(model, out, int8)
+    print(f"Model: {out}")
 
 
 def report(
@@ -89,8 +106,6 @@ def serve(
     device: o.Device = "auto",
 ) -> None:
     """Serve a model over HTTP, with a page to try it on."""
-    from aspectkit.features._extras import require
-
     require("fastapi", "serve")
     require("uvicorn", "serve")
     from aspectkit.pipeline.server import _app

@@ -113,6 +113,7 @@ def neural_recipe(schema: AspectSchema, texts: Sequence[str], pretraining: Pretr
 
     def assemble(folders: Sequence[Path]) -> NeuralModel:
         networks = [_read(folder / _WEIGHTS, config, schema, embedders).to(device) for folder in folders]
-        return NeuralModel(config, segmenter, embedders, networks)
+        finished = config.model_copy(update={"folds": config.folds.model_copy(update={"count": len(folders)})})
+        return NeuralModel(finished, segmenter, embedders, networks)
 
     return Recipe(embedders.fingerprint, _Learner(config, schema, inputs, embedders.tunable), assemble)

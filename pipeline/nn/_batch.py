@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from aspectkit.pipeline.nn._transformer import Window
+from aspectkit.features._windows import Window
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class DecoderHead(nn.Module):
 
     def _step(self, step: int, encoded: Encoded, keys: Tensor, fed: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         """Log-probabilities [B * beams, C] and the new memory."""
-        state = memory[-1][0].unflatten(0, (len(keys), -1))  # [B, beams, D]
+        state = memory[-1][0].unflatten(0, (keys.shape[0], -1))  # [B, beams, D]
         energies = self.attention(step, keys, state).float().masked_fill(~encoded.mask[:, None], HIDDEN)
         context = (energies.softmax(-1) @ encoded.states).flatten(0, 1)  # [B * beams, D]
         output, updated = torch.cat([fed, context], -1), []
@@ -55,7 +55,7 @@ class DecoderHead(nn.Module):
 
     def _begin(self, encoded: Encoded) -> tuple[Tensor, Memory]:
         outputs = self.start(encoded.summary).tanh().chunk(_LAYERS, -1)
-        fed = outputs[0].new_zeros(len(encoded.mask), self.settings.label_width)
+        fed = outputs[0].new_zeros(encoded.mask.shape[0], self.settings.label_width)
         return fed, [(output, torch.zeros_like(output)) for output in outputs]
 
     def forward(self, encoded: Encoded, targets: Tensor | None) -> Tensor:
@@ -79,7 +79,7 @@ class DecoderHead(nn.Module):
     def _beam_search(self, encoded: Encoded) -> Tensor:
         """Each step's distribution along the most probable sequence of labels."""
         fed, memory = self._begin(encoded)
-        rows, classes = len(fed), self.labels.shape[1]
+        rows, classes = fed.shape[0], self.labels.shape[1]
         totals = torch.zeros(rows, 1, device=fed.device)  # [B, beams]
         history = torch.zeros(rows, 0, classes, device=fed.device)  # [B * beams, steps so far, C]
         for step, keys in enumerate(self.attention.keys(encoded.states)):

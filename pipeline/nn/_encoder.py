@@ -32,7 +32,7 @@ class BiLstmEncoder(nn.Module):
         return states * functional.dropout(torch.ones_like(states[:, :1]), self.dropout) if self.training else states
 
     def _projected(self, lstm: FusedLstm, vectors: Tensor) -> Tensor:
-        """`lstm(projection(vectors))`. Two linear maps in a row are multiplied once a batch, not applied to each word."""
+        """`lstm(projection(vectors))`. The two linear maps are multiplied once a batch, not applied to each word."""
         inputs, recurrent, *biases = lstm.parameters()
         weights = [inputs @ self.projection.weight, recurrent, biases[0] + inputs @ self.projection.bias, biases[1]]
         zero = vectors.new_zeros(1, len(vectors), lstm.hidden_size)

@@ -4,7 +4,6 @@ import copy
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,16 +16,9 @@ from aspectkit.errors import InputError
 from aspectkit.features._extras import require
 from aspectkit.features._storage import digest
 from aspectkit.features._text import Document
+from aspectkit.features._windows import Window, cut_windows
 
 _WINDOWS_IN_A_BATCH = 64
-
-
-@dataclass(frozen=True)
-class Window:
-    """Word-piece ids, and for each the number of its word in the review (-1 for a special piece)."""
-
-    pieces: np.ndarray
-    words: np.ndarray
 
 
 def pool_windows(model: Any, windows: Sequence[Window], words: int, device: torch.device) -> Tensor:
@@ -66,6 +58,9 @@ class Transformer:
             settings = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
             depth = min(layers or settings.num_hidden_layers, settings.num_hidden_layers)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            self.splitter = copy.deepcopy(self.tokenizer.backend_tokenizer)
+            self.splitter.no_truncation()
+            self.splitter.no_padding()
             # Seeded, since a checkpoint may lack an unused part such as the pooler, which then starts at random.
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(0)
@@ -85,27 +80,7 @@ class Transformer:
         return digest(weights, self.tokenizer.get_vocab(), self.window, self.int8)
 
     def windows(self, document: Document) -> list[Window]:
-        """Whole sentences, as many as fit. Only a sentence longer than a window is cut."""
-        if not document.words:
-            return []
-        encoding = self.tokenizer(document.text, return_offsets_mapping=True, return_special_tokens_mask=True)
-        ids = np.array(encoding["input_ids"], dtype=np.int32)
-        body = np.flatnonzero(np.array(encoding["special_tokens_mask"]) == 0)
-        if not len(body):
-            return []
-        opening, closing = ids[: body[0]], ids[body[-1] + 1 :]
-        starts = [start for start, _ in document.offsets()]
-        ends = np.array(encoding["offset_mapping"])[body, 1]
-        owners = (np.searchsorted(starts, ends, side="left") - 1).clip(0).astype(np.int32)
-        breaks = np.searchsorted(owners, document.bounds)
-        windows, start = [], 0
-        while start < len(body):
-            end = int(breaks[np.searchsorted(breaks, start + self.window, side="right") - 1])
-            end = end if end > start else min(start + self.window, len(body))
-            words = np.pad(owners[start:end], (len(opening), len(closing)), constant_values=-1)
-            windows.append(Window(np.concatenate([opening, ids[body[start:end]], closing]), words))
-            start = end
-        return windows
+        return cut_windows(document, self.splitter, self.window)
 
     @cached_property
     def _frozen(self) -> Any:

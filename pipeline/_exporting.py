@@ -1,0 +1,70 @@
+"""`aspectkit export`: a copy of a saved model whose networks run on ONNX Runtime."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from aspectkit.errors import AspectkitError, InputError
+from aspectkit.features._console import note, progress
+from aspectkit.features._decoding import read_lines
+from aspectkit.features._storage import new_folder, read_record, write_record
+from aspectkit.pipeline._data_folder import SAMPLE
+from aspectkit.pipeline._held_out import ARRAYS, DIAGNOSTICS
+from aspectkit.pipeline._saved_model import MANIFEST, find_model, read_system, refuse_replacing
+from aspectkit.pipeline.models._exported import RECORD, TOKENIZER, ExportedModel, encoder_files, network_file
+from aspectkit.pipeline.models._neural import NeuralModel
+from aspectkit.pipeline.nn._onnx import write_network, write_transformer
+
+
+def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> None:
+    words, bert = member.embedders.words, member.embedders.bert
+    folder.mkdir(parents=True)
+    write_record(folder / RECORD, "onnx", {"window": bert and bert.window})
+    if words:
+        words.save(folder)
+    encoders = encoder_files(folder, member.config)
+    with progress(f"Exporting {name}", len(member.networks)) as report:
+        for fold, network in enumerate(member.networks):
+            if bert and fold < len(encoders):
+                write_transformer(network.transformer or bert.model, encoders[fold], int8)
+            write_network(network, network_file(folder, fold))
+            report(fold + 1)
+    if bert:
+        (folder / TOKENIZER).write_text(bert.splitter.to_str(), encoding="utf-8")
+
+
+def _check(name: str, member: NeuralModel, folder: Path) -> None:
+    """A trace can go wrong without a word, on an encoder that nobody has tried."""
+    texts = [*read_lines(SAMPLE / "unlabelled.txt")[:8], "The soup was cold, but the staff were kind.", "好"]
+    gaps = np.abs(ExportedModel(folder, member.config, member.segmenter).scores(texts) - member.scores(texts))
+    if not gaps.mean() < 0.03:
+        raise AspectkitError(f"{name}: the export's probabilities are {gaps.mean():.2f} off. Try --no-int8.")
+    note(f"{name}: on {len(texts)} reviews, no probability moved by more than {gaps.max():.1g}")
+
+
+def export(model: Path, out: Path, int8: bool) -> None:
+    source = find_model(model)
+    if out.resolve() in (source.resolve(), model.resolve()):
+        raise InputError(f"{out}: --out is also the model, which would be lost. Choose another folder.")
+    refuse_replacing(out)
+    members = read_system(source, "cpu").members
+    chosen = {name: m for name, m in members.items() if isinstance(m, NeuralModel) and not m.config.elmo.enabled}
+    if not chosen:
+        raise InputError(
+            f"{model}: there is nothing to export, as the model is linear, uses ELMo, or has been exported. "
+            "`aspectkit train --teacher` distils any model into one that can be."
+        )
+    with new_folder(out) as draft:
+        for name in members:
+            place = Path("members", name)
+            if name in chosen:
+                _write_member(name, chosen[name], draft / place, int8)
+                _check(name, chosen[name], draft / place)
+            else:
+                note(f"{name}: copied as it is")
+                shutil.copytree(source / place, draft / place)
+        for name in (ARRAYS, DIAGNOSTICS):
+            if (source / name).is_file():
+                shutil.copyfile(source / name, draft / name)
+        write_record(draft / MANIFEST, "model", read_record(source / MANIFEST, "model") | {"export": {"int8": int8}})
