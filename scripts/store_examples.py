@@ -81,7 +81,7 @@ if __name__ == "__main__":
     aspectkit("run", "data", "--config", "config.toml", "--out", "run")
     aspectkit("predict", "run", "data/test.csv", "--probabilities", "--out", "expected.csv")
     aspectkit("tune", "data", "--preset", "linear", "--trials", "2", "--out", "study")
-    for unstored in ("run/cv_folds/reports", "study/trial"):
-        shutil.rmtree(unstored)
+    aspectkit("export", "run", "--out", "exported", "--no-int8")
+    shutil.rmtree("run/cv_folds/reports")
     for unstored in (*Path().rglob(".lock"), Path("study/report.html")):
         unstored.unlink()
