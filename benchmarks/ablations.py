@@ -1,8 +1,8 @@
 """The competition system with one thing changed at a time: python benchmarks/ablations.py [ROW ...]
 
-A row is one network, trained on four fifths of the training file for half the usual epochs. Its gain is that of the trick: the score with it
-less the score without, by paired bootstrap on the test file. Run `presets.py competition` first. Two of these
-commands with different rows can run side by side under OMP_NUM_THREADS=1.
+A row is one network, trained on four fifths of the training file for three epochs instead of eight. Its gain is that of
+the trick: the score with it less the score without, by paired bootstrap on the test file. Run `presets.py
+competition` first. Two of these commands with different rows can run side by side under OMP_NUM_THREADS=1.
 """
 
 import json
@@ -27,7 +27,7 @@ SETTINGS = {
     "no_upsampling": ["upsample.enabled=false"],
     "no_shuffling": ["upsample.shuffle=false"],
 }
-SHORT = ["training.epochs=4", "training.decay_every=2"]
+SHORT = ["training.epochs=3", "training.decay_every=2"]
 # These are the first fold of the whole run, and need no training.
 FIRST_FOLD = {"one_model": [], "no_offsets": ["decision.offsets=false"]}
 # The trick, the rows with and without it, and the gain that its authors report on 105,000 rows.

@@ -3,15 +3,18 @@
 import contextlib
 import json
 import os
+import random
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from aspectkit.features._columns import reviews, text_column
 from aspectkit.features._corpus import Corpus
 from aspectkit.features._labelled import Layout, read_labelled
 from aspectkit.features._reader import open_table
@@ -46,7 +49,7 @@ def aspectkit(*arguments: object) -> str:
 
 
 def one_test_file() -> Path:
-    """The competition's folder with test A as unlabelled text: pretraining is the same, and only `test.csv` is labelled."""
+    """The competition's folder with test A as unlabelled text: pretraining is the same, and less is predicted."""
     folder = WORK / "data"
     folder.mkdir(parents=True, exist_ok=True)
     for link, target in {p.name: p for p in (TRAIN, TEST, UNLABELLED)}.items() | {("unlabelled.csv", TEST_A)}:
@@ -81,6 +84,24 @@ def chosen(rows: Sequence[str]) -> list[str]:
 
 def read_corpus(path: Path) -> Corpus:
     return read_labelled([open_table(path)], Layout()).corpora[0]
+
+
+def read_reviews(path: Path) -> list[str]:
+    table = open_table(path)
+    return list(reviews(table, text_column(table)))
+
+
+def recombined(seed: int) -> Iterator[tuple[str, list[str]]]:
+    """Endless reviews of the official length, with labels that mean nothing.
+
+    Each has the labels and the number of sentences of a training review, and sentences drawn from all of those.
+    """
+    corpus, rng = read_corpus(TRAIN), random.Random(seed)
+    split = [re.findall(r"[^。！？\n]+[。！？\n]*", text) for text in corpus.texts]
+    sentences = [sentence for found in split for sentence in found]
+    while True:
+        row = rng.randrange(len(corpus))
+        yield "".join(rng.choices(sentences, k=len(split[row]))), [corpus.schema.classes[n] for n in corpus.labels[row]]
 
 
 def write_corpus(path: Path, corpus: Corpus) -> Path:

@@ -1,6 +1,6 @@
 """The `fast` preset's score against the number of labelled rows: python benchmarks/learning_curve.py [ROWS ...]
 
-A row is one network, not five. The text of the rows left out is still given as unlabelled, so that only the labels differ.
+A row is one network, not five. The rows left out are still given as unlabelled text, so only the labels differ.
 """
 
 from functools import partial

@@ -2,25 +2,33 @@
 
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rjieba
 from common import TEST, TRAIN, read_corpus, write_corpus
 
 
-def fasttext_labels(train: list[str], labels: np.ndarray, test: list[str]) -> list[list[int]]:
+def spaced(text: str) -> str:
+    return " ".join(" ".join(rjieba.cut(text)).split())
+
+
+def fasttext_models(train: list[str], labels: np.ndarray) -> Iterator[Any]:
     import fasttext
 
-    columns = []
     for column in labels.T:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
             file.writelines(f"__label__{label} {text}\n" for label, text in zip(column, train, strict=True))
             file.flush()
-            model = fasttext.train_supervised(file.name, dim=50, epoch=25, lr=1.0, thread=2, verbose=0)
-        columns.append([int(best.removeprefix("__label__")) for (best,) in model.predict(test)[0]])
-    return columns
+            yield fasttext.train_supervised(file.name, dim=50, epoch=25, lr=1.0, thread=2, verbose=0)
+
+
+def fasttext_labels(train: list[str], labels: np.ndarray, test: list[str]) -> list[list[int]]:
+    models = fasttext_models(train, labels)
+    return [[int(best.removeprefix("__label__")) for (best,) in model.predict(test)[0]] for model in models]
 
 
 def svm_labels(train: list[str], labels: np.ndarray, test: list[str]) -> list[list[int]]:
@@ -40,7 +48,7 @@ def svm_labels(train: list[str], labels: np.ndarray, test: list[str]) -> list[li
 
 def main() -> None:
     train, test = read_corpus(TRAIN), read_corpus(TEST)
-    known, new = ([" ".join(" ".join(rjieba.cut(text)).split()) for text in part.texts] for part in (train, test))
+    known, new = (list(map(spaced, part.texts)) for part in (train, test))
     labels = {"fasttext": fasttext_labels, "svm": svm_labels}[sys.argv[1]](known, train.labels, new)
     write_corpus(Path(sys.argv[2]), replace(test, labels=np.array(labels).T))
 

@@ -1,4 +1,4 @@
-"""Time and memory of `predict` as the file grows: python benchmarks/prediction_size.py [ROWS ...]
+"""Time and memory of the exported student as the file grows: python benchmarks/prediction_size.py [ROWS ...]
 
 The rows are the unlabelled reviews over and over, each made different by a number, with a shop and a date.
 """
@@ -6,10 +6,12 @@ The rows are the unlabelled reviews over and over, each made different by a numb
 from functools import partial
 from itertools import cycle, islice
 
-from common import ASPECTKIT, UNLABELLED, WORK, chosen, measured, once
+from common import ASPECTKIT, UNLABELLED, WORK, aspectkit, chosen, measured, once
 
 from aspectkit.features._decoding import read_lines
 from aspectkit.features._writers import table_writer
+
+MODEL = WORK / "size" / "model"
 
 
 def measure(rows: int) -> dict[str, float]:
@@ -17,13 +19,12 @@ def measure(rows: int) -> dict[str, float]:
     with table_writer(source, ["shop", "date", "review"]) as write:
         for number, text in enumerate(islice(cycle(reviews), rows)):
             write([f"shop {number % 200}", f"2025-{number % 12 + 1:02}-01", f"{text}{number}"])
-    return measured(
-        *ASPECTKIT, "predict", WORK / "student", source, "--out", source.with_suffix(".out.csv"), "--probabilities"
-    )
+    return measured(*ASPECTKIT, "predict", MODEL, source, "--out", source.with_suffix(".out.csv"), "--probabilities")
 
 
 if __name__ == "__main__":
+    aspectkit("export", WORK / "student", "--out", MODEL)
     print("| Rows | Seconds | Peak GB |\n|---|---|---|")
-    for size in chosen(["20000", "200000"]):
+    for size in chosen(["50000", "500000"]):
         row = once(f"size-{size}", partial(measure, int(size)))
         print(f"| {int(size):,} | {row['seconds']:.0f} | {row['gigabytes']:.2f} |", flush=True)

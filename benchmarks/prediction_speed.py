@@ -1,0 +1,60 @@
+"""`predict` with exported `fast` models beside fastText: python benchmarks/prediction_speed.py [MODEL ...]
+
+Both go from file to file over 50,000 reviews of the official length, on all cores. Ours is the whole command. The
+twenty fastText models are loaded beforehand, and their worker processes segment with rjieba and predict.
+"""
+
+import csv
+import multiprocessing
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, recombined, score
+from peers import fasttext_models, spaced
+
+from aspectkit.features._writers import table_writer
+
+HERE, ROWS = WORK / "speed", 50_000
+models = []  # the workers inherit them
+
+
+def label(rows: list[list[str]]) -> list[list[str]]:
+    texts = [spaced(text) for _, text in rows]
+    columns = [[best.removeprefix("__label__") for (best,) in model.predict(texts)[0]] for model in models]
+    return [[*row, *labels] for row, labels in zip(rows, zip(*columns, strict=True), strict=True)]
+
+
+def fasttext_seconds(source: Path) -> float:
+    train = read_corpus(TRAIN)
+    models.extend(fasttext_models(list(map(spaced, train.texts)), train.labels))
+    with multiprocessing.get_context("fork").Pool() as pool:
+        began = time.monotonic()
+        with source.open(encoding="utf-8-sig", newline="") as file, (HERE / "fasttext.csv").open("w") as out:
+            rows = islice(csv.reader(file), 1, None)
+            for part in pool.imap(label, iter(lambda: list(islice(rows, 1000)), [])):
+                csv.writer(out).writerows(part)
+        return time.monotonic() - began
+
+
+def main() -> None:
+    with table_writer(source := HERE / "reviews.csv", ["id", "content"], guard=False) as write:
+        for number, (text, _) in enumerate(islice(recombined(0), ROWS)):
+            write([number, text])
+    peer = fasttext_seconds(source)
+    print("| System | Reviews a second | Ratio | Test score | Labels that the export changes |\n|---|---|---|---|---|")
+    print(f"| fastText | {ROWS / peer:,.0f} | | | |", flush=True)
+    for model in map(Path, sys.argv[1:]) if sys.argv[1:] else (WORK / "student", WORK / "fast"):
+        exported, before, after = HERE / model.name, HERE / "before.csv", HERE / "after.csv"
+        aspectkit("export", model, "--out", exported)
+        aspectkit("predict", model, TEST, "--out", before)
+        aspectkit("predict", exported, TEST, "--out", after)
+        changed = (read_corpus(before).labels != read_corpus(after).labels).sum()
+        seconds = measured(*ASPECTKIT, "predict", exported, source, "--out", HERE / "out.csv")["seconds"]
+        cells = f"{ROWS / seconds:,.0f} | {peer / seconds:.2f}x | {score(after)['score']:.3f} | {changed}"
+        print(f"| {model.name} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
