@@ -15,7 +15,7 @@ from aspectkit.pipeline._saved_model import read_system
 
 
 def main() -> None:
-    system, texts = read_system(Path(sys.argv[1]) if sys.argv[1:] else WORK / "student"), read_corpus(TEST).texts[:300]
+    system, texts = read_system(Path(sys.argv[1]) if sys.argv[1:] else WORK / "fast"), read_corpus(TEST).texts[:300]
     rng, before = np.random.default_rng(0), system.probabilities(texts)
     labels = system.decision.labels(before)
     cases = [

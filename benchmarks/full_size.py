@@ -15,7 +15,7 @@ from aspectkit.features._writers import table_writer
 
 FILES = {"trainingset": 105_000, "validationset": 15_000, "testb": 200_000}
 SHARES = {"tenth": 10, "whole": 1}
-SETTINGS = ["text.segmenter=jieba", "folds.count=1"]
+SETTINGS = ["text.segmenter=jieba", "folds.count=1", "folds.join_valid=true"]
 
 
 def measure(size: str) -> dict[str, float]:

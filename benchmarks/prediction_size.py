@@ -1,4 +1,4 @@
-"""Time and memory of the exported student as the file grows: python benchmarks/prediction_size.py [ROWS ...]
+"""Time and memory of the exported `fast` model as the file grows: python benchmarks/prediction_size.py [ROWS ...]
 
 The rows are the unlabelled reviews over and over, each made different by a number, with a shop and a date.
 """
@@ -23,7 +23,7 @@ def measure(rows: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    aspectkit("export", WORK / "student", "--out", MODEL)
+    aspectkit("export", WORK / "fast", "--out", MODEL)
     print("| Rows | Seconds | Peak GB |\n|---|---|---|")
     for size in chosen(["50000", "500000"]):
         row = once(f"size-{size}", partial(measure, int(size)))

@@ -45,7 +45,7 @@ def main() -> None:
     peer = fasttext_seconds(source)
     print("| System | Reviews a second | Ratio | Test score | Labels that the export changes |\n|---|---|---|---|---|")
     print(f"| fastText | {ROWS / peer:,.0f} | | | |", flush=True)
-    for model in map(Path, sys.argv[1:]) if sys.argv[1:] else (WORK / "student", WORK / "fast"):
+    for model in map(Path, sys.argv[1:]) if sys.argv[1:] else [WORK / "fast"]:
         exported, before, after = HERE / model.name, HERE / "before.csv", HERE / "after.csv"
         aspectkit("export", model, "--out", exported)
         aspectkit("predict", model, TEST, "--out", before)

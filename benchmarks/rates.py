@@ -11,7 +11,7 @@ from aspectkit.pipeline.report._rates import Breakdown, tally
 
 
 def main() -> None:
-    model = sys.argv[1] if sys.argv[1:] else WORK / "student"
+    model = sys.argv[1] if sys.argv[1:] else WORK / "fast"
     calibrated, counted = WORK / "rates" / "probabilities.csv", WORK / "rates" / "labels.csv"
     aspectkit("predict", model, TEST, "--out", calibrated, "--probabilities")
     aspectkit("predict", model, TEST, "--out", counted)

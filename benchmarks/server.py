@@ -39,7 +39,7 @@ def soak(url: str, server: psutil.Process) -> bool:
 
 
 def main() -> None:
-    command = [*ASPECTKIT, "serve", sys.argv[1] if sys.argv[1:] else str(WORK / "student"), "--port", "0"]
+    command = [*ASPECTKIT, "serve", sys.argv[1] if sys.argv[1:] else str(WORK / "fast"), "--port", "0"]
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = server.stdout.readline().split()[-1]

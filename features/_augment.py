@@ -1,6 +1,11 @@
-"""Upsampling, and the sentence shuffle that makes each copy differ from its original."""
+"""More rows from the same reviews: upsampling, shuffled sentences, and sentences mixed between reviews."""
+
+import re
+from collections.abc import Sequence
 
 import numpy as np
+
+_SENTENCE = re.compile(r"(?:[^。！？!?.\n]|\.(?=\S))+[。！？!?.\s]*")
 
 
 def upsampled_rows(
@@ -23,3 +28,14 @@ def shuffled_words(bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The word positions of a review, with its sentences in a random order."""
     blocks = [np.arange(bounds[index], bounds[index + 1]) for index in rng.permutation(len(bounds) - 1)]
     return np.concatenate([np.empty(0, dtype=int), *blocks])
+
+
+def mixed_reviews(texts: Sequence[str], characters: int, rng: np.random.Generator) -> list[str]:
+    """About this much new text. Each review has as many sentences as a real one, drawn from all of them."""
+    split = [found for text in texts if (found := _SENTENCE.findall(text))]
+    sentences, mixed = [sentence for found in split for sentence in found], []
+    while split and characters > 0:
+        drawn = rng.integers(len(sentences), size=len(split[rng.integers(len(split))]))
+        mixed.append("".join(sentences[index] for index in drawn))
+        characters -= len(mixed[-1])
+    return mixed

@@ -36,13 +36,16 @@ class WordVectors:
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         """[words, width]. A rare word gets the mean of its Chinese characters or digits, or else `<unk>`."""
         rows = np.array([self._rows.get(word, 0) for word in words], dtype=int)
-        vectors = self.table[rows]
-        for position in np.flatnonzero(rows == 0).tolist():
-            word = words[position]
-            characters = word if _NUMBER.fullmatch(word) else _HAN.findall(word)
-            if parts := [self._rows[character] for character in characters if character in self._rows]:
-                vectors[position] = self.table[parts].mean(0)
+        vectors, rare = self.table[rows], np.flatnonzero(rows == 0)
+        parts = [self._parts(words[position]) for position in rare.tolist()]
+        for size in set(map(len, parts)):
+            alike = [index for index, found in enumerate(parts) if len(found) == size]
+            vectors[rare[alike]] = self.table[[parts[index] for index in alike]].mean(1)
         return vectors
+
+    def _parts(self, word: str) -> list[int]:
+        characters = word if _NUMBER.fullmatch(word) else _HAN.findall(word)
+        return [self._rows[character] for character in characters if character in self._rows] or [0]
 
     def number(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
         """The vectors of the distinct words, and all the documents' words, end to end, as rows of those."""

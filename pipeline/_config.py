@@ -193,6 +193,8 @@ class Folds(Section):
     """Folds. 1 trains one model, and holds out the validation file or else a fifth of the rows."""
     join_valid: bool = False
     """Train on the validation file too, instead of only scoring it."""
+    merge: bool = False
+    """Distil the folds' networks into one, so that prediction costs one network and not five."""
     minutes: NonNegative | None = None
     """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
 

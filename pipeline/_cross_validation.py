@@ -24,6 +24,7 @@ from aspectkit.pipeline._distillation import taught_rows
 from aspectkit.pipeline._fold_jobs import FoldResult, run_folds
 from aspectkit.pipeline._held_out import HeldOut, assess, row_keys, suspects
 from aspectkit.pipeline._loading import TrainingData
+from aspectkit.pipeline._merging import merged
 from aspectkit.pipeline._metrics import score_card
 from aspectkit.pipeline._presets import Plan
 from aspectkit.pipeline._pretraining import Pretraining, open_segmenter
@@ -31,8 +32,8 @@ from aspectkit.pipeline._saved_model import save_model
 from aspectkit.pipeline._sizing import choose_device, sized
 from aspectkit.pipeline._system import System
 from aspectkit.pipeline.models._linear import linear_recipe
-from aspectkit.pipeline.models._model import Fold, Recipe
-from aspectkit.pipeline.models._neural import neural_recipe
+from aspectkit.pipeline.models._model import Fold, Model, Recipe
+from aspectkit.pipeline.models._neural import NeuralModel, neural_recipe
 
 _NEVER_HELD_OUT = -1
 _PARTS = 5
@@ -155,6 +156,12 @@ class CrossValidation:
             note(f"Out of time: going on with {len(numbers)} of {count} folds. A run with more time adds the others.")
         return numbers, fitted
 
+    def _merged(self, name: str, model: Model) -> Model:
+        folds = model.config.folds
+        if not (isinstance(model, NeuralModel) and folds.merge and folds.count > 1) or time.monotonic() > self.deadline:
+            return model
+        return merged(model, self.corpus, self.data.unlabelled, self.work / name / "merged", self.cache)
+
     def run(self, observe: Callable[[float], None] | None = None) -> Trained:
         plan, schema = self.plan, self.corpus.schema
         write_record(self.work / "folds.json", "folds", {"ids": self.corpus.ids, "folds": self.fold_of.tolist()})
@@ -163,7 +170,7 @@ class CrossValidation:
         corpus, fold_of, members, curves = self.corpus.take(rows), self.fold_of[rows], {}, {}
         scores = np.zeros((len(fitted), len(corpus), *schema.shape), dtype=np.float32)
         for position, (name, (recipe, results)) in enumerate(fitted.items()):
-            members[name] = recipe.assemble([results[number].folder for number in numbers])
+            members[name] = self._merged(name, recipe.assemble([results[number].folder for number in numbers]))
             curves[name] = [results[number].curve for number in numbers]
             for number in numbers:
                 scores[position, fold_of == number] = results[number].scores

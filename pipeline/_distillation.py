@@ -16,7 +16,7 @@ from aspectkit.pipeline._saved_model import MANIFEST, find_model, read_system
 _REVIEWS_AT_ONCE = 100
 
 
-def _choose(corpus: Corpus, unlabelled: Sequence[str], characters: int, seed: int) -> list[str]:
+def choose_unlabelled(corpus: Corpus, unlabelled: Sequence[str], characters: int, seed: int) -> list[str]:
     """Reviews that are not labelled, those as long as the labelled ones first, up to the budget."""
     seen = {content_key(text) for text in corpus.texts}
     texts = list(dict.fromkeys(text for text in unlabelled if text.strip()))
@@ -40,7 +40,7 @@ def taught_rows(corpus: Corpus, unlabelled: Sequence[str], config: Config, cache
     teacher = read_system(folder, config.device)
     if teacher.schema != corpus.schema:
         raise InputError(f"{folder}: the teacher was trained on other aspects or labels than these.")
-    texts = _choose(corpus, unlabelled, config.distil.characters, config.seed)
+    texts = choose_unlabelled(corpus, unlabelled, config.distil.characters, config.seed)
     if not texts:
         raise InputError("a teacher needs reviews that are not in the labelled file. Give some with --unlabelled.")
     place, parts = cache / f"teacher-{digest_files([folder / MANIFEST])}", []

@@ -67,6 +67,8 @@ def _cost(config: Config, words: Words, rows: int, aspects: int, rate: float) ->
     epochs = min(training.epochs, (training.max_steps or 1e12) * training.batch / rows)
     # A step costs three forward passes, and the held-out rows are scored after each epoch.
     passes = folds * (words.labelled * (2.6 * epochs + 0.4) * (1 + config.upsample.enabled / 5) + words.predicted)
+    if config.folds.merge and folds > 1:
+        passes += words.labelled * (3 * folds + 2 * epochs) - (folds - 1) * words.predicted
     seconds, operations, width, cached, weights = 0.0, 0.0, 0, 0, 0.0
     if config.vectors.enabled:
         seconds += _SKIP_GRAM_SECONDS * min(config.vectors.budget, 40 * words.pretraining)

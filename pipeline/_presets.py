@@ -37,7 +37,7 @@ PRESETS: dict[str, Settings] = {
         },
     },
     "linear": {"model": "linear"},
-    "fast": {},
+    "fast": {"folds.merge": True},
     "bert": {"bert.enabled": True, "training.rate": 1.2e-3, "training.steps": 1150},
     "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
 }

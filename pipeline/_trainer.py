@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,16 @@ def probabilities(network: Network, inputs: Inputs, rows: np.ndarray) -> np.ndar
     return torch.cat(scores).numpy()[np.concatenate(batches).argsort()]
 
 
+@contextmanager
+def _no_denormals() -> Iterator[None]:
+    """Gradients that fade through an LSTM become denormal numbers, which slow a CPU down."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 @dataclass
 class _State:
     """With the weights and the optimiser, all that a rerun needs to go on after the last whole epoch."""
@@ -69,6 +80,7 @@ class Trainer:
         self.state = _State()
         self.best: Weights = {}
 
+    @_no_denormals()
     def fit(self, checkpoint: Path, report: Callable[[float], None]) -> list[dict[str, float]]:
         """Leave the network with its best weights, and return the training curve. `report` gets the share done."""
         settings, network, fold = self.settings, self.network, self.fold

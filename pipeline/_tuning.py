@@ -101,7 +101,8 @@ def _new_trials(study: optuna.Study, space: Space, seed: int, out: Path, budget:
 
 def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: optuna.Trial) -> str:
     study, work = trial.study, out / _TRIALS / str(trial.number)
-    plan = plan.changed(merge({"folds.count": 1}, plan.settings, trial.params, {"jobs": 1, "cluster": None}))
+    fixed = {"jobs": 1, "cluster": None, "folds.merge": False}
+    plan = plan.changed(merge({"folds.count": 1}, plan.settings, trial.params, fixed))
     steps = itertools.count()
 
     def observe(f1: float) -> None:

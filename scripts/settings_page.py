@@ -54,5 +54,5 @@ def changes(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
 if __name__ == "__main__":
     print(INTRODUCTION, "## Presets\n", "| Preset | Where it departs from the defaults |", "|---|---|", sep="\n")
     for preset, settings in PRESETS.items():
-        print(f"| `{preset}` | {', '.join(changes(merge(settings))) or 'Nowhere'} |")
+        print(f"| `{preset}` | {', '.join(changes(merge(settings)))} |")
     print("\n## Keys\n", "| Key | Default | Meaning |", "|---|---|---|", *rows(Config()), sep="\n")

@@ -28,6 +28,7 @@ def test_the_folds_and_the_cache_are_reused():
     messages = cli("run", "data", "--config", "config.toml", "--out", "run").err
     assert messages.count("2 of 2 folds are already finished") == 4
     assert "already trained" in messages
+    assert "already merged" in messages
     assert "to cache" not in messages
 
 

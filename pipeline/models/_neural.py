@@ -1,7 +1,7 @@
 """Neural models: one network a fold, over shared word vectors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,10 @@ class NeuralModel:
             results.append(np.mean([probabilities(network, inputs, rows) for network in self.networks], 0))
         return np.concatenate(results)
 
+    def with_networks(self, networks: list[Network]) -> "NeuralModel":
+        folds = self.config.folds.model_copy(update={"count": len(networks)})
+        return replace(self, config=self.config.model_copy(update={"folds": folds}), networks=networks)
+
     def save(self, folder: Path) -> None:
         self.embedders.save(folder)
         for number, network in enumerate(self.networks):
@@ -58,9 +62,14 @@ class NeuralModel:
         return cls(config, segmenter, embedders, [_read(file, config, schema, embedders).to(place) for file in files])
 
 
+def blank_network(config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
+    """One to load weights into. Making it leaves the caller's random numbers alone."""
+    with torch.random.fork_rng(devices=[]):
+        return Network(config, embedders.width, range(len(schema.aspects)), len(schema.classes), embedders.tunable)
+
+
 def _read(file: Path, config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
-    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
-        network = Network(config, embedders.width, range(len(schema.aspects)), len(schema.classes), embedders.tunable)
+    network = blank_network(config, schema, embedders)
     try:
         network.load_weights(read_weights(file))
     except (KeyError, RuntimeError):
@@ -96,12 +105,7 @@ class _Learner:
         network = Network(self.config, self.inputs.width, self._order(fold), len(self.schema.classes), self.transformer)
         self._standardise(network, fold)
         checkpoint = folder / "checkpoint.safetensors"
-        # Gradients that fade through an LSTM become denormal numbers, which slow a CPU down.
-        torch.set_flush_denormal(True)
-        try:
-            curve = Trainer(network.to(choose_device(self.config.device)), self.inputs, fold).fit(checkpoint, report)
-        finally:
-            torch.set_flush_denormal(False)
+        curve = Trainer(network.to(choose_device(self.config.device)), self.inputs, fold).fit(checkpoint, report)
         write_weights(folder / _WEIGHTS, network.weights())
         return probabilities(network, self.inputs, fold.held), curve
 
@@ -113,7 +117,6 @@ def neural_recipe(schema: AspectSchema, texts: Sequence[str], pretraining: Pretr
 
     def assemble(folders: Sequence[Path]) -> NeuralModel:
         networks = [_read(folder / _WEIGHTS, config, schema, embedders).to(device) for folder in folders]
-        finished = config.model_copy(update={"folds": config.folds.model_copy(update={"count": len(folders)})})
-        return NeuralModel(finished, segmenter, embedders, networks)
+        return NeuralModel(config, segmenter, embedders, []).with_networks(networks)
 
     return Recipe(embedders.fingerprint, _Learner(config, schema, inputs, embedders.tunable), assemble)
