@@ -1,4 +1,4 @@
-"""Time and memory of the exported `fast` model as the file grows: python benchmarks/prediction_size.py [ROWS ...]
+"""Memory of the exported `fast` model as the file grows: python benchmarks/prediction_size.py [ROWS ...]
 
 The rows are the unlabelled reviews over and over, each made different by a number, with a shop and a date.
 """
@@ -24,7 +24,7 @@ def measure(rows: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     aspectkit("export", WORK / "fast", "--out", MODEL)
-    print("| Rows | Seconds | Peak GB |\n|---|---|---|")
+    print("| Rows | Peak GB |\n|---|---|")
     for size in chosen(["50000", "500000"]):
         row = once(f"size-{size}", partial(measure, int(size)))
-        print(f"| {int(size):,} | {row['seconds']:.0f} | {row['gigabytes']:.2f} |", flush=True)
+        print(f"| {int(size):,} | {row['gigabytes']:.2f} |", flush=True)

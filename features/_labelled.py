@@ -50,8 +50,6 @@ def _cells(table: Table, text: int | None, layout: Layout, aspects: Sequence[str
     ids = id_column(table, layout.id_column)
     columns = [table.find(aspect) if table.sparse else table.index(aspect) for aspect in aspects]
     rows = list(table.rows())
-    if not rows:
-        raise InputError(f"{table.source}: there is a header but no rows.")
     return _Cells(
         table,
         [number for number, _ in rows],
@@ -83,6 +81,9 @@ def _corpus(found: _Cells, schema: AspectSchema, mapping: LabelMap, blank: str) 
 def read_labelled(tables: Sequence[Table], layout: Layout, needs_text: bool = True) -> Reading:
     """The aspects come from the first table, and the classes from all of them."""
     first = tables[0]
+    for table in tables:
+        if next(table.rows(), None) is None:
+            raise InputError(f"{table.source}: there is a header but no rows.")
 
     def find_text(table: Table, remembered: str | None = None) -> int | None:
         try:

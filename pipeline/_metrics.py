@@ -44,8 +44,10 @@ def _resampled(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndar
     return _mean(class_f1(counts.reshape(_RESAMPLES, -1, classes, classes)))
 
 
-def _interval(samples: np.ndarray) -> list[float]:
-    return np.nanpercentile(samples, [2.5, 97.5]).tolist()
+def _interval(samples: np.ndarray, estimate: float) -> list[float]:
+    """Stretched to hold the estimate: on few rows most samples lack some rare class, and so score higher."""
+    low, high = np.nanpercentile(samples, [2.5, 97.5]).tolist()
+    return [min(low, estimate), max(high, estimate)]
 
 
 def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
@@ -58,8 +60,8 @@ def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) ->
             continue
         f1, support, claimed = class_f1(table), table.sum(1), table.sum(0)
         aspects[aspect] = {
-            "macro_f1": float(_mean(f1)),
-            "interval": _interval(samples[:, index]),
+            "macro_f1": (own := float(_mean(f1))),
+            "interval": _interval(samples[:, index], own),
             "classes": {
                 name: {
                     "precision": float(table[label, label] / max(claimed[label], 1)),
@@ -72,8 +74,8 @@ def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) ->
             "confusion": table.tolist(),
         }
     return {
-        "macro_f1": macro_f1(gold, predicted, len(names)),
-        "interval": _interval(_mean(samples)),
+        "macro_f1": (score := macro_f1(gold, predicted, len(names))),
+        "interval": _interval(_mean(samples), score),
         "rows": len(gold),
         "classes": list(names),
         "aspects": aspects,
@@ -89,7 +91,7 @@ def paired_bootstrap(gold: np.ndarray, first: np.ndarray, second: np.ndarray, cl
         "first": scores[0],
         "second": scores[1],
         "difference": scores[1] - scores[0],
-        "interval": _interval(gains),
+        "interval": _interval(gains, scores[1] - scores[0]),
         "p_value": min(1.0, 2 * (int(tail) + 1) / (_RESAMPLES + 1)),
     }
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import SAMPLE, read_csv, shared
+from support import SAMPLE, read_csv, refusal, shared, write_csv
 
 from aspectkit import InputError
 from aspectkit.features._labelled import Layout, read_labelled
@@ -84,3 +84,8 @@ def test_public_data_sets(file, shape):
     found = read_labelled([open_table(shared(file))], Layout()).corpora[0]
     assert found.labels.shape == shape
     assert found.schema.meanings == OFFICIAL.meanings
+
+
+def test_a_header_without_rows_is_named_as_such(tmp_path):
+    file = write_csv(tmp_path / "a.csv", [["评论", "口味"]])
+    assert "a.csv: there is a header but no rows" in refusal("train", file, "--out", tmp_path / "m", "--dry-run")

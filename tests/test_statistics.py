@@ -36,6 +36,12 @@ def test_the_score_card_is_scikit_learns_and_skips_unknown_labels():
     assert entry["interval"][0] < entry["macro_f1"] < entry["interval"][1]
 
 
+def test_the_interval_holds_the_score_when_few_rows_have_the_rare_classes():
+    gold = np.eye(20, dtype=int)
+    card = score_card(OFFICIAL, gold, np.zeros_like(gold))
+    assert card["interval"][0] <= card["macro_f1"] < card["interval"][1]
+
+
 def test_the_paired_bootstrap():
     rng = np.random.default_rng(0)
     gold = rng.integers(4, size=(300, 3))
