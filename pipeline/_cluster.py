@@ -15,6 +15,7 @@ from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features._console import silenced
 from aspectkit.features._extras import require
 from aspectkit.pipeline._allocator import tune_memory
+from aspectkit.pipeline._workers import LocalWorkers
 
 _RETRIES = 3  # of a task whose process or node has died
 Kept = TypeVar("Kept")
@@ -87,17 +88,17 @@ class Cluster(ThreadPoolExecutor):
 
 
 def in_order(
-    work: Callable[[Sent], Result], items: Iterable[tuple[Kept, Sent]], cluster: Cluster | None
+    work: Callable[[Sent], Result], items: Iterable[tuple[Kept, Sent]], pool: Cluster | LocalWorkers | None
 ) -> Iterator[tuple[Kept, Result]]:
-    """`work` on the second half of each item, here or on the cluster. Items are drawn only as there is room."""
-    if cluster is None:
+    """`work` on the second half of each item, here or in the pool. Items are drawn only as there is room."""
+    if pool is None:
         yield from ((kept, work(sent)) for kept, sent in items)
         return
     waiting: deque[tuple[Kept, Future]] = deque()
-    with cluster:
+    with pool:
         for kept, sent in items:
-            waiting.append((kept, cluster.submit(work, sent)))
-            if len(waiting) == cluster.slots:
+            waiting.append((kept, pool.submit(work, sent)))
+            if len(waiting) == pool.slots:
                 oldest, future = waiting.popleft()
                 yield oldest, future.result()
         yield from ((kept, future.result()) for kept, future in waiting)

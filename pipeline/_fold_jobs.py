@@ -1,21 +1,24 @@
 """Runs the folds of one model side by side, and skips those that are finished."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, Executor, wait
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from filelock import FileLock, Timeout
+from joblib import cpu_count
 
 from aspectkit.features._console import note, progress
 from aspectkit.features._storage import read_arrays, read_record, write_arrays, write_record
 from aspectkit.pipeline._cluster import Cluster
 from aspectkit.pipeline._config import Config
 from aspectkit.pipeline._sizing import choose_device
-from aspectkit.pipeline._workers import default_jobs, free_gpu, local_workers
+from aspectkit.pipeline._workers import LocalWorkers
 from aspectkit.pipeline.models._model import Fold, Learner
 
 _RECORD, _SCORES, _PROGRESS = "fold.json", "held_out.npz", ".progress"
@@ -71,6 +74,14 @@ def _fit(learner: Learner, fold: Fold, folder: Path, report: Callable[[float], N
     (folder / "checkpoint.safetensors").unlink(missing_ok=True)
 
 
+def _default_jobs(folds: int, device: torch.device) -> int:
+    """One a GPU or a core; or one more where that saves a last round with idle cores, as with five folds on two."""
+    if device.type == "cuda":
+        return torch.cuda.device_count() if device.index is None else 1
+    cores = cpu_count()
+    return cores + (folds % cores == 1 and cores > 1)
+
+
 def _fit_all(learner: Learner, pending: list[Job], config: Config, report: Callable[[float], None]) -> None:
     # The last digits of a result depend on the number of threads, so that must not depend on how many folds are left.
     count, device, root = config.folds.count, choose_device(config.device), pending[0][1].parent
@@ -78,8 +89,8 @@ def _fit_all(learner: Learner, pending: list[Job], config: Config, report: Calla
     if config.cluster:
         with Cluster(config.cluster, root, min(config.jobs or count, count), gpu) as cluster:
             _side_by_side(cluster, learner, pending, 0, report)
-    elif (jobs := min(config.jobs or default_jobs(count, device), count)) > 1:
-        with local_workers(jobs) as pool:
+    elif (jobs := min(config.jobs or _default_jobs(count, device), count)) > 1:
+        with LocalWorkers(jobs, max(1, torch.get_num_threads() // jobs)) as pool:
             _side_by_side(pool, learner, pending, jobs if gpu and device.index is None else 0, report)
     else:
         for done, (fold, folder) in enumerate(pending):
@@ -105,5 +116,17 @@ def _side_by_side(
 
 def _work(learner: Learner, fold: Fold, folder: Path, board: Path, cell: int, gpu_slots: int) -> None:
     shares = np.memmap(board, dtype=np.float64, mode="r+")
-    with free_gpu(folder.parent, gpu_slots):
+    with _free_gpu(folder.parent, gpu_slots):
         _fit(learner, fold, folder, lambda share: shares.__setitem__(cell, share))
+
+
+@contextmanager
+def _free_gpu(folder: Path, slots: int) -> Iterator[None]:
+    """Take the first of `slots` places that no other worker holds, and make its GPU this process's own."""
+    with ExitStack() as held:
+        for slot in range(slots):
+            with suppress(Timeout):
+                held.enter_context(FileLock(folder / f".gpu-{slot}.lock", timeout=0))
+                torch.cuda.set_device(slot % torch.cuda.device_count())
+                break
+        yield

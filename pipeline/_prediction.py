@@ -33,6 +33,10 @@ from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._loading import open_file
 from aspectkit.pipeline._saved_model import Portable, find_model, read_system
 from aspectkit.pipeline._system import System
+from aspectkit.pipeline._workers import LocalWorkers, cores
+from aspectkit.pipeline.models._exported import ExportedModel
+
+_ROWS_A_WORKER, _MOST_WORKERS = 4000, 8
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,13 @@ def _new_cells(results: dict[str, np.ndarray], texts: list[str], schema: AspectS
     return rows
 
 
+def _local_workers(system: System, rows: int) -> LocalWorkers | None:
+    """Much of an exported model's time goes on Python, which threads cannot share out."""
+    jobs = min(cores(), rows // _ROWS_A_WORKER, _MOST_WORKERS)
+    exported = all(isinstance(member, ExportedModel) for member in system.members.values())
+    return LocalWorkers(jobs, cores() // jobs) if exported and jobs > 1 else None
+
+
 def predict_file(
     model: Path, source: Path, out: Path, settings: Data, extras: Extras, device: str, address: str | None
 ) -> int:
@@ -131,9 +142,9 @@ def predict_file(
         progress("Predicting", count) as report,
         table_writer(out, columns, guard=extras.formula_guard, labels=places[: len(schema.aspects)]) as write,
     ):
-        cluster = Cluster(address, spool, gpu=device.startswith("cuda")) if address else None
+        pool = Cluster(address, spool, gpu=device.startswith("cuda")) if address else _local_workers(system, count)
         work = partial(_results, portable, extras, spool)
-        for rows, (results, found) in in_order(work, parts_of(table, column), cluster):
+        for rows, (results, found) in in_order(work, parts_of(table, column), pool):
             texts, reused = [as_text(cells[column]) for cells in rows], reused + found * len(rows)
             for cells, new in zip(rows, _new_cells(results, texts, schema), strict=True):
                 whole = [*cells, *[None] * (len(columns) - len(cells))]

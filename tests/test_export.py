@@ -38,6 +38,17 @@ def test_a_fast_model_gives_the_same_file_without_torch(pair, planted, tmp_path)
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
 
 
+def test_worker_processes_write_the_same_file(pair, planted, tmp_path, monkeypatch):
+    predict = ["predict", pair[1], planted / "new.csv", "--probabilities", "--evidence", "--out"]
+    monkeypatch.setattr("aspectkit.features._columns._PART_ROWS", 30)
+    cli(*predict, tmp_path / "here.csv")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr("aspectkit.pipeline._prediction._ROWS_A_WORKER", 50)
+    monkeypatch.setattr("aspectkit.pipeline._prediction._compute", None)  # in this process alone
+    cli(*predict, tmp_path / "there.csv")
+    assert (tmp_path / "here.csv").read_bytes() == (tmp_path / "there.csv").read_bytes()
+
+
 def test_an_export_reports_and_blends_like_any_model(pair, model, tmp_path):
     cli("report", pair[1], "--out", tmp_path / "r.html")
     cli("blend", pair[1], model, "--out", tmp_path / "blend")

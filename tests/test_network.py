@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from aspectkit.pipeline._config import Decoder, Loss, Training
+from aspectkit.pipeline._fold_jobs import _default_jobs, _free_gpu
 from aspectkit.pipeline._presets import make_plan
 from aspectkit.pipeline._trainer import evaluates, learning_rate
-from aspectkit.pipeline._workers import default_jobs, free_gpu
 from aspectkit.pipeline.nn._attention import make_attention
 from aspectkit.pipeline.nn._batch import Batch, Encoded
 from aspectkit.pipeline.nn._decoder import DecoderHead, GlobalEmbedding
@@ -69,12 +69,12 @@ def test_workers_take_a_gpu_each(tmp_path, monkeypatch):
     taken = []
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", taken.append)
-    with free_gpu(tmp_path, 2):
+    with _free_gpu(tmp_path, 2):
         for _ in range(2):
-            with free_gpu(tmp_path, 2):
+            with _free_gpu(tmp_path, 2):
                 pass
     assert taken == [0, 1, 1]
-    assert [default_jobs(5, torch.device(name)) for name in ("cuda", "cuda:1")] == [2, 1]
+    assert [_default_jobs(5, torch.device(name)) for name in ("cuda", "cuda:1")] == [2, 1]
 
 
 def test_the_encoder_equals_a_packed_bidirectional_lstm():

@@ -1,6 +1,5 @@
 """A neural model on ONNX Runtime. Nothing here imports torch."""
 
-import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from aspectkit.features._text import Document
 from aspectkit.features._windows import cut_windows
 from aspectkit.features._word_vectors import WordVectors
 from aspectkit.pipeline._config import Config
+from aspectkit.pipeline._workers import cores
 
 RECORD, TOKENIZER = "onnx.json", "tokenizer.json"
 
@@ -42,13 +42,6 @@ def _session(file: Path) -> Any:
         return runtime.InferenceSession(file, options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's kinds have no base of their own
         raise InputError(f"{file}: missing or damaged ({error}).") from None
-
-
-def _cores() -> int:
-    from joblib import cpu_count
-
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return int(limit) if limit.isdecimal() and int(limit) else cpu_count()
 
 
 class ExportedModel:
@@ -94,7 +87,7 @@ class ExportedModel:
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         batches = length_batches(np.array([len(text) for text in texts]), 256, 2000 if self.encoders else 20_000)[::-1]
-        pool = ThreadPoolExecutor(_cores())
+        pool = ThreadPoolExecutor(cores())
         try:
             found = list(pool.map(self._batch, ([texts[row] for row in batch] for batch in batches)))
         finally:
