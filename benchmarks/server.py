@@ -14,6 +14,7 @@ import psutil
 from common import ASPECTKIT, TEST_A, WORK, read_reviews
 
 CLIENTS, SECONDS = 32, 60
+SCHEMATHESIS = Path(__file__).resolve().with_name("schemathesis.toml")
 
 
 def soak(url: str, server: psutil.Process) -> bool:
@@ -44,8 +45,8 @@ def main() -> None:
         try:
             url = server.stdout.readline().split()[-1]
             steady = soak(url, server)
-            fuzz = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}openapi.json", "--seed", "0"]
-            conforms = subprocess.run([*fuzz, "--checks", "all"], cwd=WORK).returncode == 0
+            fuzz = [Path(sys.executable).with_name("schemathesis"), "--config-file", SCHEMATHESIS, "run", "--seed", "0"]
+            conforms = subprocess.run([*fuzz, f"{url}openapi.json", "--checks", "all"], cwd=WORK).returncode == 0
         finally:
             server.terminate()
     sys.exit(not (steady and conforms))

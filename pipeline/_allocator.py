@@ -7,10 +7,13 @@ import platform
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
+def keep_kernels(count: int) -> None:
+    """torch keeps a compiled LSTM kernel for each of the last 1,024 shapes of batch, which comes to over a gigabyte."""
+    os.environ.update(dict.fromkeys(("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"), str(count)))
+
+
 def tune_memory() -> None:
-    # torch keeps a compiled LSTM kernel for each of the last 1,024 shapes of batch, which comes to over a gigabyte.
-    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "256")
+    keep_kernels(256)
     # glibc hands each batch's tensors back to the system, and faulting them in again slows every step.
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)

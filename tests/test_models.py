@@ -172,17 +172,16 @@ def test_a_student_learns_from_its_teacher_what_its_labels_lack(model, planted, 
 
 
 def test_merged_folds_are_one_network_nearer_their_mean_than_the_first_is(planted, tmp_path):
-    run = ["run", planted, "--preset", "fast", "--out", tmp_path, *options(LEARNS | {"folds.count": 3})]
+    half_trained = LEARNS | {"folds.count": 3, "training.epochs": 5}  # or the folds would all agree
+    run = ["run", planted, "--preset", "fast", "--out", tmp_path, *options(half_trained)]
     texts = pd.read_csv(planted / "new.csv")["评论"].tolist()
     cli(*run, "--set", "folds.merge=false")
     folds = aspectkit.load(tmp_path)._system.members["fast"]
     assert "3 of 3 folds are already finished" in cli(*run).err
-    student = aspectkit.load(tmp_path)._system.members["fast"]
+    student, first = aspectkit.load(tmp_path)._system.members["fast"], folds.with_networks(folds.networks[:1])
     assert (len(folds.networks), len(student.networks)) == (3, 1)
-    gaps = [
-        np.abs(m.scores(texts) - folds.scores(texts)).mean() for m in (student, folds.with_networks(folds.networks[:1]))
-    ]
-    assert gaps[0] < gaps[1]
+    after, before = (np.abs(model.scores(texts) - folds.scores(texts)).mean() for model in (student, first))
+    assert after < before
     assert "already merged" in cli(*run).err
     assert np.array_equal(aspectkit.load(tmp_path)._system.scores(texts)[0], student.scores(texts))
 

@@ -1,7 +1,8 @@
 """`aspectkit serve`."""
 
+import asyncio
 import socket
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aspectkit.errors import InputError
+from aspectkit.pipeline._allocator import keep_kernels
 from aspectkit.pipeline._saved_model import read_system
 from aspectkit.pipeline._system import System
 from aspectkit.pipeline.server import _messages as m
@@ -67,7 +69,8 @@ def make_app(system: System) -> FastAPI:
     # The interactive pages are off because they load their scripts from the internet.
     app = FastAPI(title="aspectkit", version="1", docs_url=None, redoc_url=None)
     app.add_middleware(_BodyLimit)
-    one_at_a_time = threading.Lock()  # a prediction uses every core, and memory stays that of one request
+    # A prediction uses every core, and torch keeps buffers for each thread that calls it. So one thread makes them all.
+    predictor = ThreadPoolExecutor(1)
     refusals: dict[int | str, dict[str, Any]] = {status: {"model": m.Problem} for status in (400, 413, 422)}
 
     @app.exception_handler(RequestValidationError)
@@ -87,15 +90,15 @@ def make_app(system: System) -> FastAPI:
         return m.Health(status="ok", aspects=list(schema.aspects), classes=list(schema.classes), limits=m.Limits())
 
     @app.post("/predict", responses=refusals, response_model_exclude_none=True)
-    def predict(request: m.Reviews) -> m.Predictions:
+    async def predict(request: m.Reviews) -> m.Predictions:
         """Label a batch of reviews."""
-        with one_at_a_time:
-            return _answer(system, request)
+        return await asyncio.wrap_future(predictor.submit(_answer, system, request))
 
     return app
 
 
 def serve(model: Path, host: str, port: int, device: str) -> None:
+    keep_kernels(8)  # hardly two requests have the same shape
     system = read_system(model, device)
     system.probabilities(["好"])  # loads the dictionaries, which the first request would wait for
     six = ":" in host
