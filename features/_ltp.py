@@ -1,7 +1,9 @@
 """LTP's perceptron segmenter: finding a model, loading it, and training one."""
 
+import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -65,6 +67,19 @@ def read_sentences(path: Path) -> list[list[str]]:
     return sentences
 
 
+@contextmanager
+def _muted() -> Iterator[None]:
+    """LTP's trainer scores an empty set after each epoch, and prints the zeros from Rust, past `sys.stdout`."""
+    kept = os.dup(1)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
 def train(sentences: Sequence[Sequence[str]], out: Path, epochs: int) -> None:
     """Write a folder that `ltp.LTP` opens too."""
     refuse_foreign_folder(out, "an LTP model", _MODEL_FILE, *["config.json"] * (out / _MODEL_FILE).is_file())
@@ -72,7 +87,7 @@ def train(sentences: Sequence[Sequence[str]], out: Path, epochs: int) -> None:
     trainer = perceptron.CWSTrainer()
     trainer.epoch, trainer.verbose, trainer.shuffle = epochs, False, False
     trainer.algorithm = perceptron.Algorithm("AP", 1)
-    with tempfile.TemporaryDirectory() as scratch, new_folder(out) as draft:
+    with tempfile.TemporaryDirectory() as scratch, new_folder(out) as draft, _muted():
         text = Path(scratch, "sentences.txt")
         text.write_text("".join(" ".join(words) + "\n" for words in sentences), encoding="utf-8")
         trainer.load_train_data(str(text))

@@ -59,8 +59,8 @@ class Plan:
         return make_plan(self.preset, merge(self.settings, settings))
 
     def taught_by(self, teacher: Path) -> "Plan":
-        """A student is one network, since it is there to be quick, and takes more steps, since it has more rows."""
-        student = {"folds.count": 1, "training.steps": 3400}
+        """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
+        student = {"folds.count": 1, "training.steps": 5000, "network.dropout": 0.05}
         return make_plan(self.preset, merge(student, self.settings, {"distil.teacher": str(teacher)}))
 
 

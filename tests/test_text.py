@@ -122,3 +122,9 @@ def test_a_trained_segmenter_generalises(tmp_path):
         tmp_path,
     )
     assert float(result.out.splitlines()[0].split()[-1]) > 0.85
+
+
+def test_training_a_segmenter_prints_only_its_result(tmp_path, capfd):
+    (tmp_path / "text.txt").write_text(SEGMENTED, encoding="utf-8")
+    assert "LTP model" in cli("segmenter", "train", tmp_path / "text.txt", "--out", tmp_path / "model").out
+    assert not capfd.readouterr().out
