@@ -11,7 +11,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import CACHE, DATA, TEST, WORK, aspectkit, assignments, chosen, once, one_test_file, score, with_interval
+from common import (
+    CACHE,
+    DATA,
+    TEST,
+    WORK,
+    aspectkit,
+    assignments,
+    changed_model,
+    chosen,
+    once,
+    one_test_file,
+    score,
+    with_interval,
+)
 
 HERE, LTP = WORK / "ablations", WORK / "ltp"
 FIVE_FOLDS = WORK / "competition"
@@ -55,10 +68,7 @@ def submission(row: str) -> Path:
 def beam_search() -> None:
     """The greedy row's weights, decoded by beam search."""
     once("ablation-greedy", partial(measure, "greedy"))
-    model = shutil.copytree(HERE / "greedy" / "cv_folds" / "model", HERE / "beam" / "model", dirs_exist_ok=True)
-    manifest = json.loads((model / "manifest.json").read_text(encoding="utf-8"))
-    manifest["members"][0]["config"]["decoder"]["feed"] = "beam"
-    (model / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
+    model = changed_model(HERE / "greedy", HERE / "beam" / "model", "decoder", feed="beam")
     aspectkit("predict", model, TEST, "--out", submission("beam"))
 
 

@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -53,11 +54,16 @@ def main(python: str, folders: list[Path], scratch: Path) -> None:
     sys.exit(max(differences) > 1e-4)
 
 
-if __name__ == "__main__":
+def run_either_side(usage: str, theirs: Callable[[Path], None], ours: Callable[[Path], None]) -> None:
+    """For a script that starts itself again in allennlp's environment. Each side gets a scratch folder."""
     if len(sys.argv) < 2:
-        sys.exit(__doc__)
+        sys.exit(usage)
     if sys.argv[1] == "--in-allennlp":
-        in_allennlp(Path(sys.argv[2]))
+        theirs(Path(sys.argv[2]))
     else:
         with tempfile.TemporaryDirectory() as temporary:
-            main(sys.argv[1], [Path(name) for name in sys.argv[2:]], Path(temporary))
+            ours(Path(temporary))
+
+
+if __name__ == "__main__":
+    run_either_side(__doc__, in_allennlp, lambda scratch: main(sys.argv[1], list(map(Path, sys.argv[2:])), scratch))

@@ -3,12 +3,10 @@
 Both label the first REVIEWS of the test file (all by default), already loaded. Run `presets.py bert` first.
 """
 
-import json
-import shutil
 import sys
 import time
 
-from common import TEST, WORK, aspectkit, read_corpus, with_interval
+from common import TEST, WORK, aspectkit, changed_model, read_corpus, with_interval
 
 from aspectkit.pipeline._allocator import tune_memory
 from aspectkit.pipeline._metrics import paired_bootstrap
@@ -19,10 +17,7 @@ HERE = WORK / "speed"
 
 def main() -> None:
     tune_memory()
-    plain = shutil.copytree(WORK / "bert" / "cv_folds" / "model", HERE / "fp32", dirs_exist_ok=True)
-    manifest = json.loads((plain / "manifest.json").read_text(encoding="utf-8"))
-    manifest["members"][0]["config"]["bert"]["int8"] = False
-    (plain / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
+    plain = changed_model(WORK / "bert", HERE / "fp32", "bert", int8=False)
     aspectkit("export", WORK / "bert", "--out", HERE / "bert")
     test = read_corpus(TEST)
     test = test.take(range(int(sys.argv[1]) if sys.argv[1:] else len(test)))

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -14,7 +15,6 @@ from typing import Any
 
 import psutil
 
-from aspectkit.features._columns import reviews, text_column
 from aspectkit.features._corpus import Corpus
 from aspectkit.features._labelled import Layout, read_labelled
 from aspectkit.features._reader import open_table
@@ -86,9 +86,13 @@ def read_corpus(path: Path) -> Corpus:
     return read_labelled([open_table(path)], Layout()).corpora[0]
 
 
-def read_reviews(path: Path) -> list[str]:
-    table = open_table(path)
-    return list(reviews(table, text_column(table)))
+def changed_model(run: Path, out: Path, section: str, **settings: object) -> Path:
+    """A copy of the run's model that predicts with other settings."""
+    shutil.copytree(run / "cv_folds" / "model", out, dirs_exist_ok=True)
+    manifest = json.loads((out / "manifest.json").read_text(encoding="utf-8"))
+    manifest["members"][0]["config"][section] |= settings
+    write_json(out / "manifest.json", manifest)
+    return out
 
 
 def recombined(seed: int) -> Iterator[tuple[str, list[str]]]:

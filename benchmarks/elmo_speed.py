@@ -7,11 +7,11 @@ random weights at the `small` size, on all cores. allennlp_parity.py says how to
 import json
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import torch
+from allennlp_parity import run_either_side
 
 BATCH = 32
 
@@ -56,10 +56,6 @@ def main(python: str, count: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    if sys.argv[1] == "--in-allennlp":
-        in_allennlp(Path(sys.argv[2]))
-    else:
-        with tempfile.TemporaryDirectory() as temporary:
-            main(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 1000, Path(temporary))
+    run_either_side(
+        __doc__, in_allennlp, lambda folder: main(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 1000, folder)
+    )

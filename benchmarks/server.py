@@ -11,14 +11,17 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
-from common import ASPECTKIT, TEST_A, WORK, read_reviews
+from common import ASPECTKIT, TEST_A, WORK
+
+from aspectkit.pipeline._config import Data
+from aspectkit.pipeline._loading import read_unlabelled
 
 CLIENTS, SECONDS = 32, 60
 SCHEMATHESIS = Path(__file__).resolve().with_name("schemathesis.toml")
 
 
 def soak(url: str, server: psutil.Process) -> bool:
-    texts, end = read_reviews(TEST_A), time.monotonic() + SECONDS
+    texts, end = read_unlabelled(TEST_A, Data()), time.monotonic() + SECONDS
 
     def client(seed: int) -> list[tuple[int, float]]:
         rng, answers = random.Random(seed), []
