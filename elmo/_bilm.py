@@ -1,6 +1,6 @@
 """The bidirectional language model of Peters et al. (2018)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from aspectkit.elmo._characters import SENTENCE_END, SENTENCE_START, CharacterCnn
 from aspectkit.elmo._options import Options
+
+Layer = Callable[[Tensor], Tensor]
 
 
 def reverse_rows(states: Tensor, lengths: Tensor) -> Tensor:
@@ -29,6 +31,15 @@ class FusedLstm(nn.LSTM):
         return super().forward(inputs)[0]
 
 
+def _sigmoid_layer(weights: Tensor, bias: Tensor) -> Layer:
+    """oneDNN lays the weights out once, where a plain product would do that at every step."""
+    kernels = torch.ops.mkldnn
+    if weights.is_cpu and torch.backends.mkldnn.is_available() and hasattr(kernels, "_reorder_linear_weight"):
+        packed = kernels._reorder_linear_weight(weights, 128)
+        return lambda inputs: kernels._linear_pointwise(inputs, packed, bias, "sigmoid", [], "")
+    return lambda inputs: torch.addmm(bias, inputs, weights.T).sigmoid_()
+
+
 class ProjectedLstm(nn.Module):
     """An LSTM with a clipped cell and a clipped projection. Gates are in torch's order: input, forget, cell, output."""
 
@@ -40,6 +51,29 @@ class ProjectedLstm(nn.Module):
         self.projection = nn.Linear(options.cell, options.width, bias=False)
         with torch.no_grad():
             self.input.bias[options.cell : 2 * options.cell] += 1
+
+    def frozen(self) -> Layer:
+        """`forward` for weights that no longer change: one product and one sigmoid make a step's gates."""
+        options, projection = self.options, self.projection.weight.detach().T.contiguous()
+        # tanh(x) = 2 sigmoid(2x) - 1, and on a CPU the sigmoid is several times faster.
+        double = projection.new_tensor([1, 1, 2, 1]).repeat_interleave(options.cell)
+        weights = torch.cat([self.input.weight, self.recurrent.weight], 1).detach() * double[:, None]
+        gates = _sigmoid_layer(weights, self.input.bias.detach() * double)
+
+        def run(inputs: Tensor) -> Tensor:
+            rows, steps, width = inputs.shape
+            both = inputs.new_zeros(steps + 1, rows, 2 * width)  # each step's input, beside the output of the last
+            both[:-1, :, :width] = inputs.transpose(0, 1)
+            cell, hidden = inputs.new_zeros(2, rows, options.cell)
+            for step in range(steps):
+                admit, keep, candidate, emit = gates(both[step]).chunk(4, 1)
+                cell.mul_(keep).addcmul_(admit, candidate, value=2).sub_(admit)
+                torch.mul(cell.clamp_(-options.cell_clip, options.cell_clip), 2, out=hidden).sigmoid_()
+                state = hidden.sub_(0.5).mul_(emit) @ projection
+                both[step + 1, :, width:] = state.mul_(2).clamp_(-options.projection_clip, options.projection_clip)
+            return both[1:, :, width:].transpose(0, 1)
+
+        return run
 
     def forward(self, inputs: Tensor) -> Tensor:
         options = self.options
@@ -71,15 +105,34 @@ class BiLM(nn.Module):
 
     def direction(self, index: int, words: Tensor) -> list[Tensor]:
         """Each layer's output, [B, T, width], for words given in the order in which this direction reads them."""
-        outputs = [words]
-        for depth, lstm in enumerate(self.directions[index].children()):
-            outputs.append(lstm(outputs[-1]) + outputs[-1] if depth else lstm(words))
-        return outputs[1:]
+        return _stacked(list(self.directions[index].children()), words)
 
-    def forward(self, words: Tensor, lengths: Tensor) -> Tensor:
-        """Word vectors [B, T, width] to all layers [layers + 1, B, T, 2 * width], each row from a zero state."""
-        ahead = self.direction(0, words)
-        behind = [reverse_rows(layer, lengths) for layer in self.direction(1, reverse_rows(words, lengths))]
+
+def _stacked(lstms: Sequence[Layer], words: Tensor) -> list[Tensor]:
+    outputs = [words]
+    for depth, lstm in enumerate(lstms):
+        outputs.append(lstm(outputs[-1]) + outputs[-1] if depth else lstm(words))
+    return outputs[1:]
+
+
+class FrozenLstms:
+    """The LSTMs of a trained biLM."""
+
+    def __init__(self, model: BiLM) -> None:
+        self.ahead, self.behind = (
+            [lstm.frozen() if isinstance(lstm, ProjectedLstm) else lstm for lstm in direction.children()]
+            for direction in model.directions
+        )
+
+    def __call__(self, marked: Tensor, lengths: Tensor) -> Tensor:
+        """From marked sentences [B, T + 2, width], to all layers of their words [layers + 1, B, T, 2 * width].
+
+        Each row starts from a zero state. Neither direction need read the mark that it would meet last.
+        """
+        words = marked[:, 1:-1]
+        ahead = [layer[:, 1:] for layer in _stacked(self.ahead, marked[:, :-1])]
+        turned = _stacked(self.behind, reverse_rows(marked, lengths)[:, :-1])
+        behind = [reverse_rows(layer[:, 1:].contiguous(), lengths - 2) for layer in turned]
         return torch.stack([torch.cat(pair, -1) for pair in zip([words, *ahead], [words, *behind], strict=True)])
 
 

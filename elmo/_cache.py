@@ -18,8 +18,6 @@ from aspectkit.features._storage import digest, new_file, read_record, write_rec
 from aspectkit.features._text import Document
 
 _MAX_SHARDS = 400  # for one call, since each shard holds a file open while it is mapped
-_MIN_SHARD_WORDS = 20_000
-_STEP_WORDS = 20_000
 
 
 class Embedder(Protocol):
@@ -33,6 +31,10 @@ class Embedder(Protocol):
 
     @property
     def fingerprint(self) -> str: ...
+
+    @property
+    def words_at_once(self) -> int:
+        """How many `embed` is best given, and so how much work an interruption can lose."""
 
     def embed(self, documents: Sequence[Document]) -> list[np.ndarray]:
         """One fp16 array [words, width] for each document."""
@@ -90,9 +92,9 @@ def _fill(folder: Path, embedder: Embedder, missing: dict[str, Document]) -> Non
         raise AspectkitError(f"{folder}: the cache needs {needed / 1e9:.1f} GB and {free / 1e9:.1f} GB is free.")
     done = 0
     with progress(f"{embedder.name} vectors", total) as report:
-        for shard in _runs(missing, max(_MIN_SHARD_WORDS, total // _MAX_SHARDS)):
+        for shard in _runs(missing, max(embedder.words_at_once, total // _MAX_SHARDS)):
             vectors: list[np.ndarray] = []
-            for step in _runs(shard, _STEP_WORDS):
+            for step in _runs(shard, embedder.words_at_once):
                 vectors += embedder.embed(list(step.values()))
                 done += sum(len(document.words) for document in step.values())
                 report(done)

@@ -8,7 +8,7 @@ from support import SAMPLE, cli, options, refusal, shared
 
 from aspectkit.elmo import _pretrain
 from aspectkit.elmo._allennlp import read_allennlp, write_allennlp
-from aspectkit.elmo._bilm import BiLM
+from aspectkit.elmo._bilm import BiLM, ProjectedLstm
 from aspectkit.elmo._cache import cached
 from aspectkit.elmo._characters import character_ids
 from aspectkit.elmo._embedder import Elmo
@@ -38,6 +38,14 @@ def test_an_export_reads_back(tmp_path, shape):
     write_allennlp(model, tmp_path)
     ours, theirs = (Elmo(m, None, CPU).layers(SENTENCES) for m in (model, read_allennlp(tmp_path)))
     np.testing.assert_allclose(np.concatenate(ours, 1), np.concatenate(theirs, 1), atol=1e-5)
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+def test_the_frozen_lstm_is_the_trained_one(onednn, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn)
+    lstm, inputs = ProjectedLstm(replace(SMALL, cell=12, cell_clip=0.5, projection_clip=0.1)), 3 * torch.randn(4, 9, 8)
+    with torch.no_grad():
+        torch.testing.assert_close(lstm.frozen()(inputs), lstm(inputs))
 
 
 def test_a_direction_never_sees_the_words_ahead_of_it():

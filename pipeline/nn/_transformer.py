@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aspectkit.elmo._threads import one_core_each
 from aspectkit.errors import InputError
 from aspectkit.features._extras import require
 from aspectkit.features._storage import digest
@@ -48,7 +48,7 @@ def layers_of(model: Any) -> nn.ModuleList:
 class Transformer:
     """The lowest `layers` layers of an encoder, with its tokenizer."""
 
-    name = "BERT"
+    name, words_at_once = "BERT", 20_000
 
     def __init__(self, source: str, layers: int | None, window: int, int8: bool, device: torch.device) -> None:
         transformers = require("transformers", "bert")
@@ -105,14 +105,8 @@ class Transformer:
         return vectors.half().cpu().numpy()
 
     def embed(self, documents: Sequence[Document]) -> list[np.ndarray]:
-        """On a CPU each thread takes whole reviews, since one window is too small a job to share out."""
-        threads, _ = torch.get_num_threads(), self._frozen
-        pool = ThreadPoolExecutor(threads if self.device.type == "cpu" else 1, "bert", torch.set_num_threads, (1,))
-        try:
-            return list(pool.map(self._embed_one, map(self.windows, documents), [len(d.words) for d in documents]))
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
+        jobs, _ = [(self.windows(document), len(document.words)) for document in documents], self._frozen
+        return one_core_each(lambda job: self._embed_one(*job), jobs, self.device)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
