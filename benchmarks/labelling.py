@@ -13,8 +13,8 @@ from common import CACHE, TRAIN, UNLABELLED, WORK, chosen, once, read_corpus, wr
 from aspectkit.features._console import silenced
 from aspectkit.features._reader import open_table
 from aspectkit.pipeline._allocator import tune_memory
+from aspectkit.pipeline._aspect_validation import AspectValidation
 from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._cross_validation import CrossValidation
 from aspectkit.pipeline._loading import read_files
 from aspectkit.pipeline._metrics import macro_f1
 from aspectkit.pipeline._presets import make_plan
@@ -31,7 +31,7 @@ def simulate(seed: int) -> dict[str, float]:
 
     def score(name: str, added: np.ndarray) -> float:
         rows = replace(data, train=corpus.take([*first, *added]))
-        trained = CrossValidation(plan, rows, folder / name, CACHE).run()
+        trained = AspectValidation(plan, rows, folder / name, CACHE).run()
         trained.save(folder / name / "model")
         held = corpus.take(scored)
         return macro_f1(held.labels, trained.system.labels(held.texts), len(corpus.schema.classes))

@@ -75,6 +75,9 @@ def main() -> None:
         for text, _, shop, date in (review(rng) for _ in range(600)):
             write([shop, date, text])
     write_text(FOLDER / "unlabelled.txt", "".join(review(rng)[0].replace("\n", "。") + "\n" for _ in range(300)))
+    with table_writer(FOLDER / "topics.jsonl", ["text", "labels"]) as write:
+        for text, labels, _, _ in (review(rng) for _ in range(240)):
+            write([text, [aspect for aspect, label in zip(OFFICIAL.aspects, labels, strict=True) if label == -1]])
 
 
 if __name__ == "__main__":

@@ -75,8 +75,8 @@ def find_aspects(table: Table, taken: set[int | None]) -> tuple[str, ...]:
     chosen |= {index for index, name in enumerate(names) if fold_name(name) in official}
     if not chosen:
         raise InputError(
-            f"{table.source}: no column looks like labels, or several unlike ones do. Name them with --aspects. "
-            f"The columns are {', '.join(names)}."
+            f"{table.source}: no column looks like labels, or several unlike ones do. Name them with --aspects, or "
+            f"with --labels for label sets. The columns are {', '.join(names)}."
         )
     # An empty column in the midst of the aspects is an aspect that nobody mentioned.
     chosen |= {index for index in counts if index not in filled and min(chosen) < index < max(chosen)}

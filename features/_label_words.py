@@ -19,7 +19,7 @@ _SPELLINGS = {
 }
 KNOWN = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split("|")}
 _NO = {"0", "no", "n", "false", "否"}
-_YES = {"1", "yes", "y", "true", "是", "有", "x", "√", "✓"}
+YES = {"1", "yes", "y", "true", "是", "有", "x", "√", "✓"}
 _NUMBER = re.compile(r"[+-]?\d{1,9}([.,]0*)?")
 
 
@@ -37,7 +37,7 @@ def is_number(label: str) -> bool:
 
 
 def is_flag(labels: set[str]) -> bool:
-    return labels - {""} <= _NO | _YES
+    return labels - {""} <= _NO | YES
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,13 +27,17 @@ class Layout:
     aspects: Sequence[str] | None = None
     classes: Mapping[str, str] | None = None
     blank: str = "absent"
+    labels: Sequence[str] | None = None
+    prefer: str = "aspects"
+    separator: str | None = None
+    depth: int | None = None
 
 
 @dataclass(frozen=True)
 class Reading:
     """One corpus for each table, and an account of the choices made, for the user to check."""
 
-    corpora: list[Corpus]
+    corpora: list[Corpus[Any]]
     text_column: str
     account: list[str]
 
@@ -44,6 +49,11 @@ class _Cells:
     texts: tuple[str, ...]
     ids: tuple[str, ...] | None
     labels: list[list[str]]
+
+
+def refuse_no_rows(table: Table) -> None:
+    if next(table.rows(), None) is None:
+        raise InputError(f"{table.source}: there is a header but no rows.")
 
 
 def _cells(table: Table, text: int | None, layout: Layout, aspects: Sequence[str]) -> _Cells:
@@ -82,8 +92,7 @@ def read_labelled(tables: Sequence[Table], layout: Layout, needs_text: bool = Tr
     """The aspects come from the first table, and the classes from all of them."""
     first = tables[0]
     for table in tables:
-        if next(table.rows(), None) is None:
-            raise InputError(f"{table.source}: there is a header but no rows.")
+        refuse_no_rows(table)
 
     def find_text(table: Table, remembered: str | None = None) -> int | None:
         try:

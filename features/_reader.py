@@ -1,6 +1,7 @@
-"""The one way in for files: CSV, workbooks, JSON, MAMS XML and plain lines, each to a `Table`."""
+"""The one way in for files: CSV, workbooks, JSON, MAMS XML, plain lines and line-aligned pairs, each to a `Table`."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from aspectkit.features._workbook import workbook_table
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".xml", *WORKBOOKS)
+_AAPD = re.compile(r"(?:text|label)_([^.]+(?:\.gz)?)")
+_SOURCE_AND_TARGET = re.compile(r"(.+)\.(?:src|tgt)(\.gz)?")
 
 
 def kind_of(path: Path) -> str:
@@ -34,7 +37,9 @@ def open_table(path: Path, sheet: str | None = None, encoding: str | None = None
     encoding = find_encoding(path, encoding)
     if kind in (".jsonl", ".ndjson", ".json"):
         return _json(path, encoding)
-    if kind == ".txt":
+    if pair := _aligned_pair(path):
+        return _aligned_lines(pair[0], pair[1], encoding if path == pair[0] else None)
+    if kind == ".txt" or kind == ".src" or _AAPD.fullmatch(path.name):
         with open_text(path, encoding) as text:
             top = [text.readline(10_000).strip() for _ in range(5)]
         headed = any(is_text_name(cell.strip('"')) for line in top for mark in "\t,;" for cell in line.split(mark))
@@ -50,6 +55,31 @@ def _lines(path: Path, encoding: str) -> Table:
                 yield number, [line.rstrip("\r\n")]
 
     return Table(str(path), ("text",), rows)
+
+
+def _aligned_pair(path: Path) -> list[Path]:
+    """A file of texts and one of their labels, named as in AAPD, if `path` is either of such a pair."""
+    for pattern, names in ((_AAPD, (r"text_\1", r"label_\1")), (_SOURCE_AND_TARGET, (r"\1.src\2", r"\1.tgt\2"))):
+        if (match := pattern.fullmatch(path.name)) and all(path.with_name(match.expand(n)).is_file() for n in names):
+            return [path.with_name(match.expand(name)) for name in names]
+    return []
+
+
+def _aligned_lines(texts: Path, labels: Path, encoding: str | None) -> Table:
+    sides = [_lines(path, find_encoding(path, encoding if path == texts else None)) for path in (texts, labels)]
+    counts = [max((number for number, (line,) in side.rows() if line.strip()), default=0) for side in sides]
+    if counts[1] > counts[0] or counts[0] > sum(1 for _ in sides[1].rows()):
+        raise InputError(
+            f"{texts}: {counts[0]:,} lines, but {labels.name} has {counts[1]:,}. Each text needs its line."
+        )
+
+    def rows() -> Iterator[Row]:
+        for number, (_, (text,)), (_, (names,)) in zip(
+            range(1, counts[0] + 1), *(s.rows() for s in sides), strict=False
+        ):
+            yield number, [text, names.split()]
+
+    return Table(str(texts), ("text", "labels"), rows)
 
 
 def _json(path: Path, encoding: str) -> Table:

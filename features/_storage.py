@@ -17,11 +17,12 @@ from filelock import FileLock, Timeout
 from aspectkit.errors import InputError
 
 # The newest version of each stored format. Raising one takes a migration for the older versions.
+# Version 2 of a model, its diagnostics and its folds only adds label sets, so version 1 is read as it is.
 FORMATS = {
-    "model": 1,
-    "diagnostics": 1,
+    "model": 2,
+    "diagnostics": 2,
     "folds": 1,
-    "fold": 1,
+    "fold": 2,
     "checkpoint": 1,
     "elmo": 1,
     "word-vectors": 1,

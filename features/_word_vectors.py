@@ -33,9 +33,12 @@ class WordVectors:
     def _rows(self) -> dict[str, int]:
         return {word: row for row, word in enumerate(self.words)}
 
+    def rows(self, words: Sequence[str]) -> np.ndarray:
+        return np.array([self._rows.get(word, 0) for word in words], dtype=np.int32)
+
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         """[words, width]. A rare word gets the mean of its Chinese characters or digits, or else `<unk>`."""
-        rows = np.array([self._rows.get(word, 0) for word in words], dtype=int)
+        rows = self.rows(words)
         vectors, rare = self.table[rows], np.flatnonzero(rows == 0)
         parts = [self._parts(words[position]) for position in rare.tolist()]
         for size in set(map(len, parts)):
@@ -49,10 +52,8 @@ class WordVectors:
 
     def number(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
         """The vectors of the distinct words, and all the documents' words, end to end, as rows of those."""
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        words = chain.from_iterable(document.words for document in documents)
-        rows = np.fromiter(map(numbers.__getitem__, words), np.int32)
-        return self.lookup(list(numbers)), rows
+        words, numbers = distinct_words(documents)
+        return self.lookup(words), numbers
 
     def save(self, folder: Path) -> None:
         write_arrays(folder / "word_vectors.npz", table=self.table)
@@ -62,6 +63,14 @@ class WordVectors:
     def load(cls, folder: Path) -> "WordVectors":
         words = read_record(folder / "vocabulary.json", "word-vectors")["words"]
         return cls(tuple(words), read_arrays(folder / "word_vectors.npz")["table"])
+
+
+def distinct_words(documents: Sequence[Document]) -> tuple[list[str], np.ndarray]:
+    """With all the documents' words, end to end, as places in that list."""
+    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    words = chain.from_iterable(document.words for document in documents)
+    places = np.fromiter(map(numbers.__getitem__, words), np.int32)
+    return list(numbers), places
 
 
 def _whitened(table: np.ndarray) -> np.ndarray:

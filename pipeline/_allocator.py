@@ -5,11 +5,12 @@ import os
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LEFT_TO_US = [name for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY") if name not in os.environ]
 
 
 def keep_kernels(count: int) -> None:
     """torch keeps a compiled LSTM kernel for each of the last 1,024 shapes of batch, which comes to over a gigabyte."""
-    os.environ.update(dict.fromkeys(("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"), str(count)))
+    os.environ.update(dict.fromkeys(_LEFT_TO_US, str(count)))
 
 
 def tune_memory() -> None:

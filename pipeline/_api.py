@@ -19,8 +19,9 @@ from aspectkit.features._writers import label_cell
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._loading import TrainingData, open_file, read_training, read_unlabelled
 from aspectkit.pipeline._presets import make_plan, merge
-from aspectkit.pipeline._saved_model import find_model, read_system, refuse_replacing
+from aspectkit.pipeline._saved_model import AnySystem, find_model, read_system, refuse_replacing
 from aspectkit.pipeline._system import System
+from aspectkit.pipeline.labels._system import LabelSystem
 
 FilePath = str | os.PathLike[str]
 Reviews: TypeAlias = str | Iterable[str] | pd.DataFrame
@@ -56,10 +57,10 @@ class Predictor:
     def __init__(self) -> None:
         raise TypeError("a Predictor comes from aspectkit.fit or aspectkit.load")
 
-    @classmethod
-    def _of(cls, system: System, write: Callable[[Path], None]) -> "Predictor":
-        predictor = cls.__new__(cls)
-        predictor._system, predictor._write = system, write
+    @staticmethod
+    def _of(system: AnySystem, write: Callable[[Path], None]) -> "Predictor":
+        predictor = object.__new__(Predictor if isinstance(system, System) else _LabelPredictor)
+        vars(predictor).update(_system=system, _write=write)
         return predictor
 
     def __repr__(self) -> str:
@@ -111,6 +112,47 @@ class Predictor:
         self._write(Path(folder))
 
 
+class _LabelPredictor(Predictor):
+    """For label sets. It has no aspects, and its `classes` are the labels."""
+
+    _system: LabelSystem  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return f"<aspectkit.Predictor: {self._system.preset}, {len(self.classes)} labels>"
+
+    @property
+    def aspects(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._system.schema.labels
+
+    def _answers(self, reviews: Reviews, column: str | None, evidence: bool = False) -> pd.Series:
+        series, system = review_texts(reviews, column, self._system.text_column), self._system
+        for number, text in enumerate(texts := series.tolist(), 1):
+            system.check(text, f"text {number}")
+        parts = (texts[start : start + _REVIEWS_AT_ONCE] for start in range(0, len(texts), _REVIEWS_AT_ONCE))
+        return pd.Series(
+            [found for part in parts for found in system.answers(part, True, evidence)], series.index, object
+        )
+
+    def predict(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
+        """A row for each text, with a list in the column `labels`."""
+        return self._answers(reviews, text_column).map(lambda answer: answer["labels"]).to_frame("labels")
+
+    def predict_proba(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
+        """A row for each ranked label, best first under its text's index: `label` and `probability`."""
+        pairs = self._answers(reviews, text_column).map(lambda answer: answer["ranked"]).explode().dropna()
+        return pd.DataFrame(pairs.tolist(), pairs.index, ["label", "probability"])
+
+    def evidence(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
+        """A row for each predicted label, under its text's index: `label`, `start`, `end` and `clause`."""
+        found = self._answers(reviews, text_column, True).map(lambda a: list(a["evidence"].items())).explode().dropna()
+        rows = [(label, span["start"], span["end"], span["text"]) for label, span in found]
+        return pd.DataFrame(rows, found.index, ["label", "start", "end", "clause"])
+
+
 def load(folder: FilePath, *, device: str = "auto") -> Predictor:
     """Open a saved model, or the output folder of `aspectkit run`."""
     source = find_model(Path(folder)).resolve()
@@ -147,7 +189,7 @@ def fit(
 
     `settings` takes the keys of `--set`, such as `{"training.epochs": 5}`. `verbose` shows progress on stderr.
     """
-    from aspectkit.pipeline._cross_validation import CrossValidation
+    from aspectkit.pipeline._training import cross_validation
 
     flags = {"data.text_column": text_column, "data.aspects": aspects}
     plan = make_plan(preset, merge(settings or {}, {key: value for key, value in flags.items() if value is not None}))
@@ -160,5 +202,5 @@ def fit(
         else:
             texts = [] if unlabelled is None else review_texts(unlabelled, None, column).tolist()
         rows = TrainingData(corpus, held, column, texts)
-        trained = CrossValidation(plan, rows, Path(work), Path(cache or Path(work, "cache"))).run()
+        trained = cross_validation(plan, rows, Path(work), Path(cache or Path(work, "cache"))).run()
     return Predictor._of(trained.system, trained.save)

@@ -10,16 +10,16 @@ from aspectkit.errors import InputError
 from aspectkit.features._aspect_columns import probability_cells, probability_columns
 from aspectkit.features._columns import id_column
 from aspectkit.features._reader import open_table, stem_of
-from aspectkit.features._schema import AspectSchema
+from aspectkit.features._schema import AspectSchema, LabelSchema
 from aspectkit.features._storage import locked
 from aspectkit.features._table import as_text
 from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._held_out import HeldOut, assess, read_curves
-from aspectkit.pipeline._saved_model import find_model, read_system, refuse_replacing, save_model
+from aspectkit.pipeline._held_out import HeldOut, assess, joined_members
+from aspectkit.pipeline._saved_model import find_model, read_aspect_system, read_schema, refuse_replacing, save_model
 from aspectkit.pipeline._score_tables import print_cross_validation, write_card
 from aspectkit.pipeline._submission import submission_path, write_submission
 from aspectkit.pipeline._system import System, silence_empty
-from aspectkit.pipeline.models._model import Model
+from aspectkit.pipeline.labels._blending import blend_label_sets
 
 _OUT_OF_FOLD = "oof.csv"
 
@@ -46,16 +46,13 @@ def _read_probabilities(path: Path, schema: AspectSchema, ids: Sequence[str]) ->
 
 def _join(folders: Sequence[Path], device: str) -> tuple[System, HeldOut, dict[str, list]]:
     """All the members of these models as one system, with the first one's decision for now."""
-    systems, helds = [read_system(folder, device) for folder in folders], [HeldOut.load(folder) for folder in folders]
-    members: dict[str, Model] = {}
-    curves = {}
+    systems = [read_aspect_system(folder, device, "a blend with aspects") for folder in folders]
+    helds = [HeldOut.load(folder) for folder in folders]
     for folder, system, held in zip(folders, systems, helds, strict=True):
         same_rows = np.array_equal(held.keys, helds[0].keys) and np.array_equal(held.labels, helds[0].labels)
         if system.schema != systems[0].schema or not same_rows:
             raise InputError(f"{folder}: its held-out reviews or labels are not those of {folders[0]}.")
-        for name, member in system.members.items():
-            unique = name if name not in members else f"{name}-{len(members) + 1}"
-            members[unique], curves[unique] = member, read_curves(folder).get(name, [])
+    members, curves = joined_members(folders, [system.members for system in systems])
     held = replace(helds[0], scores=np.concatenate([held.scores for held in helds]))
     return replace(systems[0], preset="blend", members=members), held, curves
 
@@ -81,6 +78,9 @@ def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], device: str
     folders = [find_model(source) for source in sources if source not in external]
     if not folders or len(sources) < 2:
         raise InputError("blend takes two or more sources, one of them an aspectkit run or model, for its labels.")
+    label_sets = isinstance(read_schema(folders[0]), LabelSchema)
+    if label_sets and (external or tests):
+        raise InputError("label sets are blended from saved models alone. Label files with `predict` afterwards.")
     if external and not tests:
         raise InputError(
             "another tool's probabilities cannot go into a saved model, so name the --test files to label."
@@ -90,6 +90,9 @@ def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], device: str
     ):
         raise InputError(f"{out}: --out is also a source, which would be lost. Choose another folder.")
     refuse_replacing(out / "model")
+    if label_sets:
+        blend_label_sets(folders, out, device)
+        return
     system, held, curves = _join(folders, device)
     others = [_read_probabilities(folder / _OUT_OF_FOLD, system.schema, held.ids.tolist())[None] for folder in external]
     held = replace(held, scores=np.concatenate([held.scores, *others]))

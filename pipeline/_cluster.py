@@ -5,7 +5,7 @@ import os
 import platform
 import socket
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -89,7 +89,7 @@ class Cluster(ThreadPoolExecutor):
 
 def in_order(
     work: Callable[[Sent], Result], items: Iterable[tuple[Kept, Sent]], pool: Cluster | LocalWorkers | None
-) -> Iterator[tuple[Kept, Result]]:
+) -> Generator[tuple[Kept, Result], None, None]:
     """`work` on the second half of each item, here or in the pool. Items are drawn only as there is room."""
     if pool is None:
         yield from ((kept, work(sent)) for kept, sent in items)

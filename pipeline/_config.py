@@ -24,6 +24,14 @@ class Data(Section):
     """The column of ids."""
     aspects: tuple[str, ...] | None = None
     """The aspect columns."""
+    labels: tuple[str, ...] | None = None
+    """For label sets: the column of lists, or the 0/1 columns."""
+    prefer: Literal["aspects", "labels"] = "aspects"
+    """How to read a table that could hold either aspects or label sets."""
+    separator: Annotated[str, Field(min_length=1)] | None = None
+    """The characters that part the labels in a cell."""
+    depth: PositiveInt | None = None
+    """Cut labels that are paths to this many levels."""
     classes: dict[str, Meaning] | None = None
     """Every label word with its meaning, such as `{A = "positive", B = "negative", C = "other"}`."""
     blank: Literal["absent", "unknown"] = "absent"
@@ -77,7 +85,7 @@ class Bert(Section):
     enabled: bool = False
     """Give the network a Hugging Face encoder's vectors."""
     model: str | None = None
-    """Its name or folder: google-bert/bert-base-chinese, or bert-base-uncased for text that is not Chinese."""
+    """Its name or folder: google-bert/bert-base-chinese, or else bert-base-uncased (for `rbagc` on a CPU, MiniLM)."""
     layers: PositiveInt | None = None
     """How many layers to keep, from the bottom: 8 when frozen, else all."""
     tune: Count | Literal["all"] | None = None
@@ -91,8 +99,10 @@ class Bert(Section):
 
 
 class Network(Section):
-    head: Literal["attention", "decoder"] = "attention"
-    """One attention vector per aspect, or the step-by-step decoder."""
+    head: Literal["attention", "decoder", "attentionxml", "rbagc", "lsan", "magnet", "pooled", "sgm"] = "attention"
+    """What turns the states into labels. `sgm` is for label sets alone, where it stands for `decoder` too."""
+    encoder: Literal["bilstm", "cnn", "none"] = "bilstm"
+    """What reads the word vectors: a BiLSTM, convolutions over 3, 4 and 5 words, or only a projection."""
     projection: PositiveInt = 128
     """The size to which the word vectors are projected."""
     hidden: PositiveInt | None = 64
@@ -122,6 +132,69 @@ class Decoder(Section):
     """The size of a label's embedding."""
 
 
+class Labels(Section):
+    keep: PositiveInt = 30
+    """How many of a row's best labels are scored and can be chosen; at least as many as any training row has."""
+    sample: PositiveInt = 256
+    """With more labels than this, a training step sees its batch's own and about this many others."""
+    names: bool = True
+    """Let the word vectors of a label's name guide its attention."""
+    tuned_words: Count = 0
+    """How many of the commonest words' skip-gram vectors go on learning from the labels."""
+    own_outputs: bool = True
+    """Give each label output weights and a bias of its own, beside the layers that all share."""
+    one_path: bool | None = None
+    """Keep a row's labels on one path, such as /person/artist: yes for mentions, else no."""
+
+
+class Sgm(Section):
+    global_embedding: Literal["learnt", "fixed", "off"] = "learnt"
+    """How the mean of the labels' embeddings is mixed into the last label's: by a gate, by `weight`, or not at all."""
+    weight: Share = 0.6
+    """The mean's fixed share."""
+    mask: bool = True
+    """Never give a label twice."""
+    order: Literal["frequency", "random"] = "frequency"
+    """The order in which a row's labels are learnt: commonest first, or shuffled for each row."""
+    attention: bool = True
+    """Off, every step sees the same pooled text."""
+
+
+class Tree(Section):
+    enabled: bool | None = None
+    """Predict down a tree of labels: yes from 5,000 labels. It is not for the `sgm` head."""
+    width: Annotated[int, Field(ge=4)] = 16
+    """The most children of a node."""
+    height: PositiveInt | None = None
+    """Levels above the labels: as few as leave at most 256 nodes at the top."""
+    beam: PositiveInt = 10
+    """How many nodes of a level have their children scored."""
+
+
+class Graph(Section):
+    enabled: bool = True
+    """Pass the label embeddings of `rbagc` and `magnet` through graph attention."""
+    directed: bool = False
+    """Weigh an edge from label i to label j by P(j given i), instead of symmetrically."""
+    neighbours: PositiveInt = 32
+    """The most edges from a label, counting the one to itself."""
+    heads: PositiveInt = 4
+    """Attention heads, over the graph and over the text."""
+    attention: bool = True
+    """Off, `rbagc` sets each label's embedding beside the pooled text instead of attending to the words."""
+
+
+class Wsabie(Section):
+    width: PositiveInt = 100
+    """The size of the space that features and labels share."""
+    norm: PositiveFloat = 2.0
+    """The greatest length of a vector in it."""
+    draws: PositiveInt = 100
+    """The most wrong labels drawn for a true one."""
+    neighbours: Count = 0
+    """Above 0, a second fit lets each label see only this many features: its nearest in the first."""
+
+
 class Loss(Section):
     kind: Literal["cross_entropy", "pr_auc"] = "cross_entropy"
     """The training loss."""
@@ -135,11 +208,13 @@ class Loss(Section):
     """The learning rate of its Lagrange multipliers."""
     multiplier_cap: PositiveFloat = 10.0
     """Their upper limit."""
+    r_drop: NonNegative = 0.0
+    """The weight of R-Drop: each batch is read twice, and the two readings' symmetric KL divergence added."""
 
 
 class Training(Section):
     epochs: PositiveInt | None = None
-    """Passes over the rows: enough for `steps` steps, from 4 to 30."""
+    """Passes over the rows: enough for `steps` steps, from 4 (for label sets, 6) to 30."""
     steps: PositiveInt = 1450
     """See `epochs`."""
     max_steps: PositiveInt | None = None
@@ -186,11 +261,15 @@ class Linear(Section):
     """Inverse strength of the linear SVM's L1 penalty. It is raised in proportion below 2,000 rows."""
     ngrams: PositiveInt = 200_000
     """The most n-grams kept."""
+    label_c: PositiveFloat = 1.0
+    """For label sets, the inverse strength of each label's L2 penalty."""
+    chain: bool = False
+    """For label sets, let each label's SVM see the verdicts on the commoner labels."""
 
 
 class Folds(Section):
     count: PositiveInt = 5
-    """Folds. 1 trains one model, and holds out the validation file or else a fifth of the rows."""
+    """Folds. 1 trains one model, and holds out the validation file or else a fifth (of 5,000 label sets, a tenth)."""
     join_valid: bool = False
     """Train on the validation file too, instead of only scoring it."""
     merge: bool = False
@@ -212,7 +291,7 @@ class Distil(Section):
 
 
 class Config(Section):
-    model: Literal["neural", "linear"] = "neural"
+    model: Literal["neural", "linear", "wsabie"] = "neural"
     """The kind of model."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The seed of every random choice."""
@@ -231,6 +310,11 @@ class Config(Section):
     bert: Bert = Bert()
     network: Network = Network()
     decoder: Decoder = Decoder()
+    labels: Labels = Labels()
+    sgm: Sgm = Sgm()
+    tree: Tree = Tree()
+    graph: Graph = Graph()
+    wsabie: Wsabie = Wsabie()
     loss: Loss = Loss()
     training: Training = Training()
     upsample: Upsample = Upsample()
@@ -238,3 +322,21 @@ class Config(Section):
     folds: Folds = Folds()
     decision: Decision = Decision()
     distil: Distil = Distil()
+
+    def for_fingerprint(self, exclude: dict[str, Any]) -> dict[str, Any]:
+        """Without the later settings that are at their defaults, so that adding one retrains nobody's folds."""
+        settings = self.model_dump(mode="json", exclude=exclude)
+        for name, keys in _LATER.items():
+            for key, field in type(getattr(self, name)).model_fields.items():
+                if (keys is None or key in keys) and settings[name].get(key, ...) == field.default:
+                    del settings[name][key]
+        return {name: value for name, value in settings.items() if value != {}}
+
+
+# The keys that format 1 of a fold did not have; None stands for a whole section.
+_LATER: dict[str, tuple[str, ...] | None] = {
+    **dict.fromkeys(("labels", "sgm", "tree", "graph", "wsabie")),
+    "network": ("encoder",),
+    "loss": ("r_drop",),
+    "linear": ("label_c", "chain"),
+}

@@ -11,7 +11,7 @@ from aspectkit.features._corpus import Corpus
 from aspectkit.features._folds import content_key
 from aspectkit.features._storage import digest, digest_files, read_arrays, write_arrays
 from aspectkit.pipeline._config import Config
-from aspectkit.pipeline._saved_model import MANIFEST, find_model, read_system
+from aspectkit.pipeline._saved_model import MANIFEST, find_model, read_aspect_system
 
 _REVIEWS_AT_ONCE = 100
 
@@ -37,7 +37,7 @@ def taught_rows(corpus: Corpus, unlabelled: Sequence[str], config: Config, cache
     if not config.distil.teacher:
         return [], np.zeros((0, *corpus.schema.shape), dtype=np.float32)
     folder = find_model(Path(config.distil.teacher))
-    teacher = read_system(folder, config.device)
+    teacher = read_aspect_system(folder, config.device, "teaching")
     if teacher.schema != corpus.schema:
         raise InputError(f"{folder}: the teacher was trained on other aspects or labels than these.")
     texts = choose_unlabelled(corpus, unlabelled, config.distil.characters, config.seed)

@@ -18,8 +18,8 @@ from aspectkit.pipeline._sizing import choose_device, is_chinese, sized
 # From the runs in docs/benchmarks.md: the share of that rate which each kind of work reaches, and the seconds that a
 # word takes in the stages that multiply no matrices.
 _LSTM_SHARE, _TRANSFORMER_SHARE, _INT8_SHARE = 0.33, 0.7, 1.8
-_SKIP_GRAM_SECONDS, _LINEAR_SECONDS = 7e-6, 5e-5
-_BERT_WIDTH, _BERT_LAYERS = 768, 12  # the base size is assumed
+_SKIP_GRAM_SECONDS, _LINEAR_SECONDS, _LABEL_SECONDS = 7e-6, 5e-5, 1e-8
+_BERT_WIDTH, _BERT_LAYERS = 768, 12  # the base size is assumed, but for MiniLM
 
 
 @dataclass(frozen=True)
@@ -58,17 +58,19 @@ def network_operations(config: Config, width: int, aspects: int) -> int:
     return projection + lstms + 4 * hidden * aspects * (keys + 1)
 
 
-def _cost(config: Config, words: Words, rows: int, aspects: int, rate: float) -> tuple[float, float]:
-    """Seconds, and bytes on disk."""
+def _cost(config: Config, words: Words, rows: int, aspects: int, label_sets: bool, rate: float) -> tuple[float, float]:
+    """Seconds, and bytes on disk. For label sets, `aspects` counts the labels."""
     training, elmo, bert, folds = config.training, config.elmo, config.bert, config.folds.count
-    if config.model == "linear":
-        return _LINEAR_SECONDS * words.labelled * folds, 0
+    if config.model != "neural":
+        return (_LABEL_SECONDS * aspects if label_sets else _LINEAR_SECONDS) * words.labelled * folds, 0
+    aspects = min(aspects, config.labels.sample) if label_sets else aspects
     assert training.epochs and training.batch and elmo.size and elmo.epochs
     epochs = min(training.epochs, (training.max_steps or 1e12) * training.batch / rows)
     # A step costs three forward passes, and the held-out rows are scored after each epoch.
     passes = folds * (words.labelled * (2.6 * epochs + 0.4) * (1 + config.upsample.enabled / 5) + words.predicted)
     if config.folds.merge and folds > 1:
         passes += words.labelled * (3 * folds + 2 * epochs) - (folds - 1) * words.predicted
+    passes *= 2 if config.loss.r_drop else 1
     seconds, operations, width, cached, weights = 0.0, 0.0, 0, 0, 0.0
     if config.vectors.enabled:
         seconds += _SKIP_GRAM_SECONDS * min(config.vectors.budget, 40 * words.pretraining)
@@ -79,10 +81,11 @@ def _cost(config: Config, words: Words, rows: int, aspects: int, rate: float) ->
         cached += 2 * SIZES[elmo.size].width
         weights += 8 * elmo_operations(elmo.size)  # with the optimiser's moments, in the checkpoint
     if bert.enabled:
-        each = 24 * _BERT_WIDTH**2 * (bert.layers or _BERT_LAYERS)
+        size, layers = (384, 6) if "MiniLM" in str(bert.model) else (_BERT_WIDTH, _BERT_LAYERS)
+        each = 24 * size**2 * min(bert.layers or layers, layers)
         share = _INT8_SHARE if bert.int8 and not bert.tune else _TRANSFORMER_SHARE
         operations += 1.5 * each * (passes if bert.tune else words.labelled + words.predicted) / share
-        width, cached = width + _BERT_WIDTH * bool(bert.tune), cached + _BERT_WIDTH * (not bert.tune)
+        width, cached = width + size * bool(bert.tune), cached + size * (not bert.tune)
         weights += 3 * each * (2 * folds + 4 if bert.tune else 1)
     operations += network_operations(config, width + cached, aspects) * passes / _LSTM_SHARE
     return seconds + operations / rate, weights + 2 * cached * (words.labelled + words.cached)
@@ -101,8 +104,12 @@ def announce(plan: Plan, data: TrainingData, cache: Path, predicted: int = 0, ca
     predicted += sum(map(len, data.valid.texts)) if data.valid else 0
     word = 1.5 if is_chinese(texts) else 5
     words = Words(labelled / word, sum(map(len, texts)) / word, predicted / word, cached / word)
-    rows, aspects = len(data.train) * 4 // 5 + 1, len(data.train.schema.aspects)
-    costs = [_cost(sized(member, rows, texts), words, rows, aspects, rate) for member in plan.members.values()]
+    rows, schema = len(data.train) * 4 // 5 + 1, data.train.schema
+    aspects = len(schema.labels if data.label_sets else schema.aspects)
+    costs = [
+        _cost(sized(member, rows, texts, data.label_sets), words, rows, aspects, data.label_sets, rate)
+        for member in plan.members.values()
+    ]
     seconds, needed = map(sum, zip(*costs, strict=True))
     duration = f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{max(seconds / 60, 1):.0f} min"
     elsewhere = plan.config.cluster or choose_device(plan.config.device).type == "cuda"

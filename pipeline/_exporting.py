@@ -11,10 +11,14 @@ from aspectkit.features._decoding import read_lines
 from aspectkit.features._storage import new_folder, read_record, write_record
 from aspectkit.pipeline._data_folder import SAMPLE
 from aspectkit.pipeline._held_out import ARRAYS, DIAGNOSTICS
-from aspectkit.pipeline._saved_model import MANIFEST, find_model, read_system, refuse_replacing
+from aspectkit.pipeline._saved_model import MANIFEST, find_model, read_aspect_system, refuse_replacing
 from aspectkit.pipeline.models._exported import RECORD, TOKENIZER, ExportedModel, encoder_files, network_file
 from aspectkit.pipeline.models._neural import NeuralModel
 from aspectkit.pipeline.nn._onnx import write_network, write_transformer
+
+
+def _texts() -> list[str]:
+    return [*read_lines(SAMPLE / "unlabelled.txt")[:8], "The soup was cold, but the staff were kind.", "好"]
 
 
 def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> None:
@@ -24,10 +28,12 @@ def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> N
     if words:
         words.save(folder)
     encoders = encoder_files(folder, member.config)
+    windows = bert.windows(member.segmenter.segment("\n".join(_texts()))) if bert and int8 else []
+    examples = [window.pieces[None].astype(np.int64) for window in windows]
     with progress(f"Exporting {name}", len(member.networks)) as report:
         for fold, network in enumerate(member.networks):
             if bert and fold < len(encoders):
-                write_transformer(network.transformer or bert.model, encoders[fold], int8)
+                write_transformer(network.transformer or bert.model, encoders[fold], examples)
             write_network(network, network_file(folder, fold))
             report(fold + 1)
     if bert:
@@ -36,7 +42,7 @@ def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> N
 
 def _check(name: str, member: NeuralModel, folder: Path) -> None:
     """A trace can go wrong without a word, on an encoder that nobody has tried."""
-    texts = [*read_lines(SAMPLE / "unlabelled.txt")[:8], "The soup was cold, but the staff were kind.", "好"]
+    texts = _texts()
     gaps = np.abs(ExportedModel(folder, member.config, member.segmenter).scores(texts) - member.scores(texts))
     if not gaps.mean() < 0.03:
         raise AspectkitError(f"{name}: the export's probabilities are {gaps.mean():.2f} off. Try --no-int8.")
@@ -48,12 +54,15 @@ def export(model: Path, out: Path, int8: bool) -> None:
     if out.resolve() in (source.resolve(), model.resolve()):
         raise InputError(f"{out}: --out is also the model, which would be lost. Choose another folder.")
     refuse_replacing(out)
-    members = read_system(source, "cpu").members
-    chosen = {name: m for name, m in members.items() if isinstance(m, NeuralModel) and not m.config.elmo.enabled}
+    members = read_aspect_system(source, "cpu", "`export`").members
+    neural = {name: member for name, member in members.items() if isinstance(member, NeuralModel)}
+    chosen = {
+        name: m for name, m in neural.items() if not m.config.elmo.enabled and m.config.network.encoder == "bilstm"
+    }
     if not chosen:
         raise InputError(
-            f"{model}: there is nothing to export, as the model is linear, uses ELMo, or has been exported. "
-            "`aspectkit train --teacher` distils any model into one that can be."
+            f"{model}: there is nothing to export, as the model is linear, uses ELMo or no BiLSTM, or has been "
+            "exported. `aspectkit train --teacher` distils any model into one that can be."
         )
     with new_folder(out) as draft:
         for name in members:

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 from filelock import FileLock, Timeout
-from joblib import cpu_count
 
 from aspectkit.features._console import note, progress
 from aspectkit.features._storage import read_arrays, read_record, write_arrays, write_record
 from aspectkit.pipeline._cluster import Cluster
 from aspectkit.pipeline._config import Config
 from aspectkit.pipeline._sizing import choose_device
-from aspectkit.pipeline._workers import LocalWorkers
+from aspectkit.pipeline._workers import LocalWorkers, cores
 from aspectkit.pipeline.models._model import Fold, Learner
 
 _RECORD, _SCORES, _PROGRESS = "fold.json", "held_out.npz", ".progress"
@@ -71,21 +70,21 @@ def _fit(learner: Learner, fold: Fold, folder: Path, report: Callable[[float], N
     scores, curve = learner.fit(fold, folder, report)
     write_arrays(folder / _SCORES, rows=fold.held, scores=scores)
     write_record(folder / _RECORD, "fold", {"key": fold.key, "curve": curve})
-    (folder / "checkpoint.safetensors").unlink(missing_ok=True)
+    for checkpoint in folder.glob("checkpoint*.safetensors"):
+        checkpoint.unlink()
 
 
 def _default_jobs(folds: int, device: torch.device) -> int:
     """One a GPU or a core; or one more where that saves a last round with idle cores, as with five folds on two."""
     if device.type == "cuda":
         return torch.cuda.device_count() if device.index is None else 1
-    cores = cpu_count()
-    return cores + (folds % cores == 1 and cores > 1)
+    return (count := cores()) + (folds % count == 1 and count > 1)
 
 
 def _fit_all(learner: Learner, pending: list[Job], config: Config, report: Callable[[float], None]) -> None:
     # The last digits of a result depend on the number of threads, so that must not depend on how many folds are left.
     count, device, root = config.folds.count, choose_device(config.device), pending[0][1].parent
-    gpu = device.type == "cuda" and config.model == "neural"
+    gpu = device.type == "cuda" and config.model != "linear"
     if config.cluster:
         with Cluster(config.cluster, root, min(config.jobs or count, count), gpu) as cluster:
             _side_by_side(cluster, learner, pending, 0, report)

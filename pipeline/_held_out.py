@@ -1,21 +1,25 @@
 """What cross-validation leaves behind: each member's probabilities for rows that it did not train on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features._corpus import Corpus
 from aspectkit.features._label_stats import cramers_v, one_hot
+from aspectkit.features._ranked import RANKED, widened
 from aspectkit.features._schema import UNKNOWN, AspectSchema
 from aspectkit.features._storage import digest, read_arrays, read_record, write_arrays
 from aspectkit.pipeline._decision import Decision, cross_fit, fit_decision
 from aspectkit.pipeline._metrics import calibration_error, log_loss, macro_f1, score_card
+from aspectkit.pipeline.models._model import Model
 
 ARRAYS, DIAGNOSTICS = "held_out.npz", "diagnostics.json"
-_SUSPECTS, _EXCERPT = 30, 600
+SUSPECTS, _EXCERPT = 30, 600
+Rule = TypeVar("Rule")
 
 
 def row_keys(texts: tuple[str, ...]) -> np.ndarray:
@@ -23,9 +27,16 @@ def row_keys(texts: tuple[str, ...]) -> np.ndarray:
     return np.array([digest(text) for text in texts], dtype="S24")
 
 
+def stacked(scores: list[np.ndarray]) -> np.ndarray:
+    return widened(scores) if scores[0].dtype == RANKED else np.stack(scores)
+
+
 @dataclass(frozen=True)
 class HeldOut:
-    """`scores` is [members, N, A, C]. `parts` splits the rows for cross-fitting; with several folds it is the fold."""
+    """`scores` is [members, N, A, C], or a ranking from each member.
+
+    `parts` splits the rows for cross-fitting; with several folds it is the fold.
+    """
 
     scores: np.ndarray
     labels: np.ndarray
@@ -42,15 +53,17 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Assessment:
+class Assessment(Generic[Rule]):
     """`probabilities` are the held-out rows', each calibrated without its own part."""
 
-    decision: Decision
+    decision: Rule
     probabilities: np.ndarray
     diagnostics: dict[str, Any]
 
 
-def assess(held: HeldOut, schema: AspectSchema, names: list[str], possible: np.ndarray, offsets: bool) -> Assessment:
+def assess(
+    held: HeldOut, schema: AspectSchema, names: list[str], possible: np.ndarray, offsets: bool
+) -> Assessment[Decision]:
     labels, classes = held.labels, len(schema.classes)
     probabilities, predicted = cross_fit(held.scores, labels, held.parts, possible, offsets)
     alone = [predicted]
@@ -72,6 +85,11 @@ def assess(held: HeldOut, schema: AspectSchema, names: list[str], possible: np.n
     return Assessment(decision, probabilities, diagnostics)
 
 
+def excerpt(corpus: Corpus[Any], row: int) -> dict[str, str]:
+    text = corpus.texts[row]
+    return {"place": Path(corpus.places[row]).name, "text": text[:_EXCERPT] + "…" * (len(text) > _EXCERPT)}
+
+
 def suspects(corpus: Corpus, probabilities: np.ndarray) -> list[dict[str, Any]]:
     """The labels that the model, which never trained on them, finds least probable; one a review."""
     given = np.take_along_axis(probabilities, corpus.labels.clip(0)[..., None], -1)[..., 0]
@@ -79,20 +97,29 @@ def suspects(corpus: Corpus, probabilities: np.ndarray) -> list[dict[str, Any]]:
     aspects, lowest, names = given.argmin(1), given.min(1), corpus.schema.class_names
     return [
         {
-            "place": Path(corpus.places[row]).name,
-            "text": corpus.texts[row][:_EXCERPT] + "…" * (len(corpus.texts[row]) > _EXCERPT),
+            **excerpt(corpus, row),
             "aspect": corpus.schema.aspects[aspects[row]],
             "given": names[corpus.labels[row, aspects[row]]],
             "probability": float(lowest[row]),
             "suggested": names[probabilities[row, aspects[row]].argmax()],
         }
-        for row in lowest.argsort()[:_SUSPECTS]
+        for row in lowest.argsort()[:SUSPECTS]
         if probabilities[row, aspects[row]].argmax() != corpus.labels[row, aspects[row]] != UNKNOWN
     ]
 
 
-def read_curves(folder: Path) -> dict[str, list]:
-    return read_diagnostics(folder)["curves"] if (folder / DIAGNOSTICS).is_file() else {}
+def joined_members(
+    folders: Sequence[Path], members: list[dict[str, Model]]
+) -> tuple[dict[str, Model], dict[str, list]]:
+    """The members of several saved models, each under a name of its own, and their training curves."""
+    joined: dict[str, Model] = {}
+    curves = {}
+    for folder, own in zip(folders, members, strict=True):
+        stored = read_diagnostics(folder)["curves"] if (folder / DIAGNOSTICS).is_file() else {}
+        for name, member in own.items():
+            unique = name if name not in joined else f"{name}-{len(joined) + 1}"
+            joined[unique], curves[unique] = member, stored.get(name, [])
+    return joined, curves
 
 
 def read_diagnostics(folder: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Segmented reviews as a network's input: what turns them into vectors, and the batches cut from those."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,13 +11,16 @@ import torch
 from aspectkit.elmo._cache import Embedder, cached
 from aspectkit.elmo._embedder import Elmo
 from aspectkit.elmo._folder import read_bilm, write_bilm
+from aspectkit.features._batching import length_batches
 from aspectkit.features._storage import digest
 from aspectkit.features._text import Document
 from aspectkit.features._windows import Window
-from aspectkit.features._word_vectors import WordVectors
+from aspectkit.features._word_vectors import WordVectors, distinct_words
 from aspectkit.pipeline._config import Config
 from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.nn._transformer import Transformer
+
+_CHARACTERS_AT_ONCE = 200_000
 
 
 class _Source(Protocol):
@@ -27,11 +30,15 @@ class _Source(Protocol):
 
 class _TableSource:
     def __init__(self, vectors: WordVectors, documents: Sequence[Document]) -> None:
-        self.table, self.numbers = vectors.number(documents)
+        words, self.numbers = distinct_words(documents)
+        self.table, self.rows = vectors.lookup(words), vectors.rows(words)
         self.starts = np.cumsum([0, *(len(document.words) for document in documents)])
 
     def __getitem__(self, row: int) -> np.ndarray:
         return self.table[self.numbers[self.starts[row] : self.starts[row + 1]]]
+
+    def vocabulary_rows(self, row: int) -> np.ndarray:
+        return self.rows[self.numbers[self.starts[row] : self.starts[row + 1]]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,17 @@ class Inputs:
     def width(self) -> int:
         return sum(width for _, width in self.sources)
 
+    def prediction_batches(self, rows: np.ndarray, most: int = 256) -> list[np.ndarray]:
+        """Positions in `rows`."""
+        return length_batches(self.lengths[rows], most, 4096 if self.windows else 12_000)
+
+    def moments(self, rows: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        """The mean of each channel over a sample of these rows' words, and what scales its deviation to 1."""
+        sample = rows[:: len(rows) // 100 + 1]
+        words = torch.cat([self.batch([row], torch.device("cpu")).vectors[0, :600] for row in sample])
+        deviation = words.std(0, correction=0) if words.numel() else words.sum(0)
+        return words.mean(0), torch.where(deviation > 1e-6, 1 / deviation, 1.0)
+
     def batch(
         self,
         rows: Sequence[int] | np.ndarray,
@@ -57,17 +75,21 @@ class Inputs:
         # The CPU's LSTM kernel is compiled, and its buffers kept, for each shape that it meets; so meet few.
         vectors = torch.zeros(len(rows), -(-int(lengths.max()) // 8) * 8, self.width, pin_memory=device.type == "cuda")
         windows: list[Window] = []
+        words = np.zeros(vectors.shape[:2], dtype=np.int64)
         for slot, row in enumerate(rows):
             order, column = orders[slot] if orders else None, 0
             for source, width in self.sources:
                 block = source[row].copy() if order is None else source[row][order]
                 vectors[slot, : len(block), column : column + width] = torch.from_numpy(block)
                 column += width
+                if isinstance(source, _TableSource):
+                    words[slot, : len(block)] = source.vocabulary_rows(row)[slice(None) if order is None else order]
             for window in self.windows[row] if self.windows else ():
-                words = window.words if order is None else order.argsort()[window.words]
-                windows.append(Window(window.pieces, np.where(window.words < 0, -1, words + slot * vectors.shape[1])))
+                own = window.words if order is None else order.argsort()[window.words]
+                windows.append(Window(window.pieces, np.where(window.words < 0, -1, own + slot * vectors.shape[1])))
         gold = None if targets is None else torch.from_numpy(targets[rows]).to(device)
-        return Batch(vectors.to(device, non_blocking=True), torch.from_numpy(lengths).to(device), gold, tuple(windows))
+        sizes, numbers = (torch.from_numpy(part).to(device) for part in (lengths, words))
+        return Batch(vectors.to(device, non_blocking=True), sizes, gold, tuple(windows), numbers)
 
 
 @dataclass(frozen=True)
@@ -105,6 +127,12 @@ class Embedders:
         windows = [self.bert.windows(document) for document in documents] if self.bert and self.tuned else None
         lengths = np.array([len(document.words) for document in documents], dtype=np.int64)
         return Inputs(sources, [document.bounds for document in documents], lengths, windows)
+
+    def in_parts(self, documents: Sequence[Document], cache: Path | None) -> Iterator[tuple[Inputs, np.ndarray]]:
+        """Inputs with their row numbers, a part at a time, since vectors that go through no cache stay in memory."""
+        totals = np.cumsum([len(document.text) + 20 for document in documents]) // _CHARACTERS_AT_ONCE
+        for part in [np.arange(len(documents))] if cache else [np.flatnonzero(totals == n) for n in np.unique(totals)]:
+            yield self.inputs([documents[row] for row in part.tolist()], cache), np.arange(len(part))
 
     def save(self, folder: Path) -> None:
         if self.words:

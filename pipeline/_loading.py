@@ -3,26 +3,45 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from aspectkit.features._columns import reviews, text_column
 from aspectkit.features._console import note
 from aspectkit.features._corpus import Corpus
+from aspectkit.features._label_columns import find_label_columns
+from aspectkit.features._label_sets import read_label_sets
 from aspectkit.features._labelled import Layout, read_labelled
+from aspectkit.features._mentions import mention_table
+from aspectkit.features._ranked import label_counts
 from aspectkit.features._reader import open_table
+from aspectkit.features._schema import LabelSchema
 from aspectkit.features._table import Table
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._data_folder import DataFolder
+from aspectkit.pipeline._presets import Plan
 
 
 @dataclass(frozen=True)
 class TrainingData:
     """`unlabelled` serves pretraining and distillation; `pretraining_only`, such as test A, only the first."""
 
-    train: Corpus
-    valid: Corpus | None
+    train: Corpus[Any]
+    valid: Corpus[Any] | None
     text_column: str
     unlabelled: Sequence[str] = ()
     pretraining_only: Sequence[str] = ()
+
+    @property
+    def label_sets(self) -> bool:
+        return isinstance(self.train.schema, LabelSchema)
+
+    def suited(self, plan: Plan) -> Plan:
+        """The plan as its preset is meant for this kind of labels."""
+        if not self.label_sets or plan.label_sets:
+            return plan
+        if (suited := plan.for_label_sets()).preset != plan.preset:
+            note(f"On label sets, the preset {plan.preset} is {suited.preset}")
+        return suited
 
     def all_text(self) -> list[str]:
         return [*self.train.texts, *(self.valid.texts if self.valid else ()), *self.unlabelled, *self.pretraining_only]
@@ -33,12 +52,16 @@ def open_file(path: Path, settings: Data) -> Table:
 
 
 def layout_of(settings: Data) -> Layout:
-    return Layout(settings.text_column, settings.id_column, settings.aspects, settings.classes, settings.blank)
+    return Layout(**settings.model_dump(exclude={"sheet", "encoding"}))
 
 
-def read_training(train: Sequence[Table], valid: Table | None, settings: Data) -> tuple[Corpus, Corpus | None, str]:
+def read_training(
+    train: Sequence[Table], valid: Table | None, settings: Data
+) -> tuple[Corpus[Any], Corpus[Any] | None, str]:
     """The training rows, the validation rows, and the name of the review column. Shows what was inferred."""
-    reading = read_labelled([*train, *([valid] if valid else [])], layout_of(settings))
+    tables, layout = [mention_table(table) for table in (*train, valid) if table], layout_of(settings)
+    columns = find_label_columns(tables[0], layout)
+    reading = read_label_sets(tables, columns, layout) if columns else read_labelled(tables, layout)
     for table, corpus in zip([*train, valid], reading.corpora, strict=False):
         note(f"Read {len(corpus):,} rows from {table and table.source}")
     for line in reading.account:
@@ -48,7 +71,7 @@ def read_training(train: Sequence[Table], valid: Table | None, settings: Data) -
 
 
 def read_unlabelled(path: Path, settings: Data, remembered: str | None = None) -> list[str]:
-    table = open_table(path, encoding=settings.encoding)
+    table = mention_table(open_table(path, encoding=settings.encoding))
     named = settings.text_column if len(table.columns) > 1 else None
     texts = list(reviews(table, text_column(table, named, remembered)))
     note(f"Read {len(texts):,} unlabelled reviews from {path}")
@@ -70,8 +93,11 @@ def read_folder(files: DataFolder, settings: Data) -> TrainingData:
     return read_files([files.train], files.valid, files.unlabelled, settings, files.test_a)
 
 
-def label_counts(corpus: Corpus) -> str:
-    """A line for each aspect, with the number of rows in each class."""
+def counts_in_words(corpus: Corpus[Any]) -> str:
+    """A line for each aspect, with the number of rows in each class; or for each label."""
+    if isinstance(schema := corpus.schema, LabelSchema):
+        counts = label_counts(corpus.labels, len(schema.labels))
+        return "\n".join(f"{label}: {count}" for label, count in zip(schema.labels, counts, strict=True))
     names = corpus.schema.class_names
     return "\n".join(
         f"{aspect}: " + ", ".join(f"{(labels == number).sum()} x {name}" for number, name in enumerate(names))

@@ -12,7 +12,8 @@ from aspectkit.features._corpus import Corpus
 from aspectkit.features._storage import digest, digest_each, read_record, write_record
 from aspectkit.pipeline._distillation import choose_unlabelled
 from aspectkit.pipeline._presets import merge, validate
-from aspectkit.pipeline._trainer import Trainer, probabilities
+from aspectkit.pipeline._trainer import Trainer
+from aspectkit.pipeline.models._aspect_lesson import AspectLesson, probabilities
 from aspectkit.pipeline.models._model import Fold
 from aspectkit.pipeline.models._neural import NeuralModel, blank_network
 
@@ -51,7 +52,8 @@ def merged(model: NeuralModel, corpus: Corpus, unlabelled: Sequence[str], folder
             targets = np.mean([probabilities(teacher, inputs, rows) for teacher in model.networks], 0)
             # Nothing is held out: these rows only show whether the student is still getting nearer to its teachers.
             fold = Fold(key, config.seed, rows, rows[-500:], targets.argmax(-1), targets)
-            curve = Trainer(network, inputs, fold).fit(checkpoint := folder / "checkpoint.safetensors", report)
+            trainer = Trainer(network, AspectLesson(inputs, fold, network.config.upsample))
+            curve = trainer.fit(checkpoint := folder / "checkpoint.safetensors", report)
         write_weights(weights, network.weights())
         write_record(record, "fold", {"key": key, "curve": curve})
         checkpoint.unlink()

@@ -1,5 +1,6 @@
 """The competition's score, its parts, and their uncertainty. Labels are [N, A] class numbers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -31,20 +32,24 @@ def macro_f1(gold: np.ndarray, predicted: np.ndarray, classes: int) -> float:
     return float(_mean(_mean(class_f1(confusion(gold, predicted, classes)))))
 
 
+def bootstrap_weights(rows: int) -> Iterator[np.ndarray]:
+    """How often each row is in each sample. The samples depend on `rows` alone."""
+    rng = np.random.default_rng(0)
+    return (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(_RESAMPLES))
+
+
 def _resampled(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Each aspect's macro-F1 on bootstrap samples of the reviews, [samples, A]. The samples depend on N alone."""
+    """Each aspect's macro-F1 on bootstrap samples of the reviews, [samples, A]."""
     from scipy import sparse
 
     rows, aspects = np.nonzero(gold != UNKNOWN)
     cells = (aspects * classes + gold[rows, aspects]) * classes + predicted[rows, aspects]
     marks = sparse.csr_matrix((np.ones(len(rows)), (cells, rows)), shape=(gold.shape[1] * classes**2, len(gold)))
-    rng = np.random.default_rng(0)
-    draws = (np.bincount(rng.integers(len(gold), size=len(gold)), minlength=len(gold)) for _ in range(_RESAMPLES))
-    counts = np.stack([marks @ weights for weights in draws])
+    counts = np.stack([marks @ weights for weights in bootstrap_weights(len(gold))])
     return _mean(class_f1(counts.reshape(_RESAMPLES, -1, classes, classes)))
 
 
-def _interval(samples: np.ndarray, estimate: float) -> list[float]:
+def interval(samples: np.ndarray, estimate: float) -> list[float]:
     """Stretched to hold the estimate: on few rows most samples lack some rare class, and so score higher."""
     low, high = np.nanpercentile(samples, [2.5, 97.5]).tolist()
     return [min(low, estimate), max(high, estimate)]
@@ -61,7 +66,7 @@ def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) ->
         f1, support, claimed = class_f1(table), table.sum(1), table.sum(0)
         aspects[aspect] = {
             "macro_f1": (own := float(_mean(f1))),
-            "interval": _interval(samples[:, index], own),
+            "interval": interval(samples[:, index], own),
             "classes": {
                 name: {
                     "precision": float(table[label, label] / max(claimed[label], 1)),
@@ -75,7 +80,7 @@ def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) ->
         }
     return {
         "macro_f1": (score := macro_f1(gold, predicted, len(names))),
-        "interval": _interval(_mean(samples), score),
+        "interval": interval(_mean(samples), score),
         "rows": len(gold),
         "classes": list(names),
         "aspects": aspects,
@@ -83,15 +88,18 @@ def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) ->
 
 
 def paired_bootstrap(gold: np.ndarray, first: np.ndarray, second: np.ndarray, classes: int) -> dict[str, Any]:
-    """How much `second` scores above `first`, with a 95% interval and a two-sided p-value."""
-    scores = [macro_f1(gold, predicted, classes) for predicted in (first, second)]
     gains = _mean(_resampled(gold, second, classes)) - _mean(_resampled(gold, first, classes))
+    return gain(macro_f1(gold, first, classes), macro_f1(gold, second, classes), gains)
+
+
+def gain(first: float, second: float, gains: np.ndarray) -> dict[str, Any]:
+    """How much the `second` score is above the `first`, with a 95% interval and a two-sided p-value."""
     tail = min((gains <= 0).sum(), (gains >= 0).sum())
     return {
-        "first": scores[0],
-        "second": scores[1],
-        "difference": scores[1] - scores[0],
-        "interval": _interval(gains, scores[1] - scores[0]),
+        "first": first,
+        "second": second,
+        "difference": second - first,
+        "interval": interval(gains, second - first),
         "p_value": min(1.0, 2 * (int(tail) + 1) / (_RESAMPLES + 1)),
     }
 

@@ -4,7 +4,8 @@ The results for each part of the rows are kept in a hidden folder beside the out
 writes the output afresh, but computes only the parts that are missing or have changed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,10 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features._aspect_columns import evidence_columns, probability_columns
-from aspectkit.features._columns import parts_of, reviews, text_column
+from aspectkit.features._columns import checked_review, parts_of, text_column
 from aspectkit.features._console import note, progress
+from aspectkit.features._label_columns import LABELS, RANKED_COLUMN
+from aspectkit.features._mentions import mention_table
 from aspectkit.features._reader import kind_of
 from aspectkit.features._schema import AspectSchema
 from aspectkit.features._storage import (
@@ -31,9 +34,10 @@ from aspectkit.features._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output
 from aspectkit.pipeline._cluster import Cluster, in_order
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._loading import open_file
-from aspectkit.pipeline._saved_model import Portable, find_model, read_system
-from aspectkit.pipeline._system import System
+from aspectkit.pipeline._saved_model import AnySystem, Portable, find_model, read_system
 from aspectkit.pipeline._workers import LocalWorkers, cores
+from aspectkit.pipeline.labels import _output as label_sets
+from aspectkit.pipeline.labels._system import LabelSystem
 from aspectkit.pipeline.models._exported import ExportedModel
 
 _ROWS_A_WORKER, _MOST_WORKERS = 4000, 8
@@ -46,23 +50,27 @@ class Extras:
     formula_guard: bool = True
 
 
-def open_reviews(source: Path, settings: Data, system: System) -> tuple[Table, int, int, int]:
-    """The table, its review column, and the count and longest length of its reviews, all of which have been checked."""
-    table = open_file(source, settings)
+def check_reviews(table: Table, settings: Data, system: AnySystem) -> tuple[int, int, int]:
+    """The review column, and the count and longest length of its reviews."""
     column = text_column(table, settings.text_column, system.text_column)
     if settings.id_column:
         table.index(settings.id_column)
     count = longest = 0
-    for text in reviews(table, column):
+    for number, cells in table.rows():
+        text = checked_review(cells[column], place := f"{table.source}, row {number}, column {table.columns[column]!r}")
+        if isinstance(system, LabelSystem):
+            system.check(text, place)
         count, longest = count + 1, max(longest, len(text))
     note(f"Reviews: column {table.columns[column]!r}, {count:,} rows")
-    return table, column, count, longest
+    return column, count, longest
 
 
-def _output_columns(table: Table, schema: AspectSchema, added: Sequence[str], text: int) -> tuple[list[str], list[int]]:
-    """The output's header, and the place in it of each aspect and each `added` column."""
+def _output_columns(
+    table: Table, labels: Sequence[str], added: Sequence[str], text: int
+) -> tuple[list[str], list[int]]:
+    """The output's header, and the place in it of each column of `labels` and each `added` one."""
     columns = list(table.columns)
-    present = {index: aspect for aspect in schema.aspects if (index := table.find(aspect)) is not None}
+    present = {index: name for name in labels if (index := table.find(name)) is not None}
     filled = (
         {index for _, cells in table.rows() for index in present if as_text(cells[index]).strip()} if present else ()
     )
@@ -70,7 +78,7 @@ def _output_columns(table: Table, schema: AspectSchema, added: Sequence[str], te
         names = (f"{present[index]}_gold" + f"_{n}" * (n > 1) for n in range(1, len(columns) + 2))
         columns[index] = next(name for name in names if name not in columns)
     places = []
-    for name in (*schema.aspects, *added):
+    for name in (*labels, *added):
         place = table.find(name)
         if place is None or place in filled or place == text:
             place = len(columns)
@@ -79,7 +87,16 @@ def _output_columns(table: Table, schema: AspectSchema, added: Sequence[str], te
     return columns, places
 
 
-def _compute(system: System, texts: list[str], extras: Extras) -> dict[str, np.ndarray]:
+def _placed(cells: list[Any], new: list[Any], places: list[int], width: int) -> list[Any]:
+    whole = [*cells, *[None] * (width - len(cells))]
+    for place, cell in zip(places, new, strict=True):
+        whole[place] = cell
+    return whole
+
+
+def _compute(system: AnySystem, texts: list[str], extras: Extras) -> dict[str, np.ndarray]:
+    if isinstance(system, LabelSystem):
+        return label_sets.compute(system, texts, extras.probabilities, extras.evidence)
     probabilities = system.probabilities(texts)
     results = {"labels": system.decision.labels(probabilities).astype(np.int8)}
     if extras.probabilities:
@@ -112,7 +129,7 @@ def _new_cells(results: dict[str, np.ndarray], texts: list[str], schema: AspectS
     return rows
 
 
-def _local_workers(system: System, rows: int) -> LocalWorkers | None:
+def _local_workers(system: AnySystem, rows: int) -> LocalWorkers | None:
     """Much of an exported model's time goes on Python, which threads cannot share out."""
     jobs = min(cores(), rows // _ROWS_A_WORKER, _MOST_WORKERS)
     exported = all(isinstance(member, ExportedModel) for member in system.members.values())
@@ -126,33 +143,46 @@ def predict_file(
     check_output_name(out)
     refuse_overwriting(out, source)
     system = read_system(model, device)
-    table, column, count, longest = open_reviews(source, settings, system)
+    given = open_file(source, settings)
+    table = mention_table(given) if isinstance(system, LabelSystem) else given
+    column, count, longest = check_reviews(table, settings, system)
     if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
         raise InputError(
             f"{out}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has {count:,} of "
             f"up to {longest:,}. Write .csv or .jsonl instead."
         )
-    schema = system.schema
-    added = probability_columns(schema) * extras.probabilities + evidence_columns(schema) * extras.evidence
-    columns, places = _output_columns(table, schema, added, column)
-    portable = Portable(system, find_model(model), device)
-    done = reused = 0
+    schema, as_lists, portable = system.schema, kind_of(out) == ".jsonl", Portable(system, find_model(model), device)
+    if isinstance(schema, AspectSchema):
+        labels = list(schema.aspects)
+        added = probability_columns(schema) * extras.probabilities + evidence_columns(schema) * extras.evidence
+    else:
+        labels, added = [LABELS], [RANKED_COLUMN, *["evidence"] * extras.evidence]
+    columns, places = _output_columns(table, labels, added, column)
+    nested = as_lists and table is not given
+
+    def answered(spool: Path) -> Generator[tuple[list[Any], list[Any]], None, None]:
+        """Each row, with its new cells."""
+        pool = Cluster(address, spool, gpu=device.startswith("cuda")) if address else _local_workers(system, count)
+        parts, done, reused = in_order(partial(_results, portable, extras, spool), parts_of(table, column), pool), 0, 0
+        with progress("Predicting", count) as report, closing(parts):
+            for rows, (results, found) in parts:
+                if isinstance(schema, AspectSchema):
+                    new = _new_cells(results, [as_text(cells[column]) for cells in rows], schema)
+                else:
+                    new = label_sets.new_cells(results, as_lists)
+                yield from zip(rows, new, strict=True)
+                done, reused = done + len(rows), reused + found * len(rows)
+                report(done)
+        if reused:
+            note(f"{reused:,} rows had been predicted already")
+
+    header, unguarded = given.columns if nested else columns, places[: len(labels)]
     with (
         workspace(out) as spool,
-        progress("Predicting", count) as report,
-        table_writer(out, columns, guard=extras.formula_guard, labels=places[: len(schema.aspects)]) as write,
+        table_writer(out, header, guard=extras.formula_guard, labels=unguarded) as write,
+        closing(answered(spool)) as pairs,
     ):
-        pool = Cluster(address, spool, gpu=device.startswith("cuda")) if address else _local_workers(system, count)
-        work = partial(_results, portable, extras, spool)
-        for rows, (results, found) in in_order(work, parts_of(table, column), pool):
-            texts, reused = [as_text(cells[column]) for cells in rows], reused + found * len(rows)
-            for cells, new in zip(rows, _new_cells(results, texts, schema), strict=True):
-                whole = [*cells, *[None] * (len(columns) - len(cells))]
-                for place, cell in zip(places, new, strict=True):
-                    whole[place] = cell
-                write(whole)
-            done += len(rows)
-            report(done)
-    if reused:
-        note(f"{reused:,} rows had been predicted already")
+        whole = (_placed(cells, new, places, len(columns)) for cells, new in pairs)
+        for cells in label_sets.in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:
+            write(cells)
     return count

@@ -40,7 +40,46 @@ PRESETS: dict[str, Settings] = {
     "fast": {"folds.merge": True},
     "bert": {"bert.enabled": True, "training.rate": 1.2e-3, "training.steps": 1150},
     "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
+    "attentionxml": {"data.prefer": "labels", "network.head": "attentionxml"},
+    "rbagc": {
+        "data.prefer": "labels",
+        "bert.enabled": True,
+        "network.head": "rbagc",
+        "loss.r_drop": 1.0,
+        "training": {"rate": 1.2e-3, "steps": 1150},
+    },
 }
+
+_LABELS: Settings = {"data.prefer": "labels"}
+_NETWORK: Settings = _LABELS | {
+    "text.min_count": 3,
+    "folds.count": 1,
+    "training": {"steps": 2600, "batch": 32, "rate": 4e-3, "select": "f1"},
+}
+_TUNED: Settings = _NETWORK | {"labels.tuned_words": 15_000, "training.average": 0.997}
+_SGM: Settings = _NETWORK | {"network.head": "sgm", "decoder": {"beam": 5, "attention_width": 32, "label_width": 64}}
+_WSABIE: Settings = _LABELS | {
+    "model": "wsabie",
+    "network.dropout": 0.4,
+    "training": {"steps": 600, "batch": 32, "rate": 4e-3, "weight_decay": 1.0, "select": "f1"},
+}
+
+LABEL_PRESETS: dict[str, Settings] = {
+    "linear": {"model": "linear"},
+    "sgm": _SGM,
+    "attentionxml": _TUNED | {"network.head": "attentionxml"},
+    "rbagc": _NETWORK | {"bert.enabled": True, "network.head": "rbagc", "loss.r_drop": 1.0, "training.rate": 2e-3},
+    "wsabie": _WSABIE,
+    "k-wsabie": _WSABIE | {"wsabie.neighbours": 200},
+    "best": {"members": {"attentionxml": {}, "rbagc": {}, "linear": {}}, "folds.count": 1},
+    "chains": _LABELS | {"model": "linear", "linear.chain": True},
+    "textcnn": _TUNED | {"network": {"encoder": "cnn", "head": "pooled"}},
+    "cnn-rnn": _SGM | {"network.encoder": "cnn", "sgm": {"attention": False, "global_embedding": "off"}},
+    "lsan": _TUNED | {"network.head": "lsan"},
+    "magnet": _TUNED | {"network.head": "magnet"},
+}
+# What the presets that are made for aspects stand for on label sets.
+COUNTERPARTS = {"fast": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
@@ -54,9 +93,13 @@ class Plan:
     settings: Settings
     config: Config
     members: dict[str, Config]
+    label_sets: bool = False
 
     def changed(self, settings: Mapping[str, Any]) -> "Plan":
-        return make_plan(self.preset, merge(self.settings, settings))
+        return make_plan(self.preset, merge(self.settings, settings), self.label_sets)
+
+    def for_label_sets(self) -> "Plan":
+        return make_plan(COUNTERPARTS.get(self.preset, self.preset), self.settings, True)
 
     def taught_by(self, teacher: Path) -> "Plan":
         """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
@@ -78,9 +121,9 @@ def merge(*layers: Mapping[str, Any]) -> Settings:
     return result
 
 
-def make_plan(preset: str, settings: Mapping[str, Any] | None = None) -> Plan:
+def make_plan(preset: str, settings: Mapping[str, Any] | None = None, label_sets: bool = False) -> Plan:
     settings = merge(settings or {})
-    base = _preset(preset)
+    base = _preset(preset, label_sets)
     if isinstance(settings.get("members"), dict):  # `members.NAME = false` takes one out
         members = merge(base.get("members", {}), settings["members"])
         config = validate(merge(base, settings) | {"members": {k: v for k, v in members.items() if v is not False}})
@@ -89,10 +132,10 @@ def make_plan(preset: str, settings: Mapping[str, Any] | None = None) -> Plan:
     common = {key: value for key, value in settings.items() if key != "members"}
     members = {}
     for name, own in config.members.items():
-        if clash := [key for key in _SHARED if key in own or (key == "members" and key in _preset(name))]:
+        if clash := [key for key in _SHARED if key in own or (key == "members" and key in _preset(name, label_sets))]:
             raise InputError(f"members.{name}: the members of a blend share `{clash[0]}`, so one cannot set it.")
-        members[name] = validate(merge(_preset(name), common, own))
-    return Plan(preset, settings, config, members or {preset: config})
+        members[name] = validate(merge(_preset(name, label_sets), common, own, {"folds.count": config.folds.count}))
+    return Plan(preset, settings, config, members or {preset: config}, label_sets)
 
 
 def read_plan(preset: str | None, default: str, file: Path | None, assignments: Sequence[str]) -> Plan:
@@ -119,10 +162,11 @@ def _assignment(text: str) -> Settings:
         return {key: value}
 
 
-def _preset(name: str) -> Settings:
-    if name not in PRESETS:
-        raise InputError(f"there is no preset {name!r}. The presets are {', '.join(PRESETS)}.")
-    return merge(PRESETS[name])
+def _preset(name: str, label_sets: bool) -> Settings:
+    """A name means what suits the data. Until they are read, it is taken to be for aspects if it can be."""
+    if name not in (every := PRESETS | LABEL_PRESETS):
+        raise InputError(f"there is no preset {name!r}. The presets are {', '.join(every)}.")
+    return merge(LABEL_PRESETS[COUNTERPARTS.get(name, name)] if label_sets else PRESETS.get(name, every[name]))
 
 
 def validate(settings: Settings) -> Config:

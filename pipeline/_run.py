@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from aspectkit.errors import InputError
 from aspectkit.features._aspect_columns import probability_columns
 from aspectkit.features._columns import reviews, text_column
 from aspectkit.features._console import note
@@ -13,9 +14,10 @@ from aspectkit.features._schema import OFFICIAL, AspectSchema
 from aspectkit.features._storage import digest_files, locked, read_record, remove_drafts, write_record
 from aspectkit.features._table import Table, as_text
 from aspectkit.features._writers import table_writer
+from aspectkit.pipeline._aspect_validation import AspectValidation
 from aspectkit.pipeline._cluster import Cluster
 from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._cross_validation import CrossValidation, Trained
+from aspectkit.pipeline._cross_validation import Trained
 from aspectkit.pipeline._data_folder import SAMPLE, find_files
 from aspectkit.pipeline._estimate import announce
 from aspectkit.pipeline._evaluation import evaluate
@@ -51,8 +53,8 @@ def _inspect_test(table: Table, schema: AspectSchema, settings: Data) -> _TestFi
     return _TestFile(table, characters, labelled)
 
 
-def _write_out_of_fold(trained: Trained, path: Path) -> None:
-    with table_writer(path, ["id", *probability_columns(trained.system.schema)]) as write:
+def _write_out_of_fold(trained: Trained, schema: AspectSchema, path: Path) -> None:
+    with table_writer(path, ["id", *probability_columns(schema)]) as write:
         for name, row in zip(trained.held.ids.tolist(), trained.probabilities, strict=True):
             write([name, *row.ravel().round(6).tolist()])
 
@@ -65,6 +67,8 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
         note("No DATA_DIR, so this is the bundled sample. It is model-written and model-labelled: its scores show")
         note("that the stages work, and say nothing of accuracy on real reviews.")
     data = read_folder(files, settings)
+    if data.label_sets:
+        raise InputError(f"{files.train}: these are label sets, and `run` writes aspects. Use `train` and `predict`.")
     schema = data.train.schema
     tests = {path: _inspect_test(open_file(path, settings), schema, settings) for path in files.tests}
     refuse_replacing(model)
@@ -73,16 +77,16 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
     with locked(work):
         for place in (work, out / "submissions"):
             remove_drafts(place)
-        trained = CrossValidation(plan, data, work, cache).run()
+        trained = AspectValidation(plan, data, work, cache).run()
         trained.save(model)
-        _write_out_of_fold(trained, work / "oof.csv")
+        _write_out_of_fold(trained, schema, work / "oof.csv")
         for stale in (*reports.glob("*.json"), *reports.glob("*.csv")):
             stale.unlink()
         write_card(trained.diagnostics["score"], reports, "cross_validation")
         write_model_report(model, reports / "report.html")
         print_card(trained.diagnostics["score"])
         print_cross_validation(trained.diagnostics)
-        if card := trained.validation_card(data, plan):
+        if card := trained.validation_card():
             write_card(card, reports, "validation")
             print(f"Validation file: {headline(card)}")
 

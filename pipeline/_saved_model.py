@@ -9,17 +9,21 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features._schema import AspectSchema
+from aspectkit.features._schema import AspectSchema, LabelSchema
 from aspectkit.features._segmenter import Segmenter
 from aspectkit.features._storage import digest_files, new_folder, read_record, refuse_foreign_folder, write_record
+from aspectkit.pipeline._config import Config
 from aspectkit.pipeline._decision import Decision
 from aspectkit.pipeline._held_out import ARRAYS, DIAGNOSTICS, HeldOut
 from aspectkit.pipeline._presets import validate
 from aspectkit.pipeline._system import System
+from aspectkit.pipeline.labels._decision import LabelDecision
+from aspectkit.pipeline.labels._system import LabelSystem
 from aspectkit.pipeline.models._exported import RECORD, ExportedModel
 from aspectkit.pipeline.models._model import Model
 
 MANIFEST = "manifest.json"
+AnySystem = System | LabelSystem
 
 
 def refuse_replacing(folder: Path) -> None:
@@ -29,7 +33,7 @@ def refuse_replacing(folder: Path) -> None:
     refuse_foreign_folder(folder, "a saved model", *(MANIFEST, "members", ARRAYS, DIAGNOSTICS) * is_model)
 
 
-def save_model(folder: Path, system: System, held: HeldOut, diagnostics: dict[str, Any]) -> None:
+def save_model(folder: Path, system: AnySystem, held: HeldOut, diagnostics: dict[str, Any]) -> None:
     refuse_replacing(folder)
     with new_folder(folder) as draft:
         _write_system(system, draft)
@@ -37,7 +41,7 @@ def save_model(folder: Path, system: System, held: HeldOut, diagnostics: dict[st
         write_record(draft / DIAGNOSTICS, "diagnostics", diagnostics)
 
 
-def _write_system(system: System, folder: Path) -> None:
+def _write_system(system: AnySystem, folder: Path) -> None:
     members = []
     for name, member in system.members.items():
         place = folder / "members" / name
@@ -63,7 +67,13 @@ def find_model(path: Path) -> Path:
     raise InputError(f"{path}: not a saved model (no {MANIFEST}). Make one with `aspectkit train` or `aspectkit run`.")
 
 
-def read_system(path: Path, device: str = "auto") -> System:
+def read_aspect_system(path: Path, device: str, purpose: str) -> System:
+    if isinstance(system := read_system(path, device), LabelSystem):
+        raise InputError(f"{path}: this model gives label sets, and {purpose} is for models of aspects.")
+    return system
+
+
+def read_system(path: Path, device: str = "auto") -> AnySystem:
     folder = find_model(path)
     root = folder.resolve()
     for entry in folder.rglob("*"):
@@ -71,8 +81,16 @@ def read_system(path: Path, device: str = "auto") -> System:
             raise InputError(f"{entry}: a link that leads out of the model's folder, which is never followed.")
     manifest = read_record(folder / MANIFEST, "model")
     try:
-        schema, decision = AspectSchema.from_json(manifest["schema"]), Decision.from_json(manifest["decision"])
+        schema = _schema(manifest)
         members = {entry["name"]: _read_member(folder, entry, schema, device) for entry in manifest["members"]}
+        if isinstance(schema, LabelSchema):
+            rule = LabelDecision.from_json(manifest["decision"], schema)
+            if len(rule.weights) != 2 * len(members) or {len(rule.biases), len(rule.rules.counts)} != {
+                len(schema.labels)
+            }:
+                raise ValueError("the decision rule does not fit the schema")
+            return LabelSystem(manifest["preset"], schema, manifest["text_column"], members, rule)
+        decision = Decision.from_json(manifest["decision"])
         if decision.weights.shape != (len(members), len(schema.aspects)) or decision.offsets.shape != schema.shape:
             raise ValueError("the decision rule does not fit the schema")
         return System(manifest["preset"], schema, manifest["text_column"], members, decision)
@@ -85,7 +103,7 @@ def read_system(path: Path, device: str = "auto") -> System:
 class Portable:
     """A saved system that goes to another process as its path, and is opened there once."""
 
-    def __init__(self, system: System, folder: Path, device: str) -> None:
+    def __init__(self, system: AnySystem, folder: Path, device: str) -> None:
         self.fingerprint = digest_files([folder / MANIFEST])
         self._system, self._folder, self._device = system, folder.resolve(), device
 
@@ -93,23 +111,41 @@ class Portable:
         return vars(self) | {"_system": None}
 
     @property
-    def system(self) -> System:
+    def system(self) -> AnySystem:
         return self._system or _opened(self._folder, self._device, self.fingerprint)
 
     def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        return self.system.labels(texts, cache)
+        return self.system.decision.labels(self.system.probabilities(texts, cache))
 
 
 @lru_cache(maxsize=1)
-def _opened(folder: Path, device: str, fingerprint: str) -> System:
+def _opened(folder: Path, device: str, fingerprint: str) -> AnySystem:
     return read_system(folder, device)
 
 
-def read_schema(path: Path) -> AspectSchema:
-    return AspectSchema.from_json(read_record(find_model(path) / MANIFEST, "model")["schema"])
+def _schema(manifest: dict[str, Any]) -> AspectSchema | LabelSchema:
+    return (LabelSchema if manifest["schema"]["kind"] == "labels" else AspectSchema).from_json(manifest["schema"])
 
 
-def _read_member(folder: Path, entry: dict[str, Any], schema: AspectSchema, device: str) -> Model:
+def read_schema(path: Path) -> AspectSchema | LabelSchema:
+    return _schema(read_record(find_model(path) / MANIFEST, "model"))
+
+
+def _read_label_member(place: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str) -> Model:
+    if config.model == "linear":
+        from aspectkit.pipeline.models._label_linear import LabelLinearModel
+
+        return LabelLinearModel.load(place, config, segmenter, schema)
+    if config.model == "wsabie":
+        from aspectkit.pipeline.models._wsabie import WsabieModel
+
+        return WsabieModel.load(place, config, segmenter, schema, device)
+    from aspectkit.pipeline.models._label_neural import LabelNeuralModel
+
+    return LabelNeuralModel.load(place, config, segmenter, device)
+
+
+def _read_member(folder: Path, entry: dict[str, Any], schema: AspectSchema | LabelSchema, device: str) -> Model:
     if not re.fullmatch(r"[\w-]+", entry["name"]):
         raise ValueError(f"a member is named {entry['name']!r}")
     place, config = folder / "members" / entry["name"], validate(entry["config"])
@@ -117,6 +153,8 @@ def _read_member(folder: Path, entry: dict[str, Any], schema: AspectSchema, devi
     if (place / RECORD).is_file():
         return ExportedModel(place, config, segmenter)
     # Imported here, so that only a model that needs torch waits for it.
+    if isinstance(schema, LabelSchema):
+        return _read_label_member(place, config, segmenter, schema, device)
     if config.model == "linear":
         from aspectkit.pipeline.models._linear import LinearModel
 

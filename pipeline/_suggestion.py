@@ -15,8 +15,9 @@ from aspectkit.features._storage import digest, refuse_overwriting
 from aspectkit.features._writers import XLSX_CHARACTERS, table_writer
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._held_out import HeldOut
-from aspectkit.pipeline._prediction import open_reviews
-from aspectkit.pipeline._saved_model import find_model, read_system
+from aspectkit.pipeline._loading import open_file
+from aspectkit.pipeline._prediction import check_reviews
+from aspectkit.pipeline._saved_model import find_model, read_aspect_system
 
 
 def usefulness(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -34,9 +35,10 @@ def suggest_file(model: Path, source: Path, out: Path, count: int, settings: Dat
     refuse_overwriting(out, source)
     if out.exists():
         raise InputError(f"{out}: this exists and may hold labels, so it is left alone. Choose another --out.")
-    system, held = read_system(model, device), HeldOut.load(find_model(model))
+    system, held = read_aspect_system(model, device, "`suggest`"), HeldOut.load(find_model(model))
     schema = system.schema
-    table, column, total, _ = open_reviews(source, settings, system)
+    table = open_file(source, settings)
+    column, total, _ = check_reviews(table, settings, system)
     labelled, done = {key.decode() for key in held.keys}, 0
     best: list[tuple[float, int, str, list[Any], list[int]]] = []
     with progress("Ranking", total) as report:

@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from aspectkit.features._corpus import Corpus
 from aspectkit.features._schema import ABSENT, AspectSchema
 from aspectkit.features._text import clauses, normalise
 from aspectkit.pipeline._decision import Decision
+from aspectkit.pipeline._metrics import score_card
 from aspectkit.pipeline.models._model import Model
 
 Span = tuple[int, int]
@@ -38,6 +41,9 @@ class System:
     def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         return self.decision.labels(self.probabilities(texts, cache))
 
+    def card(self, corpus: Corpus) -> dict[str, Any]:
+        return score_card(self.schema, corpus.labels, self.labels(corpus.texts))
+
     def evidence(self, texts: Sequence[str], labels: np.ndarray) -> list[dict[int, Span]]:
         """For each mentioned aspect, the clause that, read alone, makes its label most probable."""
         spans = [
@@ -51,8 +57,11 @@ class System:
         ]
 
 
+def is_empty(text: str) -> bool:
+    return not re.search(r"\w", text) and not normalise(text).strip()
+
+
 def silence_empty(probabilities: np.ndarray, texts: Sequence[str]) -> np.ndarray:
     """An empty review mentions nothing, whatever a model makes of it."""
-    empty = [not re.search(r"\w", text) and not normalise(text).strip() for text in texts]
-    probabilities[empty] = np.eye(probabilities.shape[-1])[ABSENT]
+    probabilities[list(map(is_empty, texts))] = np.eye(probabilities.shape[-1])[ABSENT]
     return probabilities

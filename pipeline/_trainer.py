@@ -6,25 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 
 from aspectkit.elmo._tensors import Weights, read_checkpoint, write_checkpoint
 from aspectkit.errors import AspectkitError
-from aspectkit.features._augment import shuffled_words, upsampled_rows
 from aspectkit.features._batching import length_batches
-from aspectkit.features._label_stats import priors
 from aspectkit.pipeline._config import Training
-from aspectkit.pipeline._inputs import Inputs
-from aspectkit.pipeline._metrics import class_f1, confusion, log_loss, macro_f1
 from aspectkit.pipeline.models._model import Fold
-from aspectkit.pipeline.nn._network import Network
+from aspectkit.pipeline.nn._trainable import Trainable
 
 _WORDS_A_ROW = 600  # a batch of longer reviews has fewer rows, which bounds its memory
 _WARMUP_STEPS = 40
-_WEAKNESS_SAMPLE = 1000
 
 
 def learning_rate(settings: Training, epoch: int, step: int) -> float:
@@ -39,13 +34,24 @@ def evaluates(settings: Training, epoch: int, step: int, ends_epoch: bool) -> bo
     return step % settings.evaluate_every == 0
 
 
-@torch.inference_mode()
-def probabilities(network: Network, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
-    """[rows, A, C]"""
-    network.eval()
-    batches = length_batches(inputs.lengths[rows], 256, 4096 if network.transformer else 12_000)
-    scores = [network.scores(inputs.batch(rows[batch], network.mean.device)).exp().cpu() for batch in batches]
-    return torch.cat(scores).numpy()[np.concatenate(batches).argsort()]
+class Lesson(Protocol):
+    """What a network is taught, and how it is judged: all that depends on the kind of labels and of input."""
+
+    @property
+    def fold(self) -> Fold: ...
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """Of every row, so that a batch holds rows alike."""
+
+    def epoch_rows(self, network: Any, averaged: Any, epoch: int, rng: np.random.Generator) -> np.ndarray:
+        """The fold's training rows, and then any copies of them."""
+
+    def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
+        """What the network's `loss` takes."""
+
+    def judge(self, network: Any) -> tuple[float, float]:
+        """The held-out rows' F1 and log loss."""
 
 
 @contextmanager
@@ -69,14 +75,13 @@ class _State:
 
 
 class Trainer:
-    def __init__(self, network: Network, inputs: Inputs, fold: Fold) -> None:
-        self.network, self.inputs, self.fold = network, inputs, fold
-        self.settings, self.device = network.config.training, network.mean.device
+    def __init__(self, network: Trainable, lesson: Lesson) -> None:
+        self.network, self.lesson, self.fold = network, lesson, lesson.fold
+        self.settings, self.device = network.config.training, network.device
         self.averaged = copy.deepcopy(network) if self.settings.average else network
         self.optimiser = torch.optim.AdamW(
             network.parameter_groups(), weight_decay=self.settings.weight_decay, fused=True
         )
-        self.priors = priors(fold.targets[fold.labelled])
         self.state = _State()
         self.best: Weights = {}
 
@@ -91,12 +96,10 @@ class Trainer:
             # Seeded by epoch, so that a resumed run repeats an undisturbed one.
             rng = np.random.default_rng([fold.seed, state.epoch])
             torch.manual_seed(int(rng.integers(2**31)))
-            rows = np.concatenate([fold.training, self._copies(rng)])
-            network.set_priors(torch.from_numpy(priors(fold.targets[rows])))
-            batches = length_batches(self.inputs.lengths[rows], settings.batch, settings.batch * _WORDS_A_ROW, rng)
+            rows = self.lesson.epoch_rows(network, self.averaged, state.epoch, rng)
+            batches = length_batches(self.lesson.lengths[rows], settings.batch, settings.batch * _WORDS_A_ROW, rng)
             for number, batch in enumerate(batches, 1):
-                shuffled = (batch >= len(fold.training)) & network.config.upsample.shuffle
-                losses.append(self._step(rows[batch], shuffled, rng))
+                losses.append(self._step(self.lesson.batch(rows[batch], batch >= len(fold.training), self.device, rng)))
                 epochs = state.epoch + number / len(batches)
                 last = epochs == settings.epochs or state.step == settings.max_steps
                 if last or evaluates(settings, state.epoch, state.step, number == len(batches)):
@@ -118,17 +121,14 @@ class Trainer:
             self.averaged.load_weights(groups["averaged"])
             self.best, self.state = groups.get("best", {}), _State(**state)
 
-    def _step(self, rows: np.ndarray, shuffled: np.ndarray, rng: np.random.Generator) -> float:
-        network, state, bounds = self.network.train(), self.state, self.inputs.bounds
+    def _step(self, batch: Any) -> float:
+        network, state = self.network.train(), self.state
         state.step += 1
         for group in self.optimiser.param_groups:
             group["lr"] = group["share"] * learning_rate(self.settings, state.epoch, state.step)
-        orders = [
-            shuffled_words(bounds[row], rng) if copied else None for row, copied in zip(rows, shuffled, strict=True)
-        ]
         mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         with torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed):
-            loss = network.loss(self.inputs.batch(rows, self.device, self.fold.targets, orders))
+            loss = network.loss(batch)
         self.optimiser.zero_grad()
         loss.backward()
         if not (loss + torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)).isfinite():
@@ -144,13 +144,8 @@ class Trainer:
                 torch._foreach_lerp_(list(self.averaged.parameters()), list(network.parameters()), weight)
         return loss.item()
 
-    def _decide(self, scores: np.ndarray) -> np.ndarray:
-        """Half the log prior comes off each class, which stands in for the offsets that are fitted after training."""
-        return (scores / np.sqrt(self.priors)).argmax(-1)
-
     def _evaluate(self, epochs: float, training_loss: float) -> None:
-        scores, gold = probabilities(self.averaged, self.inputs, self.fold.held), self.fold.labels[self.fold.held]
-        f1, loss = macro_f1(gold, self._decide(scores), scores.shape[-1]), log_loss(scores, gold)
+        f1, loss = self.lesson.judge(self.averaged)
         point: dict[str, Any] = {"step": self.state.step, "epoch": epochs, "training_loss": training_loss}
         self.state.curve.append(point | {"held_out_loss": loss, "f1": f1})
         merit = f1 if self.settings.select == "f1" else -loss
@@ -159,15 +154,3 @@ class Trainer:
             self.best = {name: tensor.detach().cpu().clone() for name, tensor in self.averaged.weights().items()}
         if self.fold.observe:
             self.fold.observe(f1)
-
-    def _copies(self, rng: np.random.Generator) -> np.ndarray:
-        """This epoch's extra rows. Weakness is judged on training rows, so the held-out ones shape no batch."""
-        settings, rows, labels = self.network.config.upsample, self.fold.labelled, self.fold.labels
-        if not settings.enabled:
-            return np.empty(0, dtype=int)
-        cells = self.priors < settings.rare
-        if self.state.epoch >= 2 and settings.weak:
-            sample = rng.permutation(rows)[: max(_WEAKNESS_SAMPLE, len(rows) // 10)]
-            predicted = self._decide(probabilities(self.averaged, self.inputs, sample))
-            cells |= class_f1(confusion(labels[sample], predicted, cells.shape[1])) < settings.weak
-        return rows[upsampled_rows(labels[rows], cells, settings.copies, int(settings.most * len(rows)), rng)]

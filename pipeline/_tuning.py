@@ -19,11 +19,12 @@ from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features._console import note, silenced
 from aspectkit.features._storage import check_stamp, digest, digest_each, locked, stamp, write_text
 from aspectkit.pipeline._cluster import Cluster, in_order
-from aspectkit.pipeline._cross_validation import CrossValidation
 from aspectkit.pipeline._loading import TrainingData
 from aspectkit.pipeline._presets import Plan, merge
+from aspectkit.pipeline._score_tables import main_score
 from aspectkit.pipeline._search_space import Space, draw
 from aspectkit.pipeline._sizing import choose_device
+from aspectkit.pipeline._training import cross_validation
 from aspectkit.pipeline.report._study_report import write_study_report
 
 _REDRAWS = 30
@@ -113,7 +114,7 @@ def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: op
     try:
         # Only the first trial tells of its stages; the others find those in the cache.
         with silenced(trial.number > 0):
-            trained = CrossValidation(plan, data, work, cache).run(observe)
+            trained = cross_validation(plan, data, work, cache).run(observe)
     except optuna.TrialPruned:
         study.tell(trial, state=TrialState.PRUNED)
         return "pruned"
@@ -124,7 +125,7 @@ def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: op
         raise
     finally:
         shutil.rmtree(work, ignore_errors=True)
-    study.tell(trial, score := trained.diagnostics["score"]["macro_f1"])
+    study.tell(trial, score := main_score(trained.diagnostics["score"]))
     return f"{score:.4f}"
 
 
@@ -164,8 +165,8 @@ def tune(
         shutil.rmtree(out / _TRIALS, ignore_errors=True)
         if not _write_best(study, plan, out):
             raise AspectkitError("no trial has finished, so there are no best settings yet. Run more trials.")
-        write_study_report(study, out / "report.html")
-    print(f"Best of the study: trial {study.best_trial.number}, macro-F1 {study.best_value:.4f} on its held-out rows")
+        write_study_report(study, out / "report.html", measure := "micro-F1" if data.label_sets else "macro-F1")
+    print(f"Best of the study: trial {study.best_trial.number}, {measure} {study.best_value:.4f} on its held-out rows")
     print(f"Settings: {out / 'best.toml'}\nReport: {out / 'report.html'}")
 
 

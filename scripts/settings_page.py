@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from aspectkit.pipeline._config import Config, Section
-from aspectkit.pipeline._presets import PRESETS, merge
+from aspectkit.pipeline._presets import LABEL_PRESETS, PRESETS, merge
 
 INTRODUCTION = """\
 # Settings
@@ -52,7 +52,10 @@ def changes(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print(INTRODUCTION, "## Presets\n", "| Preset | Where it departs from the defaults |", "|---|---|", sep="\n")
-    for preset, settings in PRESETS.items():
-        print(f"| `{preset}` | {', '.join(changes(merge(settings)))} |")
-    print("\n## Keys\n", "| Key | Default | Meaning |", "|---|---|---|", *rows(Config()), sep="\n")
+    print(INTRODUCTION)
+    for title, presets in (("aspects", PRESETS), ("label sets", LABEL_PRESETS)):
+        print(f"## Presets for {title}\n", "| Preset | Where it departs from the defaults |", "|---|---|", sep="\n")
+        for preset, settings in presets.items():
+            print(f"| `{preset}` | {', '.join(changes(merge(settings)))} |")
+        print()
+    print("## Keys\n", "| Key | Default | Meaning |", "|---|---|---|", *rows(Config()), sep="\n")

@@ -41,6 +41,27 @@ linear.text.segmenter = "ltp/"
 fast = { bert = { enabled = true, tune = 1 } }
 """
 
+LABEL_CONFIG = """\
+preset = "best"
+device = "cpu"
+text.min_count = 2
+vectors = { width = 8, budget = 20000 }
+bert = { model = "bert", window = 32, int8 = false }
+network = { hidden = 4, projection = 8 }
+decoder = { attention_width = 2, label_width = 2 }
+wsabie.width = 4
+training = { max_steps = 12, rate = 0.03 }
+
+[members]
+attentionxml.tree = { enabled = true, width = 4 }
+k-wsabie.wsabie.neighbours = 20
+sgm = {}
+chains = {}
+textcnn = {}
+lsan = {}
+magnet = {}
+"""
+
 
 def aspectkit(*arguments: str) -> None:
     subprocess.run([sys.executable, "-m", "aspectkit", *arguments], check=True)
@@ -74,6 +95,15 @@ def write_parts(texts: list[str]) -> None:
     Path("words.txt").unlink()
 
 
+def write_label_sets() -> None:
+    lines = (SAMPLE / "topics.jsonl").read_text(encoding="utf-8").splitlines(keepends=True)
+    Path("labels").mkdir()
+    for name, text in {"train.jsonl": lines[:40], "test.jsonl": lines[40:46], "config.toml": [LABEL_CONFIG]}.items():
+        Path("labels", name).write_text("".join(text), encoding="utf-8")
+    aspectkit("train", "labels/train.jsonl", "--config", "labels/config.toml", "--out", "labels/model")
+    aspectkit("predict", "labels/model", "labels/test.jsonl", "--probabilities", "--out", "labels/expected.jsonl")
+
+
 if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(parents=True)
     os.chdir(sys.argv[1])
@@ -82,6 +112,7 @@ if __name__ == "__main__":
     aspectkit("predict", "run", "data/test.csv", "--probabilities", "--out", "expected.csv")
     aspectkit("tune", "data", "--preset", "linear", "--trials", "2", "--out", "study")
     aspectkit("export", "run", "--out", "exported", "--no-int8")
+    write_label_sets()
     shutil.rmtree("run/cv_folds/reports")
     for unstored in (*Path().rglob(".lock"), Path("study/report.html")):
         unstored.unlink()

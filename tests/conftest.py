@@ -4,7 +4,7 @@ import random
 import pytest
 import torch
 from hypothesis import settings
-from support import SAMPLE, TINY, cli, options, write_csv
+from support import SAMPLE, TINY, cli, options, tagged_rows, write_csv, write_jsonl
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -47,6 +47,20 @@ def model(planted, tmp_path_factory):
     out = tmp_path_factory.mktemp("model") / "model"
     cli("train", planted / "train.csv", "--out", out, "--preset", "linear", *options(TINY))
     return out
+
+
+@pytest.fixture(scope="session")
+def tagged(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tagged")
+    write_jsonl(folder / "train.jsonl", tagged_rows(200, 1))
+    write_jsonl(folder / "test.jsonl", tagged_rows(50, 2))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tag_model(tagged):
+    cli("train", tagged / "train.jsonl", "--out", tagged / "model", *options(TINY))
+    return tagged / "model"
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import random
 import socket
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -34,10 +36,40 @@ TINY = {
 }
 
 
+TOPICS = {
+    "汤": ["soup", "broth"],
+    "wait": ["queue", "slow"],
+    "price; fees": ["bill", "costly"],
+    "staff": ["waiter", "rude"],
+    "=noise": ["loud", "music"],
+    "parking": ["car", "garage"],
+}
+
+
+def tagged_rows(count, seed):
+    """Texts in which each tag is given away by a clause."""
+    rng, rows = random.Random(seed), []
+    for number in range(count):
+        labels = rng.sample(list(TOPICS), rng.choice([1, 1, 2, 3]))
+        clauses = [f"the {rng.choice(TOPICS[label])} again" for label in labels] + [f"visit {seed} {number}"]
+        rng.shuffle(clauses)
+        rows.append({"id": f"r{number}", "shop": rng.choice("AB"), "text": ", ".join(clauses), "labels": labels})
+    return rows
+
+
+def write_jsonl(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
 def options(settings):
-    return [
-        part for key, value in settings.items() for part in ("--set", f"{key}={str(value).replace('False', 'false')}")
-    ]
+    words = {key: str(value).lower() if isinstance(value, bool) else value for key, value in settings.items()}
+    return [part for key, value in words.items() for part in ("--set", f"{key}={value}")]
 
 
 def shared(relative):

@@ -23,7 +23,12 @@ def code(page, language):
 
 
 @pytest.mark.parametrize(
-    ("page", "result"), [("competitor.md", "work/blend/model/manifest.json"), ("analyst.md", "work/shops.html")]
+    ("page", "result"),
+    [
+        ("competitor.md", "work/blend/model/manifest.json"),
+        ("analyst.md", "work/shops.html"),
+        ("label-sets.md", "work/topics.html"),
+    ],
 )
 def test_the_walk_throughs(page, result, tmp_path, monkeypatch):
     monkeypatch.setattr("uvicorn.Server.run", lambda server, sockets: sockets[0].close())  # test_pages.py serves

@@ -7,9 +7,12 @@ import sys
 import numpy as np
 import onnx
 import pytest
+import torch
 from support import TINY, cli, options, refusal
 
 import aspectkit
+from aspectkit.pipeline.models._exported import _session
+from aspectkit.pipeline.nn._onnx import write_transformer
 
 WITHOUT_TORCH = """
 import sys
@@ -61,10 +64,30 @@ def test_bert_in_int8_is_near_its_source_and_owes_nothing_to_other_reviews(plant
     source.save(tmp_path / "a")
     cli("export", tmp_path / "a", "--out", tmp_path / "b")
     graph = onnx.load(tmp_path / "b" / "members" / "bert" / "bert-0.onnx").graph
-    assert "MatMulInteger" in {node.op_type for node in graph.node}
+    assert "MatMulIntegerToFloat" in {node.op_type for node in graph.node}
     texts, exported = ["菜很好吃。店员冷漠。", "价钱昂贵" * 40], aspectkit.load(tmp_path / "b")
     np.testing.assert_allclose(exported.predict_proba(texts), source.predict_proba(texts), atol=0.02)
     np.testing.assert_allclose(exported.predict_proba(texts)[:1], exported.predict_proba(texts[0]), atol=1e-5)
+
+
+def test_int8_keeps_the_small_channels_beside_a_huge_one(tmp_path):
+    from transformers import BertConfig, BertModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 256}
+    bert, pieces = (
+        BertModel(BertConfig(vocab_size=50, initializer_range=0.2, **sizes)).eval(),
+        torch.randint(50, (2, 1, 20)),
+    )
+    with torch.no_grad():
+        norm, wide = bert.encoder.layer[0].attention.output.LayerNorm, bert.encoder.layer[0].intermediate.dense
+        norm.bias[0], wide.weight[:, 0] = 300, 0
+        bert.encoder.layer[0].output.dense.bias[0] = -300
+        expected = bert(pieces[1]).last_hidden_state.numpy()
+    write_transformer(bert, tmp_path / "bert.onnx", [pieces[0].numpy()])
+    assert "MatMulNBits" in {node.op_type for node in onnx.load(tmp_path / "bert.onnx").graph.node}
+    found = _session(tmp_path / "bert.onnx").run(None, {"pieces": pieces[1].numpy()})[0]
+    assert np.abs(found - expected).mean() < 0.08
 
 
 def test_nothing_is_exported_over_its_source_or_twice(pair, tmp_path):

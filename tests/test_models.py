@@ -32,6 +32,8 @@ KINDS = {
         "bert",
         ONLY_BERT | {"bert.tune": 1, "network.head": "decoder", "upsample.enabled": True, "upsample.rare": 0.4},
     ),
+    "attentionxml": ("attentionxml", {}),
+    "rbagc": ("rbagc", ONLY_BERT | {"vectors.enabled": True}),
     "all of bert": ("bert", {"bert.tune": "all"}),
 }
 TEXTS = ["菜很好吃。店员冷漠。", "", "价钱昂贵", "😊", "　", "第一位客人。" * 30]
@@ -89,7 +91,7 @@ def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
     cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
     shutil.rmtree(tmp_path / "a")
     exported, expected = aspectkit.load(tmp_path / "b"), fitted.predict_proba(TEXTS)
-    tolerance = 0.1 if fitted._system.preset == "bert" else 1e-5  # a frozen encoder was trained in int8
+    tolerance = 0.1 if fitted._system.preset in ("bert", "rbagc") else 1e-5  # a frozen encoder was trained in int8
     np.testing.assert_allclose(exported.predict_proba(TEXTS), expected, atol=tolerance)
     alone = np.vstack([exported.predict_proba(text) for text in TEXTS])
     np.testing.assert_allclose(alone, exported.predict_proba(TEXTS), atol=1e-5)
@@ -222,7 +224,7 @@ def test_damaged_and_newer_models_are_refused(finished_run, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-100])
     with pytest.raises(aspectkit.InputError, match=r"network-1\.safetensors: missing or damaged"):
         aspectkit.load(folder)
-    manifest.write_text(manifest.read_text(encoding="utf-8").replace('"version": 1', '"version": 99'), encoding="utf-8")
+    manifest.write_text(manifest.read_text(encoding="utf-8").replace('"version": ', '"version": 9'), encoding="utf-8")
     with pytest.raises(aspectkit.InputError, match="Upgrade aspectkit"):
         aspectkit.load(folder)
     weights.unlink()

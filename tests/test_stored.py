@@ -1,12 +1,13 @@
 """What earlier releases stored still opens, whole."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from support import ROOT, cli
+from support import ROOT, cli, read_jsonl
 
 
 @pytest.fixture(params=sorted(path.name for path in (ROOT / "tests" / "stored").iterdir()), autouse=True)
@@ -30,6 +31,17 @@ def test_the_folds_and_the_cache_are_reused():
     assert "already trained" in messages
     assert "already merged" in messages
     assert "to cache" not in messages
+
+
+def test_the_model_of_label_sets_predicts_as_it_did_and_blends():
+    if not Path("labels").is_dir():
+        pytest.skip("this release had no label sets")
+    shutil.rmtree("bert")
+    cli("predict", "labels/model", "labels/test.jsonl", "--probabilities", "--out", "now.jsonl")
+    for now, then in zip(read_jsonl(Path("now.jsonl")), read_jsonl(Path("labels/expected.jsonl")), strict=True):
+        assert dict(now["ranked"]) == pytest.approx(dict(then["ranked"]), abs=1e-3)
+    cli("report", "labels/model")
+    cli("blend", "labels/model", "labels/model", "--out", "blend")
 
 
 def test_the_study_goes_on():

@@ -53,12 +53,15 @@ def train(
     id_column: o.IdColumn = None,
     aspects: o.Aspects = None,
     classes: o.Classes = None,
+    labels: o.Labels = None,
+    separator: o.Separator = None,
     blank: o.Blank = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Train a model on labelled reviews."""
+    """Train a model on reviews labelled by aspect, or on texts with label sets."""
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
+    flags |= {"labels": labels, "separator": separator}
     plan = o.plan_from(
         "fast", preset, config, assignments, cluster, minutes, **flags, blank=blank, sheet=sheet, encoding=encoding
     )
@@ -66,7 +69,7 @@ def train(
 
     data = _loading.read_files(files, valid, unlabelled or [], plan.config.data)
     if dry_run:
-        print(_loading.label_counts(data.train))
+        print(_loading.counts_in_words(data.train))
         return
     from aspectkit.pipeline import _training
 
@@ -89,19 +92,20 @@ def tune(
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
+    labels: o.Labels = None,
 ) -> None:
     """Search for the best settings with Optuna. A rerun adds to the study."""
-    plan = o.plan_from("competition" if data.is_dir() else "fast", preset, config, assignments, cluster)
+    plan = o.plan_from("competition" if data.is_dir() else "fast", preset, config, assignments, cluster, labels=labels)
     from aspectkit.pipeline import _data_folder, _loading, _tuning
     from aspectkit.pipeline._search_space import read_space
 
-    keys = read_space(space, plan)
     if data.is_dir():
         rows = _loading.read_folder(_data_folder.find_files(data), plan.config.data)
     else:
         rows = _loading.read_files([data], valid, unlabelled or [], plan.config.data)
+    plan = rows.suited(plan)
     budget = _tuning.Budget(20 if trials is None and minutes is None else trials, minutes)
-    _tuning.tune(rows, out, plan, keys, budget, storage, study, cache)
+    _tuning.tune(rows, out, plan, read_space(space, plan), budget, storage, study, cache)
 
 
 def blend(

@@ -21,9 +21,10 @@ Cache = Annotated[Path | None, Option(help="A folder for vectors and pretrained 
 Cluster = Annotated[str | None, Option(metavar="HOST:PORT", help="A Ray cluster to share the work out to.")]
 Minutes = Annotated[float | None, Option(min=0, help="Stop training then, and go on with the finished folds.")]
 
-Preset = Annotated[
-    str | None, Option(help="competition, paper, linear, fast, bert or best.", rich_help_panel=_SETTINGS)
-]
+_PRESETS = (
+    "competition, paper, linear, fast, bert, best, attentionxml, rbagc; for label sets also sgm, wsabie, k-wsabie."
+)
+Preset = Annotated[str | None, Option(help=_PRESETS, rich_help_panel=_SETTINGS)]
 ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.", rich_help_panel=_SETTINGS)]
 Assignments = Annotated[
     list[str] | None,
@@ -33,6 +34,11 @@ Assignments = Annotated[
 TextColumn = Annotated[str | None, Option(help="The column of reviews.", rich_help_panel=_FILES)]
 IdColumn = Annotated[str | None, Option(help="The column of ids.", rich_help_panel=_FILES)]
 Aspects = Annotated[str | None, Option(help="The aspect columns, with commas between.", rich_help_panel=_FILES)]
+Labels = Annotated[
+    str | None,
+    Option(help="For label sets: the column of lists, or the 0/1 columns with commas between.", rich_help_panel=_FILES),
+]
+Separator = Annotated[str | None, Option(help="What parts the labels in a cell.", rich_help_panel=_FILES)]
 Classes = Annotated[str | None, Option(help='Every label, as in "A=positive,B=negative,C".', rich_help_panel=_FILES)]
 Blank = Annotated[
     Literal["absent", "unknown"] | None,
@@ -46,12 +52,16 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in re.split("[,，]", text) if item.strip()]
 
 
-def _data_settings(aspects: str | None = None, classes: str | None = None, **others: str | None) -> dict[str, Any]:
+def _data_settings(
+    aspects: str | None = None, classes: str | None = None, labels: str | None = None, **others: str | None
+) -> dict[str, Any]:
     from aspectkit.features._label_words import KNOWN, fold_label
 
     settings: dict[str, Any] = {key: value for key, value in others.items() if value is not None}
     if aspects:
         settings["aspects"] = _items(aspects)
+    if labels:
+        settings["labels"] = _items(labels)
     if classes:
         pairs = [[part.strip() for part in item.partition("=")] for item in _items(classes)]
         settings["classes"] = {word: meaning or KNOWN.get(fold_label(word), "other") for word, _, meaning in pairs}

@@ -22,15 +22,18 @@ def evaluate(
     id_column: o.IdColumn = None,
     aspects: o.Aspects = None,
     classes: o.Classes = None,
+    labels: o.Labels = None,
+    separator: o.Separator = None,
     blank: o.Blank = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Score predictions: the mean macro-F1, and each aspect's precision, recall, F1 and confusion counts."""
+    """Score predictions: aspects by macro-F1 and confusion counts, and label sets by F1, Hamming loss and P@k."""
     from aspectkit.features._storage import refuse_overwriting
     from aspectkit.pipeline import _evaluation, _score_tables
 
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
+    flags |= {"labels": labels, "separator": separator}
     card = _evaluation.evaluate(gold, predictions, o.data_from(**flags, blank=blank, sheet=sheet, encoding=encoding))
     if csv:
         refuse_overwriting(csv, gold, predictions)
@@ -50,13 +53,14 @@ def compare(
     as_json: o.Json = False,
     aspects: o.Aspects = None,
     classes: o.Classes = None,
+    labels: o.Labels = None,
     blank: o.Blank = None,
     sheet: o.Sheet = None,
 ) -> None:
     """Tell whether one prediction file beats another, by paired bootstrap."""
     from aspectkit.pipeline import _evaluation
 
-    settings = o.data_from(aspects=aspects, classes=classes, blank=blank, sheet=sheet)
+    settings = o.data_from(aspects=aspects, classes=classes, labels=labels, blank=blank, sheet=sheet)
     result = _evaluation.compare(gold, first, second, settings)
     if as_json:
         print(json.dumps(result, indent=1))

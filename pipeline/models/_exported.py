@@ -38,6 +38,8 @@ def _session(file: Path) -> Any:
     options.intra_op_num_threads = 1  # each thread takes whole batches, since one LSTM step is too small to share out
     options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
     options.log_severity_level = 4
+    # Without VNNI, signed 8-bit weights can overflow a 16-bit sum; this makes them unsigned on such a CPU.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     try:
         return runtime.InferenceSession(file, options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's kinds have no base of their own

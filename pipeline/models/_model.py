@@ -14,7 +14,10 @@ from aspectkit.pipeline._config import Config
 
 @dataclass(frozen=True)
 class Fold:
-    """One fit. `labels` [N, A] and `targets` [N, A, C] cover all rows; a teacher's rows have targets but no labels."""
+    """One fit. `labels` [N, A] and `targets` [N, A, C] cover all rows; a teacher's rows have targets but no labels.
+
+    For label sets, both are the same set array.
+    """
 
     key: str  # changes with anything that could change the result
     seed: int
@@ -33,7 +36,7 @@ class Learner(Protocol):
     """Holds the features of all rows, and is sent to the processes that fit the folds."""
 
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
-        """Write the weights into `folder`. Return the held-out rows' probabilities, and the training curve."""
+        """Write the weights into `folder`. Return the held-out rows' scores, and the training curve."""
 
 
 class Model(Protocol):
@@ -44,10 +47,15 @@ class Model(Protocol):
     def segmenter(self) -> Segmenter: ...
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        """The mean of the folds' probabilities, [N, A, C], before calibration. A `cache` only saves time."""
+        """The mean of the folds' probabilities before calibration: [N, A, C], or a ranking. A `cache` saves time."""
 
     def save(self, folder: Path) -> None:
         """Write all but the config and the segmenter, which go into the manifest."""
+
+
+def with_folds(config: Config, count: int) -> Config:
+    """The settings of a model that has this many networks."""
+    return config.model_copy(update={"folds": config.folds.model_copy(update={"count": count})})
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from aspectkit.elmo._tensors import read_weights, write_weights
-from aspectkit.errors import InputError
 from aspectkit.features._label_stats import correlation_order, cramers_v
 from aspectkit.features._schema import AspectSchema
 from aspectkit.features._segmenter import Segmenter
@@ -17,12 +17,13 @@ from aspectkit.pipeline._config import Config
 from aspectkit.pipeline._inputs import Embedders, Inputs
 from aspectkit.pipeline._pretraining import Pretraining
 from aspectkit.pipeline._sizing import choose_device
-from aspectkit.pipeline._trainer import Trainer, probabilities
-from aspectkit.pipeline.models._model import Fold, Recipe
+from aspectkit.pipeline._trainer import Trainer
+from aspectkit.pipeline.models._aspect_lesson import AspectLesson, probabilities
+from aspectkit.pipeline.models._model import Fold, Recipe, with_folds
+from aspectkit.pipeline.nn._label_heads import PerAspect
 from aspectkit.pipeline.nn._network import Network
 
 _WEIGHTS = "network.safetensors"
-_CHARACTERS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,11 @@ class NeuralModel:
     networks: list[Network]
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        documents = self.segmenter.segment_all(texts)
-        # A part at a time, since vectors that go through no cache stay in memory.
-        totals = np.cumsum([len(text) + 20 for text in texts]) // _CHARACTERS_AT_ONCE
-        parts = [np.arange(len(texts))] if cache else [np.flatnonzero(totals == n) for n in np.unique(totals)]
-        results = []
-        for part in parts:
-            inputs, rows = self.embedders.inputs([documents[row] for row in part], cache), np.arange(len(part))
-            results.append(np.mean([probabilities(network, inputs, rows) for network in self.networks], 0))
-        return np.concatenate(results)
+        parts = self.embedders.in_parts(self.segmenter.segment_all(texts), cache)
+        return np.concatenate([np.mean([probabilities(net, *part) for net in self.networks], 0) for part in parts])
 
     def with_networks(self, networks: list[Network]) -> "NeuralModel":
-        folds = self.config.folds.model_copy(update={"count": len(networks)})
-        return replace(self, config=self.config.model_copy(update={"folds": folds}), networks=networks)
+        return replace(self, config=with_folds(self.config, len(networks)), networks=networks)
 
     def save(self, folder: Path) -> None:
         self.embedders.save(folder)
@@ -69,12 +62,7 @@ def blank_network(config: Config, schema: AspectSchema, embedders: Embedders) ->
 
 
 def _read(file: Path, config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
-    network = blank_network(config, schema, embedders)
-    try:
-        network.load_weights(read_weights(file))
-    except (KeyError, RuntimeError):
-        raise InputError(f"{file}: these weights do not fit the model's settings.") from None
-    return network.eval()
+    return blank_network(config, schema, embedders).restored(read_weights(file), file)
 
 
 @dataclass(frozen=True)
@@ -92,20 +80,14 @@ class _Learner:
             return np.random.default_rng(fold.seed).permutation(len(aspects)).tolist()
         return list(range(len(aspects)))
 
-    def _standardise(self, network: Network, fold: Fold) -> None:
-        rows = fold.labelled[:: len(fold.labelled) // 100 + 1]
-        words = torch.cat([self.inputs.batch([row], torch.device("cpu")).vectors[0, :600] for row in rows])
-        if words.numel():
-            deviation = words.std(0, correction=0)
-            network.mean.copy_(words.mean(0))
-            network.scale.copy_(torch.where(deviation > 1e-6, 1 / deviation, 1.0))
-
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
         torch.manual_seed(fold.seed)
         network = Network(self.config, self.inputs.width, self._order(fold), len(self.schema.classes), self.transformer)
-        self._standardise(network, fold)
-        checkpoint = folder / "checkpoint.safetensors"
-        curve = Trainer(network.to(choose_device(self.config.device)), self.inputs, fold).fit(checkpoint, report)
+        network.standardise(*self.inputs.moments(fold.labelled))
+        if isinstance(network.head, PerAspect):
+            network.head.head.prepare(sparse.csr_matrix(fold.labels[fold.labelled] > 0, dtype=np.float32))
+        lesson, checkpoint = AspectLesson(self.inputs, fold, self.config.upsample), folder / "checkpoint.safetensors"
+        curve = Trainer(network.to(choose_device(self.config.device)), lesson).fit(checkpoint, report)
         write_weights(folder / _WEIGHTS, network.weights())
         return probabilities(network, self.inputs, fold.held), curve
 

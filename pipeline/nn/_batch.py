@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from aspectkit.features._windows import Window
@@ -11,16 +12,32 @@ from aspectkit.features._windows import Window
 class Batch:
     vectors: Tensor  # [B, T, width], from the frozen sources
     lengths: Tensor  # [B], at least 1
-    targets: Tensor | None = None  # [B, A, C], a distribution over classes; all zero where the label is unknown
+    # For aspects [B, A, C]: distributions, all zero where the label is unknown. For label sets, a set array.
+    targets: Tensor | None = None
     windows: tuple[Window, ...] = ()  # for a fine-tuned encoder; word t of review b is number b * T + t
+    words: Tensor | None = None  # [B, T], rows of the skip-gram vocabulary
+    labels: Tensor | None = None  # the labels to train on: [K], or [B, K]
+    weights: Tensor | None = None  # of those in the loss
 
 
 @dataclass(frozen=True)
 class Encoded:
     states: Tensor  # [B, T, D]
     mask: Tensor  # [B, T], true for words and false for padding
+    words: Tensor | None = None  # [B, T, width], unit word vectors to match labels' names against
 
     @property
     def summary(self) -> Tensor:
         """[B, D]"""
         return (self.states * self.mask[..., None]).sum(1) / self.mask.sum(1, keepdim=True)
+
+    @property
+    def peak(self) -> Tensor:
+        """[B, D], each channel's maximum."""
+        return self.states.masked_fill(~self.mask[..., None], -torch.inf).amax(1)
+
+    @property
+    def ends(self) -> Tensor:
+        """[B, D], the last state of each direction of a BiLSTM."""
+        ahead, behind = self.states.chunk(2, -1)
+        return torch.cat([ahead[torch.arange(len(ahead)), self.mask.sum(1) - 1], behind[:, 0]], -1)

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from aspectkit.pipeline._config import Decoder
-from aspectkit.pipeline.nn._attention import make_attention
+from aspectkit.pipeline.nn._attention import AdditiveAttention, ProductAttention, make_attention
 from aspectkit.pipeline.nn._batch import Encoded
 from aspectkit.pipeline.nn._pooling import HIDDEN, SharedPolarity, mention_and_polarity
 
-_LAYERS = 2
+LAYERS = 2
 Memory = list[tuple[Tensor, Tensor]]  # each layer's output and cell, [B * beams, D]
 
 
@@ -25,14 +25,43 @@ class GlobalEmbedding(nn.Module):
         return chosen + self.gate(torch.cat([chosen, expected], -1)).sigmoid() * (expected - chosen)
 
 
-class DecoderHead(nn.Module):
+class StepDecoder(nn.Module):
+    """The step that this head and SGM share: attend to the words, and move the LSTM on."""
+
+    settings: Decoder
+    attention: AdditiveAttention | ProductAttention
+    start: nn.Linear
+    cells: nn.ModuleList
+    dropout: nn.Dropout
+
+    def _begin(self, summary: Tensor) -> tuple[Tensor, Memory]:
+        """The first step's label embedding and memory."""
+        outputs = self.start(summary).tanh().chunk(LAYERS, -1)
+        fed = outputs[0].new_zeros(summary.shape[0], self.settings.label_width)
+        return fed, [(output, torch.zeros_like(output)) for output in outputs]
+
+    def _attend(self, step: int, encoded: Encoded, keys: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """The words' scores [B, beams, T], and the context [B * beams, D]."""
+        state = memory[-1][0].unflatten(0, (keys.shape[0], -1))  # [B, beams, D]
+        energies = self.attention(step, keys, state).float().masked_fill(~encoded.mask[:, None], HIDDEN)
+        return energies, (energies.softmax(-1) @ encoded.states).flatten(0, 1)
+
+    def _advance(self, fed: Tensor, context: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+        output, updated = torch.cat([fed, context], -1), []
+        for cell, previous in zip(self.cells, memory, strict=True):
+            updated.append(cell(output, previous))
+            output = self.dropout(updated[-1][0])
+        return output, updated
+
+
+class DecoderHead(StepDecoder):
     def __init__(self, width: int, order: Sequence[int], classes: int, settings: Decoder, dropout: float) -> None:
         super().__init__()
         steps, label = len(order), settings.label_width
         self.settings = settings
         self.order = nn.Buffer(torch.tensor(order))
         self.attention = make_attention(settings.attention, width, settings.attention_width, steps)
-        self.start = nn.Linear(width, _LAYERS * width)
+        self.start = nn.Linear(width, LAYERS * width)
         self.labels = nn.Parameter(torch.randn(steps, classes, label) * 0.3)
         self.global_embedding = GlobalEmbedding(label) if settings.feed == "global" else None
         self.cells = nn.ModuleList(nn.LSTMCell(size, width) for size in (label + width, width))
@@ -42,28 +71,18 @@ class DecoderHead(nn.Module):
 
     def _step(self, step: int, encoded: Encoded, keys: Tensor, fed: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         """Log-probabilities [B * beams, C] and the new memory."""
-        state = memory[-1][0].unflatten(0, (keys.shape[0], -1))  # [B, beams, D]
-        energies = self.attention(step, keys, state).float().masked_fill(~encoded.mask[:, None], HIDDEN)
-        context = (energies.softmax(-1) @ encoded.states).flatten(0, 1)  # [B * beams, D]
-        output, updated = torch.cat([fed, context], -1), []
-        for cell, previous in zip(self.cells, memory, strict=True):
-            updated.append(cell(output, previous))
-            output = self.dropout(updated[-1][0])
+        energies, context = self._attend(step, encoded, keys, memory)
+        output, updated = self._advance(fed, context, memory)
         own = self.outputs[step](torch.cat([output, context], -1)).float()
         mention = own[:, 0] + energies.logsumexp(-1).flatten() - 5
         return mention_and_polarity(mention, 0.3 * own[:, 1:] + self.polarity(output + context, step)), updated
-
-    def _begin(self, encoded: Encoded) -> tuple[Tensor, Memory]:
-        outputs = self.start(encoded.summary).tanh().chunk(_LAYERS, -1)
-        fed = outputs[0].new_zeros(encoded.mask.shape[0], self.settings.label_width)
-        return fed, [(output, torch.zeros_like(output)) for output in outputs]
 
     def forward(self, encoded: Encoded, targets: Tensor | None) -> Tensor:
         """[B, A, C] in the schema's order. Only teacher forcing, in training, looks at `targets`."""
         if self.settings.feed == "beam" and not self.training:
             return self._beam_search(encoded)[:, self.order.argsort()]
         gold = targets[:, self.order] if targets is not None and self.settings.teacher_forcing else None
-        fed, memory = self._begin(encoded)
+        fed, memory = self._begin(encoded.summary)
         results = []
         for step, (keys, labels) in enumerate(zip(self.attention.keys(encoded.states), self.labels, strict=True)):
             scores, memory = self._step(step, encoded, keys, fed, memory)
@@ -78,7 +97,7 @@ class DecoderHead(nn.Module):
 
     def _beam_search(self, encoded: Encoded) -> Tensor:
         """Each step's distribution along the most probable sequence of labels."""
-        fed, memory = self._begin(encoded)
+        fed, memory = self._begin(encoded.summary)
         rows, classes = fed.shape[0], self.labels.shape[1]
         totals = torch.zeros(rows, 1, device=fed.device)  # [B, beams]
         history = torch.zeros(rows, 0, classes, device=fed.device)  # [B * beams, steps so far, C]

@@ -12,24 +12,61 @@ from aspectkit.pipeline._config import Network
 from aspectkit.pipeline.nn._batch import Encoded
 
 
-class BiLstmEncoder(nn.Module):
+class Encoder(nn.Module):
+    """`width` is that of the states."""
+
+    def __init__(self, settings: Network, parts: int) -> None:
+        super().__init__()
+        assert settings.hidden is not None
+        self.hidden, self.width, self.dropout = settings.hidden, parts * settings.hidden, settings.dropout
+
+    def _drop(self, states: Tensor) -> Tensor:
+        """Drop the same channels all along a review, so that the neighbours cannot give them away."""
+        return states * functional.dropout(torch.ones_like(states[:, :1]), self.dropout) if self.training else states
+
+
+def _mask(states: Tensor, lengths: Tensor) -> Tensor:
+    return torch.arange(states.shape[1], device=lengths.device) < lengths[:, None]
+
+
+class PlainEncoder(Encoder):
+    """For word vectors that know their context already."""
+
+    def __init__(self, inputs: int, settings: Network) -> None:
+        super().__init__(settings, 2)
+        self.projection = nn.Linear(inputs, self.width)
+
+    def forward(self, vectors: Tensor, lengths: Tensor) -> Encoded:
+        return Encoded(self._drop(self.projection(self._drop(vectors)).tanh()), _mask(vectors, lengths))
+
+
+class CnnEncoder(Encoder):
+    """Kim (2014): `hidden` filters each over three, four and five words."""
+
+    def __init__(self, inputs: int, settings: Network) -> None:
+        super().__init__(settings, 3)
+        self.filters = nn.ModuleList(nn.Conv1d(inputs, self.hidden, size, padding=2) for size in (3, 4, 5))
+
+    def forward(self, vectors: Tensor, lengths: Tensor) -> Encoded:
+        mask = _mask(vectors, lengths)
+        channels = (self._drop(vectors) * mask[..., None]).mT
+        states = torch.cat([each(channels)[..., : mask.shape[1]] for each in self.filters], 1).mT.relu()
+        return Encoded(self._drop(states), mask)
+
+
+class BiLstmEncoder(Encoder):
     """Each direction is a one-way LSTM on the padded batch, with the padding last, where it changes nothing.
 
     On a CPU that is torch's fused kernel, which a packed sequence would leave.
     """
 
     def __init__(self, inputs: int, settings: Network) -> None:
-        super().__init__()
-        assert settings.hidden is not None
-        self.width, self.residual, self.dropout = 2 * settings.hidden, settings.residual, settings.dropout
+        super().__init__(settings, 2)
+        self.residual = settings.residual
         self.projection = nn.Linear(inputs, settings.projection)
         widths = [settings.projection] + [self.width] * (settings.layers - 1)
-        self.ahead = nn.ModuleList(FusedLstm(width, settings.hidden) for width in widths)
-        self.behind = nn.ModuleList(FusedLstm(width, settings.hidden) for width in widths)
-
-    def _drop(self, states: Tensor) -> Tensor:
-        """Drop the same channels all along a review, so that the neighbours cannot give them away."""
-        return states * functional.dropout(torch.ones_like(states[:, :1]), self.dropout) if self.training else states
+        self.ahead = nn.ModuleList(FusedLstm(width, self.hidden) for width in widths)
+        self.behind = nn.ModuleList(FusedLstm(width, self.hidden) for width in widths)
 
     def _projected(self, lstm: FusedLstm, vectors: Tensor) -> Tensor:
         """`lstm(projection(vectors))`. The two linear maps are multiplied once a batch, not applied to each word."""
@@ -48,4 +85,8 @@ class BiLstmEncoder(nn.Module):
         for depth, (ahead, behind) in enumerate(layers):
             output = torch.cat([ahead(states), reverse_rows(behind(reverse_rows(states, lengths)), lengths)], -1)
             states = self._drop(output + states if self.residual and depth else output)
-        return Encoded(states, torch.arange(states.shape[1], device=lengths.device) < lengths[:, None])
+        return Encoded(states, _mask(states, lengths))
+
+
+def make_encoder(inputs: int, settings: Network) -> Encoder:
+    return {"bilstm": BiLstmEncoder, "cnn": CnnEncoder, "none": PlainEncoder}[settings.encoder](inputs, settings)

@@ -9,6 +9,11 @@ from torch.nn import functional
 from aspectkit.pipeline._config import Loss
 
 
+def symmetric_kl(first: Tensor, second: Tensor) -> Tensor:
+    """The mean of KL(p, q) and KL(q, p) over the last axis of two sets of log-probabilities."""
+    return ((first.exp() - second.exp()) * (first - second)).sum(-1) / 2
+
+
 class CrossEntropy(nn.Module):
     def forward(self, scores: Tensor, targets: Tensor) -> Tensor:
         return -(targets * scores).sum() / targets.sum().clamp(min=1)

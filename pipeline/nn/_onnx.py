@@ -1,13 +1,13 @@
 """Networks and Hugging Face encoders as ONNX files."""
 
 import logging
-import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from aspectkit.pipeline.nn._batch import Encoded
 from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.nn._onnx_encoder import encoder_graph
+from aspectkit.pipeline.nn._onnx_int8 import quantised
 
 _OPSET = 20
 
@@ -72,8 +73,9 @@ def write_network(network: Network, file: Path) -> None:
     example = {"states": torch.zeros(3, 5, network.encoder.width), "lengths": torch.tensor([5, 4, 2])}
     model = _traced(_Head(network.head), example, {"states": [0, 1], "lengths": [0]})
     graph, states = encoder_graph(network)
+    width = network.encoder.get_parameter("projection.weight").shape[1]
     inputs = [
-        helper.make_tensor_value_info("table", TensorProto.FLOAT, ["vectors", network.encoder.projection.in_features]),
+        helper.make_tensor_value_info("table", TensorProto.FLOAT, ["vectors", width]),
         helper.make_tensor_value_info("rows", TensorProto.INT64, ["reviews", "words"]),
         helper.make_tensor_value_info("lengths", TensorProto.INT64, ["reviews"]),
     ]
@@ -83,16 +85,8 @@ def write_network(network: Network, file: Path) -> None:
     onnx.save(model, file)
 
 
-def write_transformer(transformer: Any, file: Path, int8: bool) -> None:
-    """From `pieces` [1, P] to states [1, P, width]."""
-    from onnxruntime.quantization import quantize_dynamic
-
+def write_transformer(transformer: Any, file: Path, examples: Sequence[np.ndarray]) -> None:
+    """From `pieces` [1, P] to states [1, P, width]. Given `examples` of the pieces, it is in int8."""
     model = _traced(_States(transformer), {"pieces": torch.ones(1, 6, dtype=torch.int64)}, {"pieces": [1]})
-    if not int8:
-        onnx.save(model, file)
-        return
-    del model.graph.value_info[:]
-    with tempfile.TemporaryDirectory(dir=file.parent) as scratch, _quiet():
-        onnx.save(model, whole := Path(scratch, file.name))
-        # Seven-bit weights, since eight overflow the 16-bit sums of a CPU without VNNI.
-        quantize_dynamic(whole, file, ["MatMul"], per_channel=True, reduce_range=True)
+    with _quiet():
+        onnx.save(quantised(model, examples) if examples else model, file)

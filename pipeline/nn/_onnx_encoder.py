@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from aspectkit.pipeline.nn._encoder import BiLstmEncoder
 from aspectkit.pipeline.nn._network import Network
 
 
@@ -63,6 +64,7 @@ def _numbered(graph: Graph, grid: str) -> str:
 def encoder_graph(network: Network) -> tuple[Graph, str]:
     """From `table` [vectors, width], `rows` [B, T] and `lengths` [B] to the name of the states [B, T, D]."""
     encoder, graph = network.encoder, Graph("encoder")
+    assert isinstance(encoder, BiLstmEncoder)
     projection, shift = (parameter.detach().numpy() for parameter in encoder.projection.parameters())
     mean, scale = (part.numpy() for part in (network.mean, network.scale))
     tuned = (0, projection.shape[1] - len(mean))  # these vectors are not standardised

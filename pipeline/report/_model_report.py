@@ -7,12 +7,19 @@ from aspectkit.pipeline._held_out import read_diagnostics
 from aspectkit.pipeline._saved_model import MANIFEST, find_model
 from aspectkit.pipeline.report._page import write_page
 
-_WEAKEST = 12
+_WEAKEST, _COMMONEST = 12, 50
 
 
 def write_model_report(model: Path, out: Path, language: str = "en") -> None:
     folder = find_model(model)
     manifest, diagnostics = read_record(folder / MANIFEST, "model"), read_diagnostics(folder)
+    if "labels" in diagnostics["score"]:
+        labels = sorted(diagnostics["score"]["labels"].items(), key=lambda item: -item[1]["support"])
+        missed = sorted(labels, key=lambda item: item[1]["support"] * (item[1]["recall"] - 1))[:_WEAKEST]
+        write_page(
+            "labels", out, language, manifest=manifest, commonest=labels[:_COMMONEST], missed=missed, **diagnostics
+        )
+        return
     cells = [
         {"aspect": aspect, "name": name, **cell}
         for aspect, entry in diagnostics["score"]["aspects"].items()

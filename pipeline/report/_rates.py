@@ -16,11 +16,14 @@ from aspectkit.features._columns import id_column, text_column
 from aspectkit.features._console import note
 from aspectkit.features._dates import find_date_column, month_reader
 from aspectkit.features._label_words import KNOWN, fold_label, map_labels
+from aspectkit.features._mentions import mention_table
 from aspectkit.features._schema import ABSENT, NEGATIVE, NOT_MENTIONED, OFFICIAL, AspectSchema
 from aspectkit.features._table import Table, as_text
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._loading import open_file
 from aspectkit.pipeline._saved_model import read_schema
+from aspectkit.pipeline.labels._evaluation import is_predicted
+from aspectkit.pipeline.report._label_rates import as_aspects
 
 MAX_GROUPS = 50_000
 OVERALL = ("", "")
@@ -45,6 +48,7 @@ class Tally:
     calibrated: bool
     has_evidence: bool
     columns: list[str]
+    label_sets: bool = False
     counts: dict[Group, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     sums: dict[Group, dict[str, np.ndarray]] = field(default_factory=lambda: defaultdict(dict))
     examples: dict[tuple[Group, int], list[tuple[float, str]]] = field(default_factory=lambda: defaultdict(list))
@@ -110,7 +114,9 @@ def _grouping_columns(table: Table, schema: AspectSchema, taken: set[int | None]
 
 
 def tally(path: Path, settings: Data, breakdown: Breakdown, model: Path | None = None) -> Tally:
-    table = open_file(path, settings)
+    table, schema = mention_table(open_file(path, settings)), model and read_schema(model)
+    if label_sets := is_predicted(table):
+        table, schema = as_aspects(table)
     try:
         text: int | None = text_column(table, settings.text_column)
     except InputError:
@@ -119,13 +125,16 @@ def tally(path: Path, settings: Data, breakdown: Breakdown, model: Path | None =
         text = None  # the rates need no reviews
     date = table.index(breakdown.date_column) if breakdown.date_column else find_date_column(table)
     taken = {text, date, id_column(table)}
-    schema = read_schema(model) if model else _schema_of(table, taken)
+    if not isinstance(schema, AspectSchema):
+        schema = _schema_of(table, taken)
     by = [table.index(name) for name in breakdown.by] if breakdown.by else _grouping_columns(table, schema, taken)
     by = list(dict.fromkeys(by))
     odds = [index for name in probability_columns(schema) if (index := table.find(name)) is not None]
     clauses = [table.find(name) for name in evidence_columns(schema)[::3]]
     calibrated = len(odds) == len(probability_columns(schema))
-    result = Tally(path.name, schema, calibrated, None not in clauses, [table.columns[index] for index in by])
+    result = Tally(
+        path.name, schema, calibrated, None not in clauses, [table.columns[index] for index in by], label_sets
+    )
     if not calibrated:
         note("Warning: no probabilities here, so labels are counted, which overstates rare classes.")
         note("For calibrated rates, run `aspectkit predict` with --probabilities --evidence.")

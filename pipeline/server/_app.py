@@ -14,8 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aspectkit.errors import InputError
 from aspectkit.pipeline._allocator import keep_kernels
-from aspectkit.pipeline._saved_model import read_system
+from aspectkit.pipeline._saved_model import AnySystem, read_system
 from aspectkit.pipeline._system import System
+from aspectkit.pipeline.server import _label_messages as label_sets
 from aspectkit.pipeline.server import _messages as m
 
 _PAGE = Path(__file__).with_name("page.html")
@@ -65,7 +66,7 @@ def _answer(system: System, request: m.Reviews) -> m.Predictions:
     )
 
 
-def make_app(system: System) -> FastAPI:
+def make_app(system: AnySystem) -> FastAPI:
     # The interactive pages are off because they load their scripts from the internet.
     app = FastAPI(title="aspectkit", version="1", docs_url=None, redoc_url=None)
     app.add_middleware(_BodyLimit)
@@ -82,6 +83,20 @@ def make_app(system: System) -> FastAPI:
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
         return HTMLResponse(_PAGE.read_text(encoding="utf-8"))
+
+    if not isinstance(system, System):
+
+        @app.get("/health")
+        async def label_health() -> label_sets.LabelHealth:
+            """What the model labels, and the server's limits."""
+            return label_sets.health(system)
+
+        @app.post("/predict", responses=refusals, response_model_exclude_none=True)
+        async def predict_labels(request: m.Reviews) -> label_sets.LabelPredictions:
+            """Label a batch of texts."""
+            return await asyncio.wrap_future(predictor.submit(label_sets.answer, system, request))
+
+        return app
 
     @app.get("/health")
     async def health() -> m.Health:

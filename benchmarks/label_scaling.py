@@ -1,0 +1,67 @@
+"""Flat `attentionxml` beside its tree, as labels grow: python benchmarks/label_scaling.py [1000|10000|100000]
+
+The data are generated, and training stops after a few steps, so no score means anything. The peak memory of the whole
+`train` command is set beside what one dense array would take.
+"""
+
+import json
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from common import chosen, once
+from label_sets import HERE, train
+
+from aspectkit.pipeline._allocator import tune_memory
+from aspectkit.pipeline._saved_model import read_system
+
+ROWS, HELD_OUT, PREDICTED, WORDS = 50_000, 50, 200, 2000
+SETTINGS = ["training.max_steps=10", "vectors.budget=200000"]
+
+
+def generate(path: Path, rows: int, count: int) -> list[str]:
+    """A row has two labels, each of which always brings the same six words."""
+    rng = np.random.default_rng(rows)
+    words = np.random.default_rng(0).integers(WORDS, size=(count, 6))
+    sets = rng.permutation(2 * ROWS).reshape(ROWS, 2)[:rows] % count
+    texts = [" ".join(f"w{word}" for word in words[labels].ravel()) for labels in sets]
+    lines = (
+        json.dumps({"text": text, "labels": [f"t{n}" for n in labels]})
+        for text, labels in zip(texts, sets, strict=True)
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return texts
+
+
+def measure(count: int) -> dict[str, dict[str, float]]:
+    folder, results = HERE / f"scaling-{count}", {}
+    generate(folder / "train.jsonl", ROWS, count)
+    generate(folder / "valid.jsonl", HELD_OUT, count)
+    texts = generate(folder / "new.jsonl", PREDICTED, count)
+    for kind, tree in (("flat", "false"), ("tree", "true")):
+        cost = train(
+            folder / "train.jsonl",
+            folder / kind,
+            "attentionxml",
+            [*SETTINGS, f"tree.enabled={tree}"],
+            folder / "valid.jsonl",
+        )
+        system = read_system(folder / kind, "cpu")
+        system.probabilities(texts[:5])
+        began = time.monotonic()
+        system.probabilities(texts)
+        results[kind] = cost | {"milliseconds": 1000 * (time.monotonic() - began) / len(texts)}
+    return results
+
+
+if __name__ == "__main__":
+    tune_memory()
+    print("| Labels | Flat, ms a text | Tree | Flat, peak GB | Tree | Rows by labels, GB | Labels by labels |")
+    print("|---" * 7 + "|")
+    for size in map(int, chosen(["1000", "10000", "100000"])):
+        flat, tree = once(f"label-scaling-{size}", partial(measure, size)).values()
+        figures = (flat["milliseconds"], tree["milliseconds"], flat["gigabytes"], tree["gigabytes"])
+        cells = " | ".join(f"{figure:.3g}" for figure in (*figures, 4e-9 * ROWS * size, 4e-9 * size**2))
+        print(f"| {size:,} | {cells} |", flush=True)

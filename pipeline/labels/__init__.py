@@ -1,0 +1,1 @@
+"""Private. What label sets need in place of the aspects' metrics, decision and output."""

@@ -1,0 +1,54 @@
+"""Predicted label sets in the shape that the report on predictions reads: each common label as an aspect."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from aspectkit.errors import InputError
+from aspectkit.features._aspect_columns import evidence_columns, probability_columns
+from aspectkit.features._console import note
+from aspectkit.features._label_columns import LABELS, RANKED_COLUMN
+from aspectkit.features._schema import NOT_MENTIONED, AspectSchema
+from aspectkit.features._table import Row, Table, as_text, fold_name
+from aspectkit.pipeline.labels._evaluation import ranked_pairs
+
+_MOST_LABELS = 30
+_MARK = "#"  # before a label, which keeps it apart from the user's columns
+
+
+def _clauses(cell: Any) -> dict[str, str]:
+    with suppress(ValueError, TypeError, KeyError, AttributeError):  # a column of the user's own may have this name
+        return {label: entry["text"] for label, entry in (json.loads(cell) if isinstance(cell, str) else cell).items()}
+    return {}
+
+
+def as_aspects(table: Table) -> tuple[Table, AspectSchema]:
+    ranked, evidence = table.index(RANKED_COLUMN), table.find("evidence")
+
+    def chances(number: int, cells: list[Any]) -> dict[str, float]:
+        return {as_text(label): score for label, score in ranked_pairs(cells[ranked], f"{table.source}, row {number}")}
+
+    totals: Counter[str] = Counter()
+    for row in table.rows():
+        totals.update(chances(*row))
+    distinct = {fold_name(label): label for label, _ in reversed(totals.most_common(_MOST_LABELS))}
+    if not (labels := list(distinct.values())[::-1]):
+        raise InputError(f"{table.source}: no row has a ranked label.")
+    if len(totals) > len(labels):
+        note(f"Labels: the commonest {len(labels)} of {len(totals):,}")
+    schema = AspectSchema(tuple(_MARK + label for label in labels), ("0", "1"), (NOT_MENTIONED, ""))
+    dropped = (table.find(name) for name in (LABELS, RANKED_COLUMN, "evidence", f"{LABELS}_gold"))
+    kept = sorted(set(range(len(table.columns))) - set(dropped))
+
+    def rows() -> Iterator[Row]:
+        for number, cells in table.rows():
+            found = chances(number, cells)
+            odds = [share for label in labels for share in (1 - found.get(label, 0), found.get(label, 0))]
+            quotes = () if evidence is None else map(_clauses(cells[evidence]).get, labels)
+            yield number, [*(cells[index] for index in kept), *[None] * len(labels), *odds, *quotes]
+
+    quoted = () if evidence is None else evidence_columns(schema)[::3]
+    columns = (*(table.columns[index] for index in kept), *schema.aspects, *probability_columns(schema), *quoted)
+    return Table(table.source, columns, rows), schema
