@@ -1,47 +1,46 @@
 """Whether AttentionXML's and R-BAGC's heads earn a place in `best`: python benchmarks/aspect_heads.py
 
-Only held-out rows of the training file are scored. Run `presets.py best` first.
+Each head trains two of the five folds, and only those folds' held-out rows are scored. Run `presets.py best` first.
 """
 
 import numpy as np
-from common import CACHE, TEST_A, TRAIN, UNLABELLED, WORK, aspectkit, chosen, with_interval
+from common import CACHE, TEST_A, TRAIN, UNLABELLED, WORK, chosen, with_interval
 
 from aspectkit.features._schema import OFFICIAL
+from aspectkit.pipeline._allocator import tune_memory
+from aspectkit.pipeline._aspect_validation import AspectValidation
+from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._decision import cross_fit, possible_classes
 from aspectkit.pipeline._held_out import HeldOut
+from aspectkit.pipeline._loading import read_files
 from aspectkit.pipeline._metrics import macro_f1, paired_bootstrap
+from aspectkit.pipeline._presets import make_plan
 from aspectkit.pipeline._saved_model import find_model
 
-CLASSES = len(OFFICIAL.classes)
-
-
-def held_out(preset: str) -> HeldOut:
-    if not (model := WORK / "heads" / preset).is_dir():
-        text = ("--unlabelled", UNLABELLED, "--unlabelled", TEST_A)
-        aspectkit("train", TRAIN, *text, "--preset", preset, "--cache", CACHE, "--out", model)
-    return HeldOut.load(model)
+CLASSES, FOLDS = len(OFFICIAL.classes), (0, 1)
 
 
 def main() -> None:
-    best = HeldOut.load(find_model(WORK / "best"))
-    gold, possible = best.labels, possible_classes(best.labels, CLASSES)
+    best, data = HeldOut.load(find_model(WORK / "best")), read_files([TRAIN], None, [UNLABELLED, TEST_A], Data())
+    rows = np.concatenate([np.flatnonzero(best.parts == fold) for fold in FOLDS])
+    gold, members, possible = best.labels[rows], best.scores[:, rows], possible_classes(best.labels, CLASSES)
 
     def labels(*scores: np.ndarray) -> np.ndarray:
-        return cross_fit(np.concatenate(scores), gold, best.parts, possible, True)[1]
+        return cross_fit(np.concatenate(scores), gold, rows % 5, possible, True)[1]
 
-    before = labels(best.scores)
-    print(
-        f"| Head | Alone | `best` with it | Gain on {macro_f1(gold, before, CLASSES):.3f} |", "|---" * 4 + "|", sep="\n"
-    )
+    before = labels(members)
+    print(f"On {len(rows):,} rows, `best` scores {macro_f1(gold, before, CLASSES):.3f}")
+    print("| Head | Alone | Gain to `best` |\n|---|---|---|")
     for preset in chosen(["attentionxml", "rbagc"]):
-        scores = held_out(preset).scores
-        alone, change = (
-            macro_f1(gold, labels(scores), CLASSES),
-            paired_bootstrap(gold, before, labels(best.scores, scores), CLASSES),
-        )
+        validation = AspectValidation(make_plan(preset), data, WORK / "heads", CACHE)
+        assert np.array_equal(validation.fold_of, best.parts)
+        _, results = validation._fit_member(preset, FOLDS, float("inf"), None)
+        scores = np.concatenate([results[fold].scores for fold in FOLDS])[None]
+        change = paired_bootstrap(gold, before, labels(members, scores), CLASSES)
         gain = with_interval(change["difference"], change["interval"], "+")
-        print(f"| `{preset}` | {alone:.3f} | {change['second']:.3f} | {gain} |", flush=True)
+        print(f"| `{preset}` | {macro_f1(gold, labels(scores), CLASSES):.3f} | {gain} |", flush=True)
 
 
 if __name__ == "__main__":
+    tune_memory()
     main()

@@ -9,6 +9,7 @@ import time
 from common import TEST, WORK, aspectkit, changed_model, read_corpus, with_interval
 
 from aspectkit.pipeline._allocator import tune_memory
+from aspectkit.pipeline._estimate import matmul_rate
 from aspectkit.pipeline._metrics import paired_bootstrap
 from aspectkit.pipeline._saved_model import read_system
 
@@ -28,6 +29,11 @@ def main() -> None:
         seconds.append(time.monotonic() - began)
     change = paired_bootstrap(test.labels, *labels, len(test.schema.classes))
     print(f"{len(test)} reviews: {seconds[1]:.1f} s against {seconds[0]:.1f} s, {seconds[0] / seconds[1]:.2f}x")
+    (member,) = read_system(plain, "cpu").members.values()
+    bert = member.embedders.bert
+    pieces = sum(len(window.pieces) for text in test.texts for window in bert.windows(member.segmenter.segment(text)))
+    rate = 24 * bert.width**2 * bert.model.config.num_hidden_layers * pieces / seconds[1]
+    print(f"The export's encoder: {rate / matmul_rate():.0%} of the fp32 matrix-multiply rate")
     print(f"Change in score: {with_interval(change['difference'], change['interval'], '+')}")
     print(f"Labels that differ: {(labels[0] != labels[1]).mean():.2%}")
 

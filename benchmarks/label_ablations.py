@@ -1,7 +1,7 @@
 """Each paper's ablations and baselines: python benchmarks/label_ablations.py [ROW ...]
 
 No test file is read. The documents are a subset of `reuters`'s training file, cut to their first words: some to train
-on, and others to score. The mentions are `wfb`'s training file, scored by cross-validation.
+on, and others held out. The mentions are `wfb`'s training file, scored by cross-validation.
 """
 
 import gzip
@@ -15,15 +15,11 @@ from common import CACHE, DATA, WORK, chosen, once
 from label_sets import FILES
 
 import aspectkit
-from aspectkit.features._console import silenced
 from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._evaluation import evaluate
 from aspectkit.pipeline._held_out import read_diagnostics
-from aspectkit.pipeline._prediction import Extras, predict_file
 
-TRAINED, SCORED, WORDS = 2500, 2000, 50
-SHORT = {"training.epochs": 12, "vectors.budget": 6_000_000}
+TRAINED, SCORED, WORDS = 2500, 1500, 50
+SHORT = {"folds.count": 1, "training.epochs": 10, "vectors.budget": 6_000_000}
 HERE = WORK / "label_ablations"
 DOCUMENTS: dict[str, tuple[str, dict[str, Any]]] = {
     **{name: (name, {}) for name in ("linear", "chains", "textcnn", "cnn-rnn", "lsan", "magnet", "sgm")},
@@ -65,17 +61,15 @@ def subset() -> list[Path]:
 
 
 def measure(name: str) -> dict[str, Any]:
-    (preset, settings), model = (DOCUMENTS | MENTIONS)[name], HERE / name
+    preset, settings = (DOCUMENTS | MENTIONS)[name]
     if name in MENTIONS:
-        aspectkit.fit(DATA / FILES["wfb"][0], preset=preset, settings=settings, verbose=False).save(model)
-        return read_diagnostics(model)["score"]
-    train, scored, text = subset()
-    aspectkit.fit(train, preset=preset, unlabelled=text, settings=SHORT | settings, cache=CACHE, verbose=False).save(
-        model
-    )
-    with silenced():
-        predict_file(model, scored, out := HERE / f"{name}.jsonl", Data(), Extras(), "cpu", None)
-    return evaluate(scored, out, Data())
+        model = aspectkit.fit(DATA / FILES["wfb"][0], preset=preset, settings=settings, verbose=False)
+    else:
+        train, scored, text = subset()
+        files: dict[str, Any] = {"valid": scored, "unlabelled": text, "cache": CACHE}
+        model = aspectkit.fit(train, preset=preset, settings=SHORT | settings, verbose=False, **files)
+    model.save(HERE / name)
+    return read_diagnostics(HERE / name)["score"]
 
 
 if __name__ == "__main__":

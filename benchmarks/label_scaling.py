@@ -17,6 +17,7 @@ from aspectkit.pipeline._allocator import tune_memory
 from aspectkit.pipeline._saved_model import read_system
 
 ROWS, HELD_OUT, PREDICTED, WORDS = 50_000, 50, 200, 2000
+KINDS = ("flat", "tree")
 SETTINGS = ["training.max_steps=10", "vectors.budget=200000"]
 
 
@@ -35,25 +36,20 @@ def generate(path: Path, rows: int, count: int) -> list[str]:
     return texts
 
 
-def measure(count: int) -> dict[str, dict[str, float]]:
-    folder, results = HERE / f"scaling-{count}", {}
+def trained(count: int, kind: str) -> dict[str, float]:
+    folder, settings = HERE / f"scaling-{count}", [*SETTINGS, f"tree.enabled={str(kind == 'tree').lower()}"]
     generate(folder / "train.jsonl", ROWS, count)
     generate(folder / "valid.jsonl", HELD_OUT, count)
-    texts = generate(folder / "new.jsonl", PREDICTED, count)
-    for kind, tree in (("flat", "false"), ("tree", "true")):
-        cost = train(
-            folder / "train.jsonl",
-            folder / kind,
-            "attentionxml",
-            [*SETTINGS, f"tree.enabled={tree}"],
-            folder / "valid.jsonl",
-        )
-        system = read_system(folder / kind, "cpu")
-        system.probabilities(texts[:5])
-        began = time.monotonic()
-        system.probabilities(texts)
-        results[kind] = cost | {"milliseconds": 1000 * (time.monotonic() - began) / len(texts)}
-    return results
+    return train(folder / "train.jsonl", folder / kind, "attentionxml", settings, folder / "valid.jsonl")
+
+
+def milliseconds(count: int, kind: str) -> float:
+    folder = HERE / f"scaling-{count}"
+    system, texts = read_system(folder / kind, "cpu"), generate(folder / "new.jsonl", PREDICTED, count)
+    system.probabilities(texts[:5])
+    began = time.monotonic()
+    system.probabilities(texts)
+    return 1000 * (time.monotonic() - began) / len(texts)
 
 
 if __name__ == "__main__":
@@ -61,7 +57,7 @@ if __name__ == "__main__":
     print("| Labels | Flat, ms a text | Tree | Flat, peak GB | Tree | Rows by labels, GB | Labels by labels |")
     print("|---" * 7 + "|")
     for size in map(int, chosen(["1000", "10000", "100000"])):
-        flat, tree = once(f"label-scaling-{size}", partial(measure, size)).values()
-        figures = (flat["milliseconds"], tree["milliseconds"], flat["gigabytes"], tree["gigabytes"])
+        costs = [once(f"label-scaling-{size}-{kind}", partial(trained, size, kind)) for kind in KINDS]
+        figures = (*(milliseconds(size, kind) for kind in KINDS), *(cost["gigabytes"] for cost in costs))
         cells = " | ".join(f"{figure:.3g}" for figure in (*figures, 4e-9 * ROWS * size, 4e-9 * size**2))
         print(f"| {size:,} | {cells} |", flush=True)

@@ -21,6 +21,10 @@ SYSTEMS = {
     "aapd": ["linear", "sgm"],
     "figer": ["linear", "wsabie"],
 }
+CHANGED = {
+    "stackexchange-linear": ("linear", ["folds.count=1"]),
+    "stackexchange-tree": ("attentionxml", ["tree.enabled=true", "training.epochs=6"]),
+}
 HERE = WORK / "labels"
 
 
@@ -40,8 +44,7 @@ def measure(data: str, system: str) -> dict[str, Any]:
     if system == "blend":
         aspectkit("blend", *(HERE / f"{data}-{name}" for name in SYSTEMS[data][:-1] if name != "tree"), "--out", model)
     elif not model.is_dir():
-        preset, settings = ("attentionxml", ["tree.enabled=true"]) if system == "tree" else (system, [])
-        train(DATA / FILES[data][0], model, preset, settings)
+        train(DATA / FILES[data][0], model, *CHANGED.get(model.name, (system, [])))
     return scored(model, DATA / FILES[data][1])
 
 

@@ -14,7 +14,10 @@ from pathlib import Path
 from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, recombined, score
 from peers import fasttext_models, spaced
 
+from aspectkit.features._reader import open_table
 from aspectkit.features._writers import table_writer
+from aspectkit.pipeline._estimate import matmul_rate, network_operations
+from aspectkit.pipeline._saved_model import read_system
 
 HERE, ROWS = WORK / "speed", 50_000
 models = []  # the workers inherit them
@@ -38,13 +41,22 @@ def fasttext_seconds(source: Path) -> float:
         return time.monotonic() - began
 
 
+def operations(model: Path, source: Path) -> float:
+    """Of the networks as written, from the length of the first thousand reviews."""
+    system, rows = read_system(model, "cpu"), islice(open_table(source).rows(), 1000)
+    (member,) = system.members.values()
+    words = sum(len(member.segmenter.segment(text).words) for _, (_, text) in rows) * ROWS / 1000
+    config = member.config
+    return words * config.folds.count * network_operations(config, config.vectors.width, len(system.schema.aspects))
+
+
 def main() -> None:
     with table_writer(source := HERE / "reviews.csv", ["id", "content"], guard=False) as write:
         for number, (text, _) in enumerate(islice(recombined(0), ROWS)):
             write([number, text])
     peer = fasttext_seconds(source)
-    print("| System | Reviews a second | Ratio | Test score | Labels that the export changes |\n|---|---|---|---|---|")
-    print(f"| fastText | {ROWS / peer:,.0f} | | | |", flush=True)
+    print("| System | Reviews a second | Ratio | Test score | Labels that the export changes | Share of matmul rate |")
+    print("|---" * 6 + f"|\n| fastText | {ROWS / peer:,.0f} | | | | |", flush=True)
     for model in map(Path, sys.argv[1:]) if sys.argv[1:] else [WORK / "fast"]:
         exported, before, after = HERE / model.name, HERE / "before.csv", HERE / "after.csv"
         aspectkit("export", model, "--out", exported)
@@ -53,7 +65,7 @@ def main() -> None:
         changed = (read_corpus(before).labels != read_corpus(after).labels).sum()
         seconds = measured(*ASPECTKIT, "predict", exported, source, "--out", HERE / "out.csv")["seconds"]
         cells = f"{ROWS / seconds:,.0f} | {peer / seconds:.2f}x | {score(after)['score']:.3f} | {changed}"
-        print(f"| {model.name} | {cells} |", flush=True)
+        print(f"| {model.name} | {cells} | {operations(model, source) / seconds / matmul_rate():.0%} |", flush=True)
 
 
 if __name__ == "__main__":

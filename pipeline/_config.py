@@ -214,7 +214,7 @@ class Loss(Section):
 
 class Training(Section):
     epochs: PositiveInt | None = None
-    """Passes over the rows: enough for `steps` steps, from 4 (for label sets, 6) to 30."""
+    """Passes over the rows: enough for `steps` steps, from 4 (for label sets, 10) to 30."""
     steps: PositiveInt = 1450
     """See `epochs`."""
     max_steps: PositiveInt | None = None

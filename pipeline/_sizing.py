@@ -39,7 +39,7 @@ def sized(config: Config, rows: int, texts: Sequence[str], label_sets: bool = Fa
     english = "sentence-transformers/all-MiniLM-L6-v2" if small else "google-bert/bert-base-uncased"
     choices = {
         "training.batch": batch,
-        "training.epochs": min(max(round(config.training.steps / steps), 6 if label_sets else 4), 30),
+        "training.epochs": min(max(round(config.training.steps / steps), 10 if label_sets else 4), 30),
         "training.decay_every": max(round(400 / steps), 1),
         "network.hidden": 256 if gpu else 64,
         "elmo.size": size,

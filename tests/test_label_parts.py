@@ -200,14 +200,10 @@ def test_the_kernel_hides_all_but_a_labels_nearest_features():
     second.follow(first)
     rows = SparseBatch(torch.tensor([0, 3, 3, 6]), torch.tensor([0, 2, 5, 1, 2, 4]), torch.arange(1.0, 7))
     dense = torch.tensor([[1.0, 0, 2, 0, 0, 3], [0] * 6, [0, 4, 5, 0, 6, 0]])
-    products, cosines = (
-        first.features @ first.labels.T,
-        torch.cosine_similarity(first.features[:, None], first.labels, -1),
-    )
+    products = first.features @ first.labels.T
     torch.testing.assert_close(first.scores(rows, torch.arange(3)), dense @ products)
-    torch.testing.assert_close(
-        second.scores(rows, torch.arange(3)), dense @ (products * (cosines >= cosines.topk(2, 0)[0][1]))
-    )
+    seen = products >= products.topk(2, 0)[0][1]
+    torch.testing.assert_close(second.scores(rows, torch.arange(3)), dense @ (products * seen))
     with torch.no_grad():
         first.features *= 1000
     first.after_step()

@@ -46,11 +46,11 @@ class Wsabie(Trainable):
 
     @torch.no_grad()
     def follow(self, first: "Wsabie") -> None:
-        """Begin where a fit without a kernel ended, and keep each label's nearest features there."""
+        """Begin where a fit without a kernel ended, and keep the features that each label scored highest there."""
         self.features.copy_(first.features)
         self.labels.copy_(first.labels)
-        directions = functional.normalize(first.features, dim=1)
-        nearest = [(part @ directions.T).topk(self.kernel.shape[1])[1] for part in first.labels.split(_LABELS_AT_ONCE)]
+        parts = first.labels.split(_LABELS_AT_ONCE)
+        nearest = [(part @ first.features.T).topk(self.kernel.shape[1])[1] for part in parts]
         self.kernel.copy_(torch.cat(nearest))
 
     def scores(self, batch: SparseBatch, labels: Tensor) -> Tensor:
