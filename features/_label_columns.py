@@ -23,18 +23,25 @@ LABELS, RANKED_COLUMN = "labels", "ranked"  # the columns that `predict` adds
 _USUAL = re.compile(r"labels?|tags?|topics?|categor(y|ies)|types|terms|.*(标签|標籤|类别|類別|分类|主题|话题)")
 _NOT_LABELS = re.compile(r"tokens|mentions|ranked|evidence|attention|.*_gold(_\d+)?")
 _SEPARATORS = (";；", "|", "\n", "、", ",，")  # the first kind that a column holds is the one that it uses
+_SPACES = " \t\u3000"
+_WRITTEN_LIST = re.compile(r"""\[.*\]|[({]['"].*[)}]|\(\)""", re.DOTALL)
+_PRINTED_ARRAY = re.compile(r"\[('[^']*'\s+)+'[^']*'\]")
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def as_list(cell: Any) -> list[Any] | None:
-    """A list, or one written out as JSON or as Python prints it."""
+    """A list, or one written out as JSON, as Python or NumPy prints it, or as `[a, b]`."""
     if isinstance(cell, _LISTS):
         return sorted(cell, key=str) if isinstance(cell, set | frozenset) else list(cell)
-    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return list(parse(text))
-    return None
+    if not isinstance(cell, str) or not _WRITTEN_LIST.fullmatch(text := cell.strip()):
+        return None
+    if _PRINTED_ARRAY.fullmatch(text):  # Python would join these words into one
+        return re.findall(r"'([^']*)'", text)
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(found := parse(text), _LISTS):
+                return as_list(found)
+    return re.split("[,，]", text[1:-1]) if re.fullmatch(r"\[[^][]*\]", text) else None
 
 
 def find_separators(cells: Iterable[Any]) -> str:
@@ -45,7 +52,7 @@ def find_separators(cells: Iterable[Any]) -> str:
             return marks
     parted = Counter(word for text in texts if len(words := text.split()) > 1 for word in words)
     distinct = len(set(parted) | {text for text in texts if len(text.split()) == 1})
-    return " \t\u3000" if distinct <= len(texts) and not texts.isdisjoint(parted) else ""
+    return _SPACES if distinct <= len(texts) and not texts.isdisjoint(parted) else ""
 
 
 def split_cell(cell: Any, separators: str) -> list[Any]:
@@ -71,8 +78,8 @@ def _list_column(table: Table, free: list[int]) -> int | None:
 
 
 def _has_sets(cells: Sequence[str]) -> bool:
-    """Whether the cells combine labels, or are each one class with a long name."""
-    separators = find_separators(cells)
+    """Whether the cells combine labels, or are each one class with a long name, such as "very good"."""
+    separators = find_separators(cells).strip(_SPACES)
     sets = {frozenset(as_text(label).strip() for label in split_cell(cell, separators)) for cell in cells}
     shared = Counter(label for labels in sets for label in labels)
     return any(as_list(cell) is not None for cell in cells) or max(shared.values(), default=0) > 1

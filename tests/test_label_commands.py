@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
@@ -41,7 +42,23 @@ def sentence(name, kind, number=0):
     return {"tokens": ["[", kind, name, "]", str(number)], "mentions": [mention] * (number % 3), "page": number}
 
 
-@pytest.mark.parametrize("spell", [json.dumps, repr, "; ".join, "，".join, "|".join, " ".join, "、".join, "\n".join])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        json.dumps,
+        repr,
+        lambda labels: str(np.array(labels)),
+        lambda labels: str(set(labels)),
+        lambda labels: str(tuple(labels)),
+        lambda labels: f"[{', '.join(labels)}]",
+        "; ".join,
+        "，".join,
+        "|".join,
+        " ".join,
+        "、".join,
+        "\n".join,
+    ],
+)
 def test_a_column_of_lists_as_people_write_it(spell, tmp_path):
     rows = [["评论", "标签"], *([text, spell(labels)] for text, labels in ROWS)]
     assert counts(write_csv(tmp_path / "a.csv", rows, "gb18030")) == COUNTS
@@ -69,6 +86,12 @@ def test_columns_of_0_and_1_stay_aspects_unless_label_sets_are_asked_for(tmp_pat
 def test_a_column_of_a_few_words_is_no_aspect_beside_label_sets(tmp_path):
     rows = [{"text": text, "labels": labels, "site": site} for text, labels in ROWS for site in ("north", "south")]
     assert counts(write_jsonl(tmp_path / "a.jsonl", rows))["wait"] == 2
+
+
+def test_one_column_of_classes_with_long_names_stays_an_aspect(tmp_path):
+    rows = [[f"review {n}", ["very good", "good", "very bad", "bad"][n % 4]] for n in range(20)]
+    path = write_csv(tmp_path / "a.csv", [["text", "label"], *rows])
+    assert "Aspects (1)" in cli("train", path, "--out", "m", "--dry-run").err
 
 
 def test_tags_beside_aspects_leave_them_aspects(tmp_path):
