@@ -1,6 +1,6 @@
 """Whether AttentionXML's and R-BAGC's heads earn a place in `best`: python benchmarks/aspect_heads.py
 
-Each head trains two of the five folds, and only those folds' held-out rows are scored. Run `presets.py best` first.
+Each head and each member of `best` trains two of the five folds, and only those folds' held-out rows are scored.
 """
 
 import numpy as np
@@ -11,19 +11,27 @@ from aspectkit.pipeline._allocator import tune_memory
 from aspectkit.pipeline._aspect_validation import AspectValidation
 from aspectkit.pipeline._config import Data
 from aspectkit.pipeline._decision import cross_fit, possible_classes
-from aspectkit.pipeline._held_out import HeldOut
 from aspectkit.pipeline._loading import read_files
 from aspectkit.pipeline._metrics import macro_f1, paired_bootstrap
 from aspectkit.pipeline._presets import make_plan
-from aspectkit.pipeline._saved_model import find_model
 
 CLASSES, FOLDS = len(OFFICIAL.classes), (0, 1)
 
 
 def main() -> None:
-    best, data = HeldOut.load(find_model(WORK / "best")), read_files([TRAIN], None, [UNLABELLED, TEST_A], Data())
-    rows = np.concatenate([np.flatnonzero(best.parts == fold) for fold in FOLDS])
-    gold, members, possible = best.labels[rows], best.scores[:, rows], possible_classes(best.labels, CLASSES)
+    data = read_files([TRAIN], None, [UNLABELLED, TEST_A], Data())
+
+    def validation(preset: str) -> AspectValidation:
+        return AspectValidation(make_plan(preset), data, WORK / preset / "cv_folds", CACHE)
+
+    def held_out(preset: str) -> np.ndarray:
+        _, results = validation(preset)._fit_member(preset, FOLDS, float("inf"), None)
+        return np.concatenate([results[fold].scores for fold in FOLDS])[None]
+
+    best = validation("best")
+    rows = np.concatenate([np.flatnonzero(best.fold_of == fold) for fold in FOLDS])
+    gold, possible = best.corpus.labels[rows], possible_classes(best.corpus.labels, CLASSES)
+    members = np.concatenate([held_out(name) for name in best.plan.members])
 
     def labels(*scores: np.ndarray) -> np.ndarray:
         return cross_fit(np.concatenate(scores), gold, rows % 5, possible, True)[1]
@@ -32,10 +40,7 @@ def main() -> None:
     print(f"On {len(rows):,} rows, `best` scores {macro_f1(gold, before, CLASSES):.3f}")
     print("| Head | Alone | Gain to `best` |\n|---|---|---|")
     for preset in chosen(["attentionxml", "rbagc"]):
-        validation = AspectValidation(make_plan(preset), data, WORK / "heads", CACHE)
-        assert np.array_equal(validation.fold_of, best.parts)
-        _, results = validation._fit_member(preset, FOLDS, float("inf"), None)
-        scores = np.concatenate([results[fold].scores for fold in FOLDS])[None]
+        scores = held_out(preset)
         change = paired_bootstrap(gold, before, labels(members, scores), CLASSES)
         gain = with_interval(change["difference"], change["interval"], "+")
         print(f"| `{preset}` | {macro_f1(gold, labels(scores), CLASSES):.3f} | {gain} |", flush=True)

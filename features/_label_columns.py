@@ -13,7 +13,7 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features._aspect_columns import find_aspects
 from aspectkit.features._columns import id_column, is_metadata_name, text_column
-from aspectkit.features._label_words import KNOWN, fold_label, is_flag
+from aspectkit.features._label_words import KNOWN, flag_of, fold_label
 from aspectkit.features._labelled import MAX_ASPECTS, Layout
 from aspectkit.features._mentions import is_marked
 from aspectkit.features._table import Table, as_text, fold_name
@@ -89,14 +89,19 @@ def _has_verdicts(cells: Sequence[str]) -> bool:
     return sum(fold_label(cell) in KNOWN for cell in cells) > sum(map(bool, cells)) / 2
 
 
+def _is_mostly_flags(cells: Counter[str]) -> bool:
+    """A rare stranger is a slip, which reading will point out. A verdict, however rare, makes the column an aspect."""
+    strangers = [cell for cell in cells if flag_of(cell) is None]
+    filled = sum(count for cell, count in cells.items() if cell.strip())
+    return sum(cells[cell] for cell in strangers) < filled / 10 and not any(fold_label(c) in KNOWN for c in strangers)
+
+
 def _flag_columns(table: Table, free: list[int]) -> list[int]:
-    spellings: dict[int, set[str]] = {index: set() for index in free if not is_metadata_name(table.columns[index])}
+    counts: dict[int, Counter[str]] = {i: Counter() for i in free if not is_metadata_name(table.columns[i])}
     for _, cells in table.rows():
-        for index in [index for index, found in spellings.items() if as_text(cells[index]) not in found]:
-            spellings[index].add(spelling := as_text(cells[index]))
-            if not is_flag({fold_label(spelling)}):
-                del spellings[index]
-    return [index for index, found in spellings.items() if any(map(str.strip, found))]
+        for index, found in counts.items():
+            found[as_text(cells[index])] += 1
+    return [index for index, found in counts.items() if _is_mostly_flags(found)]
 
 
 def find_label_columns(table: Table, layout: Layout) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from aspectkit.errors import InputError
 from aspectkit.features._columns import checked_review, id_column, text_column
 from aspectkit.features._corpus import Corpus
 from aspectkit.features._label_columns import find_separators, split_cell
-from aspectkit.features._label_words import YES, fold_label, is_flag
+from aspectkit.features._label_words import flag_of
 from aspectkit.features._labelled import Layout, Reading, refuse_no_rows
 from aspectkit.features._mentions import check_marked, is_marked
 from aspectkit.features._ranked import UNLABELLED, set_array
@@ -51,11 +51,11 @@ def label_names(labels: Sequence[Any], place: str, depth: int | None = None) -> 
 
 
 def _flagged(cells: Sequence[Any], columns: Sequence[str], place: str) -> list[str]:
-    marks = [fold_label(as_text(cell)) for cell in cells]
-    if not is_flag(set(marks)):
-        wrong = next(index for index, mark in enumerate(marks) if not is_flag({mark}))
+    marks = [flag_of(as_text(cell)) for cell in cells]
+    if None in marks:
+        wrong = marks.index(None)
         raise InputError(f"{place}, column {columns[wrong]!r}: {as_text(cells[wrong])!r} is neither 0 nor 1.")
-    return [name for name, mark in zip(columns, marks, strict=True) if mark in YES]
+    return [name for name, mark in zip(columns, marks, strict=True) if mark]
 
 
 def read_sets(table: Table, columns: Sequence[str], text: int | None, layout: Layout) -> Sets:

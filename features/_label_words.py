@@ -40,6 +40,13 @@ def is_flag(labels: set[str]) -> bool:
     return labels - {""} <= _NO | YES
 
 
+def flag_of(cell: str) -> bool | None:
+    """Whether a cell of a 0/1 column is set, or None if it cannot be one. A dash or n/a is not set."""
+    label = fold_label(cell)
+    is_blank = KNOWN.get(label) == NOT_MENTIONED and not is_number(label)
+    return label in YES if is_blank or is_flag({label}) else None
+
+
 @dataclass(frozen=True)
 class LabelMap:
     """`numbers` takes a folded label to its class. A label that it lacks is an error."""

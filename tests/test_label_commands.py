@@ -83,6 +83,17 @@ def test_columns_of_0_and_1_stay_aspects_unless_label_sets_are_asked_for(tmp_pat
     assert "row 5, column 'heat': '7' is neither" in refusal("train", path, "--out", "m", "--labels", "food,heat")
 
 
+def test_one_odd_cell_does_not_turn_columns_of_0_and_1_into_aspects(tmp_path):
+    def table(odd):
+        rows = [[f"review {n}", n % 2, int(n < 5)] for n in range(20)]
+        return write_csv(tmp_path / "a.csv", [["text", "food", "wait"], *rows, ["odd", 1, odd]])
+
+    assert counts(table("n/a"), "--preset", "sgm") == {"food": 11, "wait": 5}
+    flags = ("--out", tmp_path / "m", "--preset", "attentionxml", "--dry-run")
+    assert "row 22, column 'wait': '#REF!' is neither 0 nor 1" in refusal("train", table("#REF!"), *flags)
+    assert "Aspects (2)" in cli("train", table(-1), *flags).err
+
+
 def test_a_column_of_a_few_words_is_no_aspect_beside_label_sets(tmp_path):
     rows = [{"text": text, "labels": labels, "site": site} for text, labels in ROWS for site in ("north", "south")]
     assert counts(write_jsonl(tmp_path / "a.jsonl", rows))["wait"] == 2
