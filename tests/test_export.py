@@ -85,7 +85,6 @@ def test_int8_keeps_the_small_channels_beside_a_huge_one(tmp_path):
         bert.encoder.layer[0].output.dense.bias[0] = -300
         expected = bert(pieces[1]).last_hidden_state.numpy()
     write_transformer(bert, tmp_path / "bert.onnx", [pieces[0].numpy()])
-    assert "MatMulNBits" in {node.op_type for node in onnx.load(tmp_path / "bert.onnx").graph.node}
     found = _session(tmp_path / "bert.onnx").run(None, {"pieces": pieces[1].numpy()})[0]
     assert np.abs(found - expected).mean() < 0.08
 

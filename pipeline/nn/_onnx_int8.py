@@ -1,20 +1,23 @@
 """A transformer's matrix products in 8-bit integers.
 
 A few channels of its states are far larger than the rest, and one scale for a whole tensor would round the rest away.
-So those channels are shrunk, the weights grown to match, and each word piece has a scale of its own. Into the narrowing
-half of a feed-forward layer, the large values may come anywhere, so there each block of channels has one.
+So the channels that are always large are shrunk, and a Hadamard rotation spreads any other large value over its block
+of channels. The weights undo both. Each word piece then has a scale of its own.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from scipy.linalg import hadamard
 
 from aspectkit.pipeline.nn._onnx_encoder import Graph
 
 _STEP, _ZERO = np.array(1 / 127, dtype=np.float32), np.array(128, dtype=np.uint8)
-_BLOCK = 128
+_BLOCK = 64
+_LARGEST_WEIGHT = 63  # more could overflow the 16-bit sums of the fast kernel on a CPU without VNNI
 
 
 def _peaks(model: onnx.ModelProto, names: list[str], examples: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
@@ -32,13 +35,27 @@ def _peaks(model: onnx.ModelProto, names: list[str], examples: Sequence[np.ndarr
     }
 
 
-def _by_piece(model: onnx.ModelProto, examples: Sequence[np.ndarray]) -> None:
+def _rotation(width: int) -> np.ndarray:
+    block = math.gcd(width, _BLOCK)
+    return (hadamard(block) / math.sqrt(block)).astype(np.float32)
+
+
+def _rounded(graph: Graph, states: str, shrinkage: np.ndarray) -> tuple[str, str]:
+    """The states as integers, and each piece's scale."""
+    rotation = _rotation(len(shrinkage))
+    blocks = graph.add("Reshape", graph.add("Mul", states, 1 / shrinkage), np.array([-1, len(rotation)]))
+    rotated = graph.add("Reshape", graph.add("MatMul", blocks, rotation), graph.add("Shape", states))
+    largest = graph.add("Add", graph.add("ReduceMax", graph.add("Abs", rotated), np.array([-1])), _STEP * 1e-6)
+    return graph.add("QuantizeLinear", graph.add("Div", rotated, largest), _STEP, _ZERO), largest
+
+
+def quantised(model: onnx.ModelProto, examples: Sequence[np.ndarray]) -> onnx.ModelProto:
+    """`examples` are word pieces [1, P], which show the large channels."""
     graph, source = Graph("int8"), model.graph
     constants = {constant.name: constant for constant in source.initializer}
 
     def is_chosen(node: onnx.NodeProto) -> bool:
-        shape = constants[node.input[1]].dims if node.op_type == "MatMul" and node.input[1] in constants else ()
-        return len(shape) == 2 and shape[0] <= shape[1]
+        return node.op_type == "MatMul" and node.input[1] in constants and len(constants[node.input[1]].dims) == 2
 
     peaks = _peaks(model, list(dict.fromkeys(node.input[0] for node in source.node if is_chosen(node))), examples)
     rounded: dict[str, tuple[str, str]] = {}
@@ -49,11 +66,11 @@ def _by_piece(model: onnx.ModelProto, examples: Sequence[np.ndarray]) -> None:
         states, weights = node.input[0], numpy_helper.to_array(constants[node.input[1]])
         shrinkage = np.sqrt((peaks[states] / (np.median(peaks[states]) + 1e-6)).clip(1)).astype(np.float32)
         if states not in rounded:
-            shrunk = graph.add("Mul", states, 1 / shrinkage)
-            largest = graph.add("Add", graph.add("ReduceMax", graph.add("Abs", shrunk), np.array([-1])), _STEP * 1e-6)
-            rounded[states] = graph.add("QuantizeLinear", graph.add("Div", shrunk, largest), _STEP, _ZERO), largest
-        (integers, largest), weights = rounded[states], weights * shrinkage[:, None]
-        steps = (np.abs(weights).max(0) / 127).clip(1e-12)
+            rounded[states] = _rounded(graph, states, shrinkage)
+        (integers, largest), rotation = rounded[states], _rotation(len(weights))
+        blocks = (weights * shrinkage[:, None]).reshape(-1, len(rotation), weights.shape[1])
+        weights = (rotation.T @ blocks).reshape(weights.shape)
+        steps = (np.abs(weights).max(0) / _LARGEST_WEIGHT).clip(1e-12)
         parts = (integers, (weights / steps).round().astype(np.int8), _STEP, steps, _ZERO)
         product = graph.add("MatMulIntegerToFloat", *parts, domain="com.microsoft")
         graph.nodes.append(helper.make_node("Mul", [product, largest], node.output))
@@ -61,15 +78,4 @@ def _by_piece(model: onnx.ModelProto, examples: Sequence[np.ndarray]) -> None:
     kept = [*(constant for name, constant in constants.items() if name in used), *graph.constants]
     source.CopyFrom(helper.make_graph(graph.nodes, source.name, source.input, source.output, kept))
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-
-
-def quantised(model: onnx.ModelProto, examples: Sequence[np.ndarray]) -> onnx.ModelProto:
-    """`examples` are word pieces [1, P], which show the large channels."""
-    from onnxruntime.quantization.matmul_nbits_quantizer import DefaultWeightOnlyQuantConfig, MatMulNBitsQuantizer
-
-    _by_piece(model, examples)
-    # Level 4 rounds the states to 8 bits as well, a block at a time.
-    settings = DefaultWeightOnlyQuantConfig(block_size=_BLOCK, is_symmetric=True, accuracy_level=4, bits=8)
-    by_block = MatMulNBitsQuantizer(model, algo_config=settings)
-    by_block.process()
-    return by_block.model.model
+    return model
