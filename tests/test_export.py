@@ -64,7 +64,7 @@ def test_bert_in_int8_is_near_its_source_and_owes_nothing_to_other_reviews(plant
     source.save(tmp_path / "a")
     cli("export", tmp_path / "a", "--out", tmp_path / "b")
     graph = onnx.load(tmp_path / "b" / "members" / "bert" / "bert-0.onnx").graph
-    assert "MatMulIntegerToFloat" in {node.op_type for node in graph.node}
+    assert "DynamicQuantizeMatMul" in {node.op_type for node in graph.node}
     texts, exported = ["菜很好吃。店员冷漠。", "价钱昂贵" * 40], aspectkit.load(tmp_path / "b")
     np.testing.assert_allclose(exported.predict_proba(texts), source.predict_proba(texts), atol=0.02)
     np.testing.assert_allclose(exported.predict_proba(texts)[:1], exported.predict_proba(texts[0]), atol=1e-5)

@@ -61,7 +61,7 @@ class ExportedModel:
                 raise InputError(f"{folder / TOKENIZER}: missing or damaged ({error}).") from None
 
     def _encode(self, encoder: Any, document: Document) -> np.ndarray:
-        """[words, width]. The encoder takes one window at a time."""
+        """[words, width]. int8 takes its scale from the whole input, so each window goes alone."""
         total = np.zeros((len(document.words), encoder.get_outputs()[0].shape[-1]), dtype=np.float32)
         counts = np.zeros(len(total), dtype=np.float32)
         for window in cut_windows(document, self.tokenizer, self.window):

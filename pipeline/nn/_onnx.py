@@ -87,6 +87,7 @@ def write_network(network: Network, file: Path) -> None:
 
 def write_transformer(transformer: Any, file: Path, examples: Sequence[np.ndarray]) -> None:
     """From `pieces` [1, P] to states [1, P, width]. Given `examples` of the pieces, it is in int8."""
+    transformer.set_attn_implementation("eager")  # the default would be traced with a needless guard against NaN
     model = _traced(_States(transformer), {"pieces": torch.ones(1, 6, dtype=torch.int64)}, {"pieces": [1]})
     with _quiet():
         onnx.save(quantised(model, examples) if examples else model, file)

@@ -1,8 +1,9 @@
 """A transformer's matrix products in 8-bit integers.
 
 A few channels of its states are far larger than the rest, and one scale for a whole tensor would round the rest away.
-So the channels that are always large are shrunk, and a Hadamard rotation spreads any other large value over its block
-of channels. The weights undo both. Each word piece then has a scale of its own.
+So a Hadamard rotation spreads each large value over its block of channels, and the weights undo it. In a layer's input
+the same channels are always large, and are shrunk first. Inside a feed-forward layer, some word pieces are far larger
+than others, so there each has a scale of its own.
 """
 
 import math
@@ -16,7 +17,8 @@ from scipy.linalg import hadamard
 from aspectkit.pipeline.nn._onnx_encoder import Graph
 
 _STEP, _ZERO = np.array(1 / 127, dtype=np.float32), np.array(128, dtype=np.uint8)
-_BLOCK = 64
+_DOMAIN = "com.microsoft"
+_BLOCK, _NARROWING_BLOCK = 64, 32
 _LARGEST_WEIGHT = 63  # more could overflow the 16-bit sums of the fast kernel on a CPU without VNNI
 
 
@@ -35,18 +37,15 @@ def _peaks(model: onnx.ModelProto, names: list[str], examples: Sequence[np.ndarr
     }
 
 
-def _rotation(width: int) -> np.ndarray:
-    block = math.gcd(width, _BLOCK)
-    return (hadamard(block) / math.sqrt(block)).astype(np.float32)
+def _rotated(graph: Graph, states: str, rotation: np.ndarray) -> str:
+    blocks = graph.add("Reshape", states, np.array([-1, len(rotation)]))
+    return graph.add("Reshape", graph.add("MatMul", blocks, rotation), graph.add("Shape", states))
 
 
-def _rounded(graph: Graph, states: str, shrinkage: np.ndarray) -> tuple[str, str]:
-    """The states as integers, and each piece's scale."""
-    rotation = _rotation(len(shrinkage))
-    blocks = graph.add("Reshape", graph.add("Mul", states, 1 / shrinkage), np.array([-1, len(rotation)]))
-    rotated = graph.add("Reshape", graph.add("MatMul", blocks, rotation), graph.add("Shape", states))
-    largest = graph.add("Add", graph.add("ReduceMax", graph.add("Abs", rotated), np.array([-1])), _STEP * 1e-6)
-    return graph.add("QuantizeLinear", graph.add("Div", rotated, largest), _STEP, _ZERO), largest
+def _product_by_piece(graph: Graph, states: str, weights: np.ndarray, steps: np.ndarray) -> None:
+    largest = graph.add("Add", graph.add("ReduceMax", graph.add("Abs", states), np.array([-1])), _STEP * 1e-6)
+    integers = graph.add("QuantizeLinear", graph.add("Div", states, largest), _STEP, _ZERO)
+    graph.add("Mul", graph.add("MatMulIntegerToFloat", integers, weights, _STEP, steps, _ZERO, domain=_DOMAIN), largest)
 
 
 def quantised(model: onnx.ModelProto, examples: Sequence[np.ndarray]) -> onnx.ModelProto:
@@ -58,24 +57,29 @@ def quantised(model: onnx.ModelProto, examples: Sequence[np.ndarray]) -> onnx.Mo
         return node.op_type == "MatMul" and node.input[1] in constants and len(constants[node.input[1]].dims) == 2
 
     peaks = _peaks(model, list(dict.fromkeys(node.input[0] for node in source.node if is_chosen(node))), examples)
-    rounded: dict[str, tuple[str, str]] = {}
+    rotated: dict[tuple[str, bool], str] = {}
     for node in source.node:
         if not is_chosen(node):
             graph.nodes.append(node)
             continue
         states, weights = node.input[0], numpy_helper.to_array(constants[node.input[1]])
+        narrows = len(weights) > weights.shape[1]
+        block = math.gcd(len(weights), _NARROWING_BLOCK if narrows else _BLOCK)
+        rotation = (hadamard(block) / math.sqrt(block)).astype(np.float32)
         shrinkage = np.sqrt((peaks[states] / (np.median(peaks[states]) + 1e-6)).clip(1)).astype(np.float32)
-        if states not in rounded:
-            rounded[states] = _rounded(graph, states, shrinkage)
-        (integers, largest), rotation = rounded[states], _rotation(len(weights))
-        blocks = (weights * shrinkage[:, None]).reshape(-1, len(rotation), weights.shape[1])
-        weights = (rotation.T @ blocks).reshape(weights.shape)
+        if (key := (states, narrows)) not in rotated:
+            rotated[key] = _rotated(graph, states if narrows else graph.add("Mul", states, 1 / shrinkage), rotation)
+        weights = weights if narrows else weights * shrinkage[:, None]
+        weights = (rotation.T @ weights.reshape(-1, block, weights.shape[1])).reshape(weights.shape)
         steps = (np.abs(weights).max(0) / _LARGEST_WEIGHT).clip(1e-12)
-        parts = (integers, (weights / steps).round().astype(np.int8), _STEP, steps, _ZERO)
-        product = graph.add("MatMulIntegerToFloat", *parts, domain="com.microsoft")
-        graph.nodes.append(helper.make_node("Mul", [product, largest], node.output))
+        integers = (weights / steps).round().astype(np.int8)
+        if narrows:
+            _product_by_piece(graph, rotated[key], integers, steps)
+        else:
+            graph.add("DynamicQuantizeMatMul", rotated[key], integers, steps, domain=_DOMAIN)
+        graph.nodes[-1].output[:] = node.output
     used = {name for node in graph.nodes for name in node.input}
     kept = [*(constant for name, constant in constants.items() if name in used), *graph.constants]
     source.CopyFrom(helper.make_graph(graph.nodes, source.name, source.input, source.output, kept))
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    model.opset_import.append(helper.make_opsetid(_DOMAIN, 1))
     return model
