@@ -1,7 +1,8 @@
 """`predict` with exported `fast` models beside fastText: python benchmarks/prediction_speed.py [MODEL ...]
 
 Both go from file to file over 50,000 reviews of the official length, on all cores. Ours is the whole command. The
-twenty fastText models are loaded beforehand, and their worker processes segment with rjieba and predict.
+twenty fastText models are loaded beforehand, and their worker processes segment with rjieba and predict. The two
+take turns five times, and the medians count.
 """
 
 import csv
@@ -10,6 +11,7 @@ import sys
 import time
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, recombined, score
 from peers import fasttext_models, spaced
@@ -19,7 +21,7 @@ from aspectkit.features._writers import table_writer
 from aspectkit.pipeline._estimate import matmul_rate, network_operations
 from aspectkit.pipeline._saved_model import read_system
 
-HERE, ROWS = WORK / "speed", 50_000
+HERE, ROWS, TURNS = WORK / "speed", 50_000, 5
 models = []  # the workers inherit them
 
 
@@ -30,8 +32,6 @@ def label(rows: list[list[str]]) -> list[list[str]]:
 
 
 def fasttext_seconds(source: Path) -> float:
-    train = read_corpus(TRAIN)
-    models.extend(fasttext_models(list(map(spaced, train.texts)), train.labels))
     with multiprocessing.get_context("fork").Pool() as pool:
         began = time.monotonic()
         with source.open(encoding="utf-8-sig", newline="") as file, (HERE / "fasttext.csv").open("w") as out:
@@ -54,18 +54,24 @@ def main() -> None:
     with table_writer(source := HERE / "reviews.csv", ["id", "content"], guard=False) as write:
         for number, (text, _) in enumerate(islice(recombined(0), ROWS)):
             write([number, text])
-    peer = fasttext_seconds(source)
-    print("| System | Reviews a second | Ratio | Test score | Labels that the export changes | Share of matmul rate |")
-    print("|---" * 6 + f"|\n| fastText | {ROWS / peer:,.0f} | | | | |", flush=True)
+    train = read_corpus(TRAIN)
+    models.extend(fasttext_models(list(map(spaced, train.texts)), train.labels))
+    print("| Model | Reviews a second | fastText's | Ratio | Test score | Labels changed | Share of matmul rate |")
+    print("|---" * 7 + "|")
     for model in map(Path, sys.argv[1:]) if sys.argv[1:] else [WORK / "fast"]:
         exported, before, after = HERE / model.name, HERE / "before.csv", HERE / "after.csv"
         aspectkit("export", model, "--out", exported)
         aspectkit("predict", model, TEST, "--out", before)
         aspectkit("predict", exported, TEST, "--out", after)
         changed = (read_corpus(before).labels != read_corpus(after).labels).sum()
-        seconds = measured(*ASPECTKIT, "predict", exported, source, "--out", HERE / "out.csv")["seconds"]
-        cells = f"{ROWS / seconds:,.0f} | {peer / seconds:.2f}x | {score(after)['score']:.3f} | {changed}"
-        print(f"| {model.name} | {cells} | {operations(model, source) / seconds / matmul_rate():.0%} |", flush=True)
+        command = (*ASPECTKIT, "predict", exported, source, "--out", HERE / "out.csv")
+        turns = [(measured(*command)["seconds"], fasttext_seconds(source)) for _ in range(TURNS)]
+        ours, theirs = map(median, zip(*turns, strict=True))
+        ratios = sorted(peer / own for own, peer in turns)
+        speeds = f"{ROWS / ours:,.0f} | {ROWS / theirs:,.0f} | {theirs / ours:.2f}x"
+        speeds += f" ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        share = operations(model, source) / ours / matmul_rate()
+        print(f"| {model.name} | {speeds} | {score(after)['score']:.3f} | {changed} | {share:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -74,10 +74,11 @@ class Segmenter:
             for position, piece in enumerate(self._kept_whole.split(stretch) if self.dictionary else [stretch]):
                 if piece:
                     words += [piece] if position % 2 else self._cut(piece)
-        return Document(text, tuple(map(sys.intern, words)))
+        return Document(text, tuple(words))
 
     def segment_all(self, texts: Sequence[str]) -> list[Document]:
-        return [self.segment(text) for text in texts]
+        """For documents that are kept: each word is stored once, however often it occurs."""
+        return [Document(found.text, tuple(map(sys.intern, found.words))) for found in map(self.segment, texts)]
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Copy the LTP model, if any, into the folder, and return the entry for the manifest."""

@@ -1,6 +1,7 @@
 """Normal form, sentences and clauses. Nothing here moves a character, so offsets always fit the original text."""
 
 import re
+import sys
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -15,9 +16,11 @@ MAX_SENTENCE_WORDS = 64
 _HAN = "\u3400-\u9fff"
 _SENTENCE_MARKS = frozenset("。！？!?…；;")
 _COMMAS = frozenset("，,、：:~～")
-_LINE_BREAK = re.compile(r"(?<=[^\s。！？!?…；;，,、：:.])([^\S\r\n]*)[\r\n](?=\s*\S)")
-_SPACE_AS_COMMA = re.compile(rf"(?<=[{_HAN}])[^\S\r\n](?=[^\S\r\n]*[{_HAN}])")
+# These two match their first space before they look behind it, so that `re` can skip from one space to the next.
+_LINE_BREAK = re.compile(r"\s(?<=[^\s。！？!?…；;，,、：:.]\s)(?>\s*?(?<=[\r\n]))(?=\s*\S)")
+_SPACE_AS_COMMA = re.compile(rf"[^\S\r\n](?<=[{_HAN}].)(?=[^\S\r\n]*[{_HAN}])")
 _CLAUSE = re.compile(r"(?:[^。！？!?…；;，,.~～\r\n]|(?<=\w)\.(?=[a-zA-Z0-9])|(?<=\d),(?=\d))+")
+_FOLDED = np.zeros(sys.maxunicode + 1, "<u4")  # by code point, and 0 until the character is first seen
 
 
 @cache
@@ -27,23 +30,27 @@ def _simplifier() -> Any:
     return opencc.OpenCC("t2s")
 
 
-class _Folding(dict[int, str]):
-    """A `str.translate` table that works out each character when it is first seen."""
-
-    def __missing__(self, code: int) -> str:
-        character = folded = chr(code)
-        if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zs") and character not in "\r\n":
-            folded = " "
-        elif character.isalnum():
-            folded = unicodedata.normalize("NFKC", character)
-            if code >= 0x3400:
-                folded = _simplifier().convert(folded)
-        # A few letters grow when folded or lower-cased, which would shift every later offset.
-        self[code] = folded if len(folded.lower()) == 1 else character if len(character.lower()) == 1 else "i"
-        return self[code]
+def _fold(character: str) -> str:
+    folded = character
+    if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zs") and character not in "\r\n":
+        folded = " "
+    elif character.isalnum():
+        folded = unicodedata.normalize("NFKC", character)
+        if ord(character) >= 0x3400:
+            folded = _simplifier().convert(folded)
+    # A few letters grow when folded or lower-cased, which would shift every later offset.
+    return folded if len(folded.lower()) == 1 else character if len(character.lower()) == 1 else "i"
 
 
-_FOLDING = _Folding()
+def _fold_each(text: str) -> str:
+    """Several times as fast as `str.translate`, which looks every character outside ASCII up in a dictionary."""
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    folded = _FOLDED.take(codes)
+    if not folded.all():
+        for code in set(codes[folded == 0].tolist()):
+            _FOLDED[code] = ord(_fold(chr(code)))
+        folded = _FOLDED.take(codes)
+    return folded.tobytes().decode("utf-32-le")
 
 
 def normalise(text: str) -> str:
@@ -52,10 +59,10 @@ def normalise(text: str) -> str:
     Reviewers end sentences with line breaks and clauses with spaces, so those become the marks that they stand for.
     The quotes that the official files put around each review become spaces.
     """
-    text = text.translate(_FOLDING)
+    text = _fold_each(text)
     if len(text) > 1 and text[0] == text[-1] == '"':
         text = f" {text[1:-1]} "
-    return _SPACE_AS_COMMA.sub("，", _LINE_BREAK.sub(r"\1。", text))
+    return _SPACE_AS_COMMA.sub("，", _LINE_BREAK.sub(lambda gap: f"{gap[0][:-1]}。", text))
 
 
 def clauses(text: str) -> list[tuple[int, int]]:

@@ -48,6 +48,20 @@ def test_script_and_width_are_folded():
     assert normalise('"好吃\n太贵 不来"') == " 好吃。太贵，不来 "
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("好  \r\n\n差", "好  。\n\n差"),
+        ("好！\n差\n\n", "好！\n差\n\n"),
+        ("好\u3000 差 ok", "好， 差 ok"),
+        ("a\0\ud83d😊", "a  😊"),
+        ("", ""),
+    ],
+)
+def test_only_the_first_break_or_space_between_words_becomes_a_mark(text, expected):
+    assert normalise(text) == expected
+
+
 def test_clauses_and_sentences():
     text = "口味4 3.5分，服务差。Good food. Slow!"
     assert [text[start:end] for start, end in clauses(text)] == ["口味4 3.5分", "服务差", "Good food", "Slow"]

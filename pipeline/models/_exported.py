@@ -73,7 +73,7 @@ class ExportedModel:
 
     def _batch(self, texts: Sequence[str]) -> np.ndarray:
         """A network takes a `table` of vectors, and each review as row numbers. Row 0 is zero, and pads."""
-        documents = self.segmenter.segment_all(texts)
+        documents = [self.segmenter.segment(text) for text in texts]
         lengths = np.array([len(document.words) for document in documents])
         table, numbers = np.zeros((0, 0), dtype=np.float32), np.zeros(0, dtype=int)
         if self.words:
@@ -88,7 +88,7 @@ class ExportedModel:
         return np.mean([net.run(None, feeds[fold % len(feeds)])[0] for fold, net in enumerate(self.networks)], 0)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        batches = length_batches(np.array([len(text) for text in texts]), 256, 2000 if self.encoders else 20_000)[::-1]
+        batches = length_batches(np.array([len(text) for text in texts]), 256, 2000 if self.encoders else 40_000)[::-1]
         pool = ThreadPoolExecutor(cores())
         try:
             found = list(pool.map(self._batch, ([texts[row] for row in batch] for batch in batches)))

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper
+from onnxscript import opset20 as op
 from torch import Tensor, nn
 
 from aspectkit.pipeline.nn._batch import Encoded
@@ -49,6 +50,13 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
+def _log_sum_exp(values: Any, dim: Sequence[int], keepdim: bool = False) -> Any:
+    """ONNX Runtime's own ReduceLogSumExp takes one number at a time."""
+    top = op.ReduceMax(values, dim)
+    total = op.Add(op.Log(op.ReduceSum(op.Exp(op.Sub(values, top)), dim)), top)
+    return total if keepdim else op.Squeeze(total, dim)
+
+
 def _traced(module: nn.Module, inputs: dict[str, Tensor], free: dict[str, list[int]]) -> onnx.ModelProto:
     """`free` lists the axes of each input whose size may vary."""
     shapes = {name: dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for name, axes in free.items()}
@@ -59,6 +67,7 @@ def _traced(module: nn.Module, inputs: dict[str, Tensor], free: dict[str, list[i
             dynamo=True,
             dynamic_shapes=shapes,
             opset_version=_OPSET,
+            custom_translation_table={torch.ops.aten.logsumexp.default: _log_sum_exp},
             verbose=False,
         )
     assert program is not None
