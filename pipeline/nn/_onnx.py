@@ -50,7 +50,7 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _log_sum_exp(values: Any, dim: Sequence[int], keepdim: bool = False) -> Any:
+def _log_sum_exp(values: Any, dim: Any, keepdim: bool = False) -> Any:
     """ONNX Runtime's own ReduceLogSumExp takes one number at a time."""
     top = op.ReduceMax(values, dim)
     total = op.Add(op.Log(op.ReduceSum(op.Exp(op.Sub(values, top)), dim)), top)
