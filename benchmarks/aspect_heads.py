@@ -1,6 +1,6 @@
 """Whether AttentionXML's and R-BAGC's heads earn a place in `best`: python benchmarks/aspect_heads.py
 
-Each head and each member of `best` trains two of the five folds, and only those folds' held-out rows are scored.
+Each is scored on the held-out rows of the five folds. Run `presets.py` first, whose folds it reuses.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from aspectkit.pipeline._loading import read_files
 from aspectkit.pipeline._metrics import macro_f1, paired_bootstrap
 from aspectkit.pipeline._presets import make_plan
 
-CLASSES, FOLDS = len(OFFICIAL.classes), (0, 1)
+CLASSES, FOLDS = len(OFFICIAL.classes), range(5)
 
 
 def main() -> None:
@@ -34,7 +34,7 @@ def main() -> None:
     members = np.concatenate([held_out(name) for name in best.plan.members])
 
     def labels(*scores: np.ndarray) -> np.ndarray:
-        return cross_fit(np.concatenate(scores), gold, rows % 5, possible, True)[1]
+        return cross_fit(np.concatenate(scores), gold, best.fold_of[rows], possible, True)[1]
 
     before = labels(members)
     print(f"On {len(rows):,} rows, `best` scores {macro_f1(gold, before, CLASSES):.3f}")
