@@ -42,7 +42,7 @@ def largest_difference(python: str, folder: Path, scratch: Path) -> float:
 
 
 def main(python: str, folders: list[Path], scratch: Path) -> None:
-    from aspectkit.pipeline._data_folder import SAMPLE
+    from aspectkit.pipeline.data._data_folder import SAMPLE
 
     for size in () if folders else ("cpu", "small"):
         folders.append(scratch / size)

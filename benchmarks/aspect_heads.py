@@ -6,14 +6,14 @@ Each is scored on the held-out rows of the five folds. Run `presets.py` first, w
 import numpy as np
 from common import CACHE, TEST_A, TRAIN, UNLABELLED, WORK, chosen, with_interval
 
-from aspectkit.features._schema import OFFICIAL
-from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline._aspect_validation import AspectValidation
-from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._decision import cross_fit, possible_classes
-from aspectkit.pipeline._loading import read_files
-from aspectkit.pipeline._metrics import macro_f1, paired_bootstrap
-from aspectkit.pipeline._presets import make_plan
+from aspectkit.features.labels._schema import OFFICIAL
+from aspectkit.pipeline.data._loading import read_files
+from aspectkit.pipeline.runtime._allocator import tune_memory
+from aspectkit.pipeline.settings._config import Data
+from aspectkit.pipeline.settings._presets import make_plan
+from aspectkit.pipeline.tasks.aspects._decision import cross_fit, possible_classes
+from aspectkit.pipeline.tasks.aspects._metrics import macro_f1, paired_bootstrap
+from aspectkit.pipeline.training._aspect_validation import AspectValidation
 
 CLASSES, FOLDS = len(OFFICIAL.classes), range(5)
 

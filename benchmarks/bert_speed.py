@@ -8,10 +8,10 @@ import time
 
 from common import TEST, WORK, aspectkit, changed_model, read_corpus, with_interval
 
-from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline._estimate import matmul_rate
-from aspectkit.pipeline._metrics import paired_bootstrap
-from aspectkit.pipeline._saved_model import read_system
+from aspectkit.pipeline.runtime._allocator import tune_memory
+from aspectkit.pipeline.system._saved_model import read_system
+from aspectkit.pipeline.tasks.aspects._metrics import paired_bootstrap
+from aspectkit.pipeline.training._estimate import matmul_rate
 
 HERE = WORK / "speed"
 

@@ -15,11 +15,11 @@ from typing import Any
 
 import psutil
 
-from aspectkit.features._corpus import Corpus
-from aspectkit.features._labelled import Layout, read_labelled
-from aspectkit.features._reader import open_table
-from aspectkit.features._storage import write_json
-from aspectkit.features._writers import table_writer
+from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.labels._corpus import Corpus
+from aspectkit.features.tables._reader import open_table
+from aspectkit.features.tables._writers import table_writer
+from aspectkit.support._storage import write_json
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("BENCHMARK_DATA", ROOT.parent / "shared" / "data"))

@@ -33,12 +33,12 @@ def main(python: str, count: int, folder: Path) -> None:
 
     from aspectkit.elmo._allennlp import write_allennlp
     from aspectkit.elmo._bilm import BiLM
-    from aspectkit.elmo._cache import cached
     from aspectkit.elmo._embedder import Elmo
     from aspectkit.elmo._options import SIZES
-    from aspectkit.features._segmenter import Segmenter
-    from aspectkit.pipeline._allocator import tune_memory
-    from aspectkit.pipeline._estimate import elmo_operations, matmul_rate
+    from aspectkit.features.text._segmenter import Segmenter
+    from aspectkit.features.vectors._cache import cached
+    from aspectkit.pipeline.runtime._allocator import tune_memory
+    from aspectkit.pipeline.training._estimate import elmo_operations, matmul_rate
 
     tune_memory()
     documents, model = Segmenter("jieba").segment_all(read_corpus(TRAIN).texts[:count]), BiLM(SIZES["small"])

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from common import TEST, WORK, read_corpus, with_interval
 
-from aspectkit.features._text import clauses
-from aspectkit.pipeline._saved_model import read_system
+from aspectkit.features.text._text import clauses
+from aspectkit.pipeline.system._saved_model import read_system
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from itertools import islice
 
 from common import ASPECTKIT, WORK, assignments, chosen, measured, once, recombined
 
-from aspectkit.features._schema import OFFICIAL
-from aspectkit.features._writers import table_writer
+from aspectkit.features.labels._schema import OFFICIAL
+from aspectkit.features.tables._writers import table_writer
 
 FILES = {"trainingset": 105_000, "validationset": 15_000, "testb": 200_000}
 SHARES = {"tenth": 10, "whole": 1}

@@ -15,8 +15,8 @@ from common import CACHE, DATA, WORK, chosen, once
 from label_sets import FILES
 
 import aspectkit
-from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline._held_out import read_diagnostics
+from aspectkit.pipeline.runtime._allocator import tune_memory
+from aspectkit.pipeline.tasks._held_out import read_diagnostics
 
 TRAINED, SCORED, WORDS = 2500, 1500, 50
 SHORT = {"folds.count": 1, "training.epochs": 10, "vectors.budget": 6_000_000}

@@ -13,8 +13,8 @@ import numpy as np
 from common import chosen, once
 from label_sets import HERE, train
 
-from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline._saved_model import read_system
+from aspectkit.pipeline.runtime._allocator import tune_memory
+from aspectkit.pipeline.system._saved_model import read_system
 
 ROWS, HELD_OUT, PREDICTED, WORDS = 50_000, 50, 200, 2000
 KINDS = ("flat", "tree")

@@ -10,15 +10,15 @@ from functools import partial
 import numpy as np
 from common import CACHE, TRAIN, UNLABELLED, WORK, chosen, once, read_corpus, write_corpus
 
-from aspectkit.features._console import silenced
-from aspectkit.features._reader import open_table
-from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline._aspect_validation import AspectValidation
-from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._loading import read_files
-from aspectkit.pipeline._metrics import macro_f1
-from aspectkit.pipeline._presets import make_plan
-from aspectkit.pipeline._suggestion import suggest_file
+from aspectkit.features.tables._reader import open_table
+from aspectkit.pipeline.commands._suggest import suggest_file
+from aspectkit.pipeline.data._loading import read_files
+from aspectkit.pipeline.runtime._allocator import tune_memory
+from aspectkit.pipeline.settings._config import Data
+from aspectkit.pipeline.settings._presets import make_plan
+from aspectkit.pipeline.tasks.aspects._metrics import macro_f1
+from aspectkit.pipeline.training._aspect_validation import AspectValidation
+from aspectkit.support._console import silenced
 
 FIRST, ADDED, SCORED = 400, 250, 800
 

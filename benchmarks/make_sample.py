@@ -6,9 +6,9 @@ The reviews are these clauses drawn at random, so they are far easier than real 
 import random
 from pathlib import Path
 
-from aspectkit.features._schema import OFFICIAL
-from aspectkit.features._storage import write_text
-from aspectkit.features._writers import table_writer
+from aspectkit.features.labels._schema import OFFICIAL
+from aspectkit.features.tables._writers import table_writer
+from aspectkit.support._storage import write_text
 
 FOLDER = Path(__file__).resolve().parents[1] / "pipeline" / "sample"
 

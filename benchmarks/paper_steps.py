@@ -6,7 +6,7 @@ import shutil
 from common import ASPECTKIT, WORK, assignments, measured, read_corpus, write_corpus
 from safetensors.numpy import load_file
 
-from aspectkit.pipeline._data_folder import SAMPLE
+from aspectkit.pipeline.data._data_folder import SAMPLE
 
 if __name__ == "__main__":
     folder = WORK / "paper"

@@ -8,8 +8,8 @@ from itertools import cycle, islice
 
 from common import ASPECTKIT, UNLABELLED, WORK, aspectkit, chosen, measured, once
 
-from aspectkit.features._decoding import read_lines
-from aspectkit.features._writers import table_writer
+from aspectkit.features.tables._decoding import read_lines
+from aspectkit.features.tables._writers import table_writer
 
 MODEL = WORK / "size" / "model"
 

@@ -16,10 +16,10 @@ from statistics import median
 from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, recombined, score
 from peers import fasttext_models, spaced
 
-from aspectkit.features._reader import open_table
-from aspectkit.features._writers import table_writer
-from aspectkit.pipeline._estimate import matmul_rate, network_operations
-from aspectkit.pipeline._saved_model import read_system
+from aspectkit.features.tables._reader import open_table
+from aspectkit.features.tables._writers import table_writer
+from aspectkit.pipeline.system._saved_model import read_system
+from aspectkit.pipeline.training._estimate import matmul_rate, network_operations
 
 HERE, ROWS, TURNS = WORK / "speed", 50_000, 5
 models = []  # the workers inherit them

@@ -5,9 +5,9 @@ import sys
 import numpy as np
 from common import TEST, WORK, aspectkit
 
-from aspectkit.pipeline._config import Data
 from aspectkit.pipeline.report._prediction_report import summarise
 from aspectkit.pipeline.report._rates import Breakdown, tally
+from aspectkit.pipeline.settings._config import Data
 
 
 def main() -> None:

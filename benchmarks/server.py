@@ -13,8 +13,8 @@ import numpy as np
 import psutil
 from common import ASPECTKIT, TEST_A, WORK
 
-from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._loading import read_unlabelled
+from aspectkit.pipeline.data._loading import read_unlabelled
+from aspectkit.pipeline.settings._config import Data
 
 CLIENTS, SECONDS = 32, 60
 SCHEMATHESIS = Path(__file__).resolve().with_name("schemathesis.toml")

@@ -13,17 +13,17 @@ from common import TRAIN, read_corpus
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from aspectkit.features._batching import length_batches
-from aspectkit.features._label_stats import one_hot
-from aspectkit.features._segmenter import Segmenter
-from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline._config import Config
-from aspectkit.pipeline._estimate import matmul_rate, network_operations
-from aspectkit.pipeline._presets import make_plan
-from aspectkit.pipeline._sizing import sized
+from aspectkit.features.labels._statistics import one_hot
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.features.vectors._batching import length_batches
 from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.nn._losses import PrAucLoss
 from aspectkit.pipeline.nn._network import Network
+from aspectkit.pipeline.runtime._allocator import tune_memory
+from aspectkit.pipeline.runtime._sizing import sized
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._presets import make_plan
+from aspectkit.pipeline.training._estimate import matmul_rate, network_operations
 
 WIDTH, ASPECTS, CLASSES, BATCHES = 292, 20, 4, 20
 

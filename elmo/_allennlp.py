@@ -13,7 +13,7 @@ from aspectkit.elmo._bilm import BiLM
 from aspectkit.elmo._characters import CHARACTERS, IDS_PER_WORD
 from aspectkit.elmo._options import Options
 from aspectkit.errors import InputError
-from aspectkit.features._storage import read_json, write_json
+from aspectkit.support._storage import read_json, write_json
 
 WEIGHTS_FILE = "lm_weights.hdf5"
 _NO_CLIP = 1e6

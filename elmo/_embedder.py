@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from aspectkit.elmo._bilm import BiLM, FrozenLstms, number_sentences, pad_sentences
 from aspectkit.elmo._characters import character_ids
-from aspectkit.elmo._threads import one_core_each
 from aspectkit.errors import InputError
-from aspectkit.features._batching import length_batches
-from aspectkit.features._storage import digest
-from aspectkit.features._text import Document
+from aspectkit.features.text._text import Document
+from aspectkit.features.vectors._batching import length_batches
+from aspectkit.support._storage import digest
+from aspectkit.support._threads import one_core_each
 
 _ROWS, _WORDS, _CNN_WORDS = 128, 4096, 256
 

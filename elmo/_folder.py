@@ -7,9 +7,9 @@ from typing import Any
 from aspectkit.elmo._allennlp import read_allennlp
 from aspectkit.elmo._bilm import BiLM
 from aspectkit.elmo._options import Options
-from aspectkit.elmo._tensors import read_weights, write_weights
 from aspectkit.errors import InputError
-from aspectkit.features._storage import read_record, write_record
+from aspectkit.support._storage import read_record, write_record
+from aspectkit.support._tensors import read_weights, write_weights
 
 RECORD = "elmo.json"
 _WEIGHTS = "elmo.safetensors"

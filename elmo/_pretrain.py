@@ -16,13 +16,13 @@ from aspectkit.elmo._characters import character_ids
 from aspectkit.elmo._distributed import rank_and_size, synchronised
 from aspectkit.elmo._folder import RECORD, read_bilm, write_bilm
 from aspectkit.elmo._options import Options
-from aspectkit.elmo._tensors import read_checkpoint, write_checkpoint
 from aspectkit.errors import AspectkitError, InputError
-from aspectkit.features._batching import length_batches
-from aspectkit.features._console import note, progress
-from aspectkit.features._storage import digest, read_record
-from aspectkit.features._text import Document
-from aspectkit.features._vocabulary import Vocabulary
+from aspectkit.features.text._text import Document
+from aspectkit.features.text._vocabulary import Vocabulary
+from aspectkit.features.vectors._batching import length_batches
+from aspectkit.support._console import note, progress
+from aspectkit.support._storage import digest, read_record
+from aspectkit.support._tensors import read_checkpoint, write_checkpoint
 
 CHECKPOINT = "elmo-checkpoint.safetensors"
 _SECONDS_BETWEEN_CHECKPOINTS = 60.0

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from aspectkit.pipeline._config import Config, Section
-from aspectkit.pipeline._presets import LABEL_PRESETS, PRESETS, merge
+from aspectkit.pipeline.settings._config import Config, Section
+from aspectkit.pipeline.settings._presets import LABEL_PRESETS, PRESETS, merge
 
 INTRODUCTION = """\
 # Settings

@@ -18,10 +18,10 @@ from transformers import BertConfig, BertModel, BertTokenizer
 from aspectkit.elmo._bilm import BiLM
 from aspectkit.elmo._folder import write_bilm
 from aspectkit.elmo._options import SIZES
-from aspectkit.features._reader import open_table
-from aspectkit.features._segmenter import Segmenter
-from aspectkit.features._writers import table_writer
-from aspectkit.pipeline._data_folder import SAMPLE
+from aspectkit.features.tables._reader import open_table
+from aspectkit.features.tables._writers import table_writer
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.data._data_folder import SAMPLE
 
 CONFIG = """\
 preset = "best"

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from aspectkit.pipeline._data_folder import SAMPLE
 from aspectkit.pipeline.cli._main import main
+from aspectkit.pipeline.data._data_folder import SAMPLE
 
 __all__ = ["SAMPLE"]
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [sys.executable, "-m", "aspectkit"]
+MARKUP = "<script>document.title='ran'</script><img src=x>"
 
 # Small enough to train in seconds.
 TINY = {

@@ -30,7 +30,7 @@ def run(
     plan = o.plan_from(
         "competition", preset, config, assignments, cluster, minutes, **flags, blank=blank, encoding=encoding
     )
-    from aspectkit.pipeline import _run
+    from aspectkit.pipeline.commands import _run
 
     _run.run(data_dir, out, plan, cache)
 
@@ -65,15 +65,15 @@ def train(
     plan = o.plan_from(
         "fast", preset, config, assignments, cluster, minutes, **flags, blank=blank, sheet=sheet, encoding=encoding
     )
-    from aspectkit.pipeline import _loading
+    from aspectkit.pipeline.data import _loading
 
     data = _loading.read_files(files, valid, unlabelled or [], plan.config.data)
     if dry_run:
         print(_loading.counts_in_words(data.train))
         return
-    from aspectkit.pipeline import _training
+    from aspectkit.pipeline.commands import _train
 
-    _training.train(data, out, plan.taught_by(teacher) if teacher else plan, cache)
+    _train.train(data, out, plan.taught_by(teacher) if teacher else plan, cache)
 
 
 def tune(
@@ -96,16 +96,17 @@ def tune(
 ) -> None:
     """Search for the best settings with Optuna. A rerun adds to the study."""
     plan = o.plan_from("competition" if data.is_dir() else "fast", preset, config, assignments, cluster, labels=labels)
-    from aspectkit.pipeline import _data_folder, _loading, _tuning
-    from aspectkit.pipeline._search_space import read_space
+    from aspectkit.pipeline.commands import _tune
+    from aspectkit.pipeline.data import _data_folder, _loading
+    from aspectkit.pipeline.settings._search_space import read_space
 
     if data.is_dir():
         rows = _loading.read_folder(_data_folder.find_files(data), plan.config.data)
     else:
         rows = _loading.read_files([data], valid, unlabelled or [], plan.config.data)
     plan = rows.suited(plan)
-    budget = _tuning.Budget(20 if trials is None and minutes is None else trials, minutes)
-    _tuning.tune(rows, out, plan, read_space(space, plan), budget, storage, study, cache)
+    budget = _tune.Budget(20 if trials is None and minutes is None else trials, minutes)
+    _tune.tune(rows, out, plan, read_space(space, plan), budget, storage, study, cache)
 
 
 def blend(
@@ -116,6 +117,6 @@ def blend(
     device: o.Device = "auto",
 ) -> None:
     """Blend finished runs, and probabilities from other tools, by their out-of-fold rows."""
-    from aspectkit.pipeline import _blending
+    from aspectkit.pipeline.commands import _blend
 
-    _blending.blend(sources, out, test or [], device)
+    _blend.blend(sources, out, test or [], device)

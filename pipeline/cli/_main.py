@@ -9,9 +9,13 @@ from typing import Annotated, Any
 import typer
 
 from aspectkit.errors import AspectkitError, InputError
-from aspectkit.pipeline._allocator import tune_memory
-from aspectkit.pipeline.cli import _fitting, _parts, _scoring, _using
+from aspectkit.pipeline.cli import _fitting, _labelling, _parts, _reporting, _scoring, _using
+from aspectkit.pipeline.runtime._allocator import tune_memory
 
+_COMMANDS = (
+    *(_fitting.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
+    *(_fitting.tune, _fitting.blend, _using.export, _reporting.report, _labelling.suggest, _using.serve),
+)
 _STYLE: dict[str, Any] = {"no_args_is_help": True, "add_completion": False, "pretty_exceptions_enable": False}
 
 
@@ -31,10 +35,7 @@ def _root(
 
 def make_app() -> typer.Typer:
     app = typer.Typer(callback=_root, **_STYLE)
-    for command in (
-        *(_fitting.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
-        *(_fitting.tune, _fitting.blend, _using.export, _using.report, _using.suggest, _using.serve),
-    ):
+    for command in _COMMANDS:
         app.command()(command)
     elmo = typer.Typer(help="Pretrain, cache and export ELMo.", **_STYLE)
     for step in (_parts.pretrain, _parts.embed, _parts.export):

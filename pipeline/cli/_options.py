@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from aspectkit.pipeline._config import Data
-    from aspectkit.pipeline._presets import Plan
+    from aspectkit.pipeline.settings._config import Data
+    from aspectkit.pipeline.settings._presets import Plan
 
 _SETTINGS, _FILES = "Settings", "Reading files"
 
@@ -55,7 +55,7 @@ def _items(text: str) -> list[str]:
 def _data_settings(
     aspects: str | None = None, classes: str | None = None, labels: str | None = None, **others: str | None
 ) -> dict[str, Any]:
-    from aspectkit.features._label_words import KNOWN, fold_label
+    from aspectkit.features.corpora._label_words import KNOWN, fold_label
 
     settings: dict[str, Any] = {key: value for key, value in others.items() if value is not None}
     if aspects:
@@ -69,7 +69,7 @@ def _data_settings(
 
 
 def data_from(**flags: str | None) -> "Data":
-    from aspectkit.pipeline._presets import validate
+    from aspectkit.pipeline.settings._presets import validate
 
     return validate(_data_settings(**flags)).data
 
@@ -83,7 +83,7 @@ def plan_from(
     minutes: float | None = None,
     **flags: str | None,
 ) -> "Plan":
-    from aspectkit.pipeline._presets import read_plan
+    from aspectkit.pipeline.settings._presets import read_plan
 
     given = {key: value for key, value in (("cluster", cluster), ("folds.minutes", minutes)) if value is not None}
     return read_plan(preset, default, config, assignments or []).changed(given | _data_settings(**flags))

@@ -20,7 +20,7 @@ def pretrain(
     assignments: o.Assignments = None,
 ) -> None:
     """Pretrain ELMo on reviews, alone or under torchrun. A rerun goes on from the last checkpoint."""
-    from aspectkit.pipeline._stages import pretrain_elmo
+    from aspectkit.pipeline.commands._elmo import pretrain_elmo
 
     plan = o.plan_from("competition", None, config, assignments)
     pretrain_elmo(files, out, plan.changed({"elmo.size": size} if size else {}).config)
@@ -35,14 +35,14 @@ def embed(
     assignments: o.Assignments = None,
 ) -> None:
     """Cache the ELMo vectors of reviews."""
-    from aspectkit.pipeline._stages import embed_files
+    from aspectkit.pipeline.commands._elmo import embed_files
 
     print(f"Vectors: {embed_files(elmo, files, out, o.plan_from('competition', None, config, assignments).config)}")
 
 
 def export(elmo: Elmo, *, out: Annotated[Path, Option(help="The folder to write.")]) -> None:
     """Write an ELMo in AllenNLP's format."""
-    from aspectkit.pipeline._stages import export_elmo
+    from aspectkit.pipeline.commands._elmo import export_elmo
 
     export_elmo(elmo, out)
     print(f"AllenNLP files: {out}")
@@ -56,10 +56,11 @@ def train_segmenter(
     epochs: Annotated[int, Option(min=1, help="Passes over the sentences.")] = 10,
 ) -> None:
     """Train an LTP segmenter."""
-    from aspectkit.features import _ltp
+    from aspectkit.features.corpora._segmented import read_sentences
+    from aspectkit.features.text import _ltp
 
-    held_out = _ltp.read_sentences(valid) if valid else None
-    _ltp.train(_ltp.read_sentences(file), out, epochs)
+    held_out = read_sentences(valid) if valid else None
+    _ltp.train(read_sentences(file), out, epochs)
     if held_out:
         print(f"Word F1 on {valid}: {_ltp.word_f1(_ltp.load(_ltp.locate(str(out))), held_out):.4f}")
     print(f"LTP model: {out}")

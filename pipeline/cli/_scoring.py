@@ -29,20 +29,21 @@ def evaluate(
     encoding: o.Encoding = None,
 ) -> None:
     """Score predictions: aspects by macro-F1 and confusion counts, and label sets by F1, Hamming loss and P@k."""
-    from aspectkit.features._storage import refuse_overwriting
-    from aspectkit.pipeline import _evaluation, _score_tables
+    from aspectkit.pipeline.commands import _evaluate
+    from aspectkit.pipeline.report import _terminal
+    from aspectkit.support._storage import refuse_overwriting
 
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
     flags |= {"labels": labels, "separator": separator}
-    card = _evaluation.evaluate(gold, predictions, o.data_from(**flags, blank=blank, sheet=sheet, encoding=encoding))
+    card = _evaluate.evaluate(gold, predictions, o.data_from(**flags, blank=blank, sheet=sheet, encoding=encoding))
     if csv:
         refuse_overwriting(csv, gold, predictions)
-        _score_tables.write_card_csv(card, csv)
+        _terminal.write_card_csv(card, csv)
     if as_json:
         print(json.dumps(card, ensure_ascii=False, indent=1))
     else:
-        _score_tables.print_card(card)
-        print(_score_tables.headline(card))
+        _terminal.print_card(card)
+        print(_terminal.headline(card))
 
 
 def compare(
@@ -58,10 +59,10 @@ def compare(
     sheet: o.Sheet = None,
 ) -> None:
     """Tell whether one prediction file beats another, by paired bootstrap."""
-    from aspectkit.pipeline import _evaluation
+    from aspectkit.pipeline.commands import _evaluate
 
     settings = o.data_from(aspects=aspects, classes=classes, labels=labels, blank=blank, sheet=sheet)
-    result = _evaluation.compare(gold, first, second, settings)
+    result = _evaluate.compare(gold, first, second, settings)
     if as_json:
         print(json.dumps(result, indent=1))
         return
@@ -75,6 +76,6 @@ def check(
     test: Annotated[Path, Argument(help="The test file that it answers.")],
 ) -> None:
     """Check that a submission has the official form."""
-    from aspectkit.pipeline._submission import check_submission
+    from aspectkit.pipeline.commands._submission import check_submission
 
     print(f"{submission}: {check_submission(submission, test):,} rows in the official form")

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from aspectkit.features._schema import UNKNOWN
-from aspectkit.features._segmenter import Segmenter
-from aspectkit.pipeline._config import Config
+from aspectkit.features.labels._schema import UNKNOWN
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.settings._config import Config
 
 
 @dataclass(frozen=True)

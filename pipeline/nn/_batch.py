@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from aspectkit.features._windows import Window
+from aspectkit.features.text._windows import Window
 
 
 @dataclass(frozen=True)

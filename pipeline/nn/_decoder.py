@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from aspectkit.pipeline._config import Decoder
 from aspectkit.pipeline.nn._attention import AdditiveAttention, ProductAttention, make_attention
 from aspectkit.pipeline.nn._batch import Encoded
 from aspectkit.pipeline.nn._pooling import HIDDEN, SharedPolarity, mention_and_polarity
+from aspectkit.pipeline.settings._config import Decoder
 
 LAYERS = 2
 Memory = list[tuple[Tensor, Tensor]]  # each layer's output and cell, [B * beams, D]

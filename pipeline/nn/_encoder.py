@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aspectkit.elmo._bilm import FusedLstm, reverse_rows
-from aspectkit.pipeline._config import Network
 from aspectkit.pipeline.nn._batch import Encoded
+from aspectkit.pipeline.settings._config import Network
 
 
 class Encoder(nn.Module):

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aspectkit.errors import InputError
-from aspectkit.features._label_tree import label_graph
-from aspectkit.pipeline._config import Config
+from aspectkit.features.labels._tree import label_graph
 from aspectkit.pipeline.nn._batch import Encoded
 from aspectkit.pipeline.nn._label_vectors import LabelVectors
 from aspectkit.pipeline.nn._pooling import HIDDEN, mention_and_polarity
+from aspectkit.pipeline.settings._config import Config
 
 _CLUES = 4
 

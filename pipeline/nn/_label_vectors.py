@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectkit.pipeline._config import Graph
+from aspectkit.pipeline.settings._config import Graph
 
 
 class GraphAttention(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectkit.pipeline._config import Loss
+from aspectkit.pipeline.settings._config import Loss
 
 
 def symmetric_kl(first: Tensor, second: Tensor) -> Tensor:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectkit.pipeline._config import Config
 from aspectkit.pipeline.nn._batch import Batch, Encoded
 from aspectkit.pipeline.nn._decoder import DecoderHead
 from aspectkit.pipeline.nn._encoder import make_encoder
@@ -19,6 +18,7 @@ from aspectkit.pipeline.nn._pooling import AttentionHead
 from aspectkit.pipeline.nn._sgm import SgmHead
 from aspectkit.pipeline.nn._trainable import Trainable
 from aspectkit.pipeline.nn._transformer import layers_of, pool_windows
+from aspectkit.pipeline.settings._config import Config
 
 
 class TextNetwork(Trainable):

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectkit.pipeline._config import Config
 from aspectkit.pipeline.nn._attention import make_attention
 from aspectkit.pipeline.nn._batch import Encoded
 from aspectkit.pipeline.nn._decoder import LAYERS, GlobalEmbedding, Memory, StepDecoder
 from aspectkit.pipeline.nn._pooling import HIDDEN
+from aspectkit.pipeline.settings._config import Config
 
 
 @dataclass(frozen=True)

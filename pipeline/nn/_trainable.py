@@ -5,9 +5,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from aspectkit.elmo._tensors import Weights
 from aspectkit.errors import InputError
-from aspectkit.pipeline._config import Config
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.support._tensors import Weights
 
 
 class Trainable(nn.Module):

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aspectkit.elmo._threads import one_core_each
 from aspectkit.errors import InputError
-from aspectkit.features._extras import require
-from aspectkit.features._storage import digest
-from aspectkit.features._text import Document
-from aspectkit.features._windows import Window, cut_windows
+from aspectkit.features.text._text import Document
+from aspectkit.features.text._windows import Window, cut_windows
+from aspectkit.support._extras import require
+from aspectkit.support._storage import digest
+from aspectkit.support._threads import one_core_each
 
 _WINDOWS_IN_A_BATCH = 64
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectkit.pipeline._config import Config
 from aspectkit.pipeline.nn._trainable import Trainable
+from aspectkit.pipeline.settings._config import Config
 
 _LABELS_AT_ONCE = 256
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from aspectkit.errors import InputError
-from aspectkit.features._aspect_columns import evidence_columns, probability_columns
-from aspectkit.features._console import note
-from aspectkit.features._label_columns import LABELS, RANKED_COLUMN
-from aspectkit.features._schema import NOT_MENTIONED, AspectSchema
-from aspectkit.features._table import Row, Table, as_text, fold_name
-from aspectkit.pipeline.labels._evaluation import ranked_pairs
+from aspectkit.features.corpora._aspect_columns import evidence_columns, probability_columns
+from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN
+from aspectkit.features.labels._schema import NOT_MENTIONED, AspectSchema
+from aspectkit.features.tables._table import Row, Table, as_text, fold_name
+from aspectkit.pipeline.tasks.label_sets._evaluation import ranked_pairs
+from aspectkit.support._console import note
 
 _MOST_LABELS = 30
 _MARK = "#"  # before a label, which keeps it apart from the user's columns

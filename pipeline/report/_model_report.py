@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from aspectkit.features._storage import read_record
-from aspectkit.pipeline._held_out import read_diagnostics
-from aspectkit.pipeline._saved_model import MANIFEST, find_model
 from aspectkit.pipeline.report._page import write_page
+from aspectkit.pipeline.system._saved_model import MANIFEST, find_model
+from aspectkit.pipeline.tasks._held_out import read_diagnostics
+from aspectkit.support._storage import read_record
 
 _WEAKEST, _COMMONEST = 12, 50
 

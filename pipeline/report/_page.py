@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from aspectkit.features._storage import write_text
+from aspectkit.support._storage import write_text
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

@@ -11,19 +11,24 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features._aspect_columns import evidence_columns, find_aspects, probability_cells, probability_columns
-from aspectkit.features._columns import id_column, text_column
-from aspectkit.features._console import note
-from aspectkit.features._dates import find_date_column, month_reader
-from aspectkit.features._label_words import KNOWN, fold_label, map_labels
-from aspectkit.features._mentions import mention_table
-from aspectkit.features._schema import ABSENT, NEGATIVE, NOT_MENTIONED, OFFICIAL, AspectSchema
-from aspectkit.features._table import Table, as_text
-from aspectkit.pipeline._config import Data
-from aspectkit.pipeline._loading import open_file
-from aspectkit.pipeline._saved_model import read_schema
-from aspectkit.pipeline.labels._evaluation import is_predicted
+from aspectkit.features.corpora._aspect_columns import (
+    evidence_columns,
+    find_aspects,
+    probability_cells,
+    probability_columns,
+)
+from aspectkit.features.corpora._label_words import KNOWN, fold_label, map_labels
+from aspectkit.features.corpora._mentions import mention_table
+from aspectkit.features.labels._schema import ABSENT, NEGATIVE, NOT_MENTIONED, OFFICIAL, AspectSchema
+from aspectkit.features.tables._columns import id_column, text_column
+from aspectkit.features.tables._dates import find_date_column, month_reader
+from aspectkit.features.tables._table import Table, as_text
+from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.report._label_rates import as_aspects
+from aspectkit.pipeline.settings._config import Data
+from aspectkit.pipeline.system._saved_model import read_schema
+from aspectkit.pipeline.tasks.label_sets._evaluation import is_predicted
+from aspectkit.support._console import note
 
 MAX_GROUPS = 50_000
 OVERALL = ("", "")

@@ -13,11 +13,11 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aspectkit.errors import InputError
-from aspectkit.pipeline._allocator import keep_kernels
-from aspectkit.pipeline._saved_model import AnySystem, read_system
-from aspectkit.pipeline._system import System
+from aspectkit.pipeline.runtime._allocator import keep_kernels
 from aspectkit.pipeline.server import _label_messages as label_sets
 from aspectkit.pipeline.server import _messages as m
+from aspectkit.pipeline.system._saved_model import AnySystem, read_system
+from aspectkit.pipeline.system._system import System
 
 _PAGE = Path(__file__).with_name("page.html")
 

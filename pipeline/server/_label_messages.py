@@ -4,8 +4,8 @@ from fastapi import HTTPException
 from pydantic import BaseModel, Field
 
 from aspectkit.errors import InputError
-from aspectkit.pipeline.labels._system import LabelSystem
 from aspectkit.pipeline.server._messages import Evidence, Limits, Reviews
+from aspectkit.pipeline.system._label_system import LabelSystem
 
 
 class Look(Evidence):

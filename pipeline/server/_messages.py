@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from aspectkit.features._text import MAX_CHARACTERS
+from aspectkit.features.text._text import MAX_CHARACTERS
 
 MAX_BODY_BYTES = 2 * 2**20
 MAX_BATCH = 256

@@ -12,16 +12,16 @@ __version__ = "0.2.0"
 __all__ = ["AspectClassifier", "AspectkitError", "InputError", "Predictor", "fit", "load"]
 
 if _TYPE_CHECKING:
-    from aspectkit.pipeline._api import Predictor, fit, load
-    from aspectkit.pipeline._estimator import AspectClassifier
+    from aspectkit.pipeline.api._estimator import AspectClassifier
+    from aspectkit.pipeline.api._predictor import Predictor, fit, load
 else:
 
     def __getattr__(name: str) -> object:
         """On first use, so that the command line starts without pandas, scikit-learn or torch."""
         if name not in __all__:
             raise AttributeError(f"module 'aspectkit' has no attribute {name!r}")
-        module = "_estimator" if name == "AspectClassifier" else "_api"
-        return getattr(_import_module(f"aspectkit.pipeline.{module}"), name)
+        module = "_estimator" if name == "AspectClassifier" else "_predictor"
+        return getattr(_import_module(f"aspectkit.pipeline.api.{module}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

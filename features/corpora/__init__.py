@@ -1,0 +1,1 @@
+"""Private. Labelled tables to a `Corpus`."""

@@ -1,0 +1,98 @@
+"""Labels as people type them, and the classes that they stand for."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from aspectkit.features.labels._schema import MEANINGS, NEGATIVE, NEUTRAL, NOT_MENTIONED, OFFICIAL, POSITIVE
+from aspectkit.features.text._text import normalise
+
+_SPELLINGS = {
+    NOT_MENTIONED: "-2|未提及|未提到|没提到|没有提及|未涉及|不涉及|无|"
+    "not mentioned|unmentioned|none|absent|n/a|na|null|nan|-|/",
+    NEGATIVE: "-1|差评|负面|负向|负|消极|差|不好|不满|不满意|negative|neg|bad",
+    NEUTRAL: "0|中评|中性|中立|中|一般|neutral|neu|ok",
+    POSITIVE: "1|好评|正面|正向|正|积极|好|满意|positive|pos|good",
+}
+KNOWN = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split("|")}
+_NO = {"0", "no", "n", "false", "否"}
+YES = {"1", "yes", "y", "true", "是", "有", "x", "√", "✓"}
+_NUMBER = re.compile(r"[+-]?\d{1,9}([.,]0*)?")
+
+
+@lru_cache(maxsize=4096)
+def fold_label(word: str) -> str:
+    """One spelling for `1.0`, `+1` and `１`, for `−1` and `-1`, and for letter case and script."""
+    word = re.sub("[−–—‐]", "-", unicodedata.normalize("NFKC", word)).strip().removeprefix("'")
+    if _NUMBER.fullmatch(word):
+        return str(int(re.split("[.,]", word)[0]))
+    return " ".join(normalise(" ".join(word.replace("_", " ").split()).replace(" ", "_")).lower().split("_")).strip()
+
+
+def is_number(label: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+(\.\d+)?", label))
+
+
+def is_flag(labels: set[str]) -> bool:
+    return labels - {""} <= _NO | YES
+
+
+def flag_of(cell: str) -> bool | None:
+    """Whether a cell of a 0/1 column is set, or None if it cannot be one. A dash or n/a is not set."""
+    label = fold_label(cell)
+    is_blank = KNOWN.get(label) == NOT_MENTIONED and not is_number(label)
+    return label in YES if is_blank or is_flag({label}) else None
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """`numbers` takes a folded label to its class. A label that it lacks is an error."""
+
+    classes: tuple[str, ...]
+    meanings: tuple[str, ...]
+    numbers: dict[str, int]
+
+
+def _guess_meanings(counts: Counter[str], official: bool) -> dict[str, str]:
+    """A meaning for each folded label that counts as a class; "" for a class of the user's own."""
+    labels = set(counts) - {""}
+    if official and all(map(is_number, labels & KNOWN.keys())) and labels & KNOWN.keys():
+        return {word: KNOWN[word] for word in OFFICIAL.classes}
+    if is_flag(labels) and not (labels & {"0", "1"} and "" in counts and "0" in labels):
+        return {label: NOT_MENTIONED if label in _NO else "" for label in labels}
+    marks = {label: count for label, count in counts.items() if label and KNOWN.get(label) != NOT_MENTIONED}
+    own = {label for label in marks if label not in KNOWN}
+    if sum(marks[label] for label in own) < sum(marks.values()) / 4:
+        # Among known labels, a rare stranger is a slip and a common one is a class.
+        own = {label for label in own if marks[label] >= max(4, sum(marks.values()) / 50)}
+    if any(map(is_number, own)):  # a scale of its own, such as 1 to 5, where 1 is no praise
+        return {label: "" if is_number(label) else KNOWN.get(label, "") for label in labels & (own | KNOWN.keys())}
+    return {label: KNOWN.get(label, "") for label in labels & (own | KNOWN.keys())}
+
+
+def map_labels(spellings: Counter[str], official: bool, given: Mapping[str, str] | None = None) -> LabelMap:
+    """From the count of each spelling. Labels that mean the same are one class, named by the commonest of them."""
+    counts: Counter[str] = Counter()
+    shown: dict[str, str] = {}
+    for spelling, count in spellings.most_common():
+        label = fold_label(spelling)
+        counts[label] += count
+        shown.setdefault(label, label if is_number(label) else spelling.strip())
+    if given:
+        meanings = {fold_label(word): "" if meaning == "other" else meaning for word, meaning in given.items()}
+        shown = {fold_label(word): word for word in given} | shown
+    else:
+        meanings = _guess_meanings(counts, official)
+    by_count = sorted(meanings, key=lambda label: (-counts[label], label))
+    groups = [(meaning, [label for label in by_count if meanings[label] == meaning]) for meaning in MEANINGS]
+    own = [label for label in meanings if not meanings[label]]
+    own.sort(key=lambda label: (float(label) if is_number(label) else float("inf"), label))
+    groups = [groups[0], *(group for group in groups[1:] if group[1]), *(("", [label]) for label in own)]
+    return LabelMap(
+        tuple(shown.get(labels[0], labels[0]) if labels else "" for _, labels in groups),
+        tuple(meaning for meaning, _ in groups),
+        {label: number for number, (_, labels) in enumerate(groups) for label in labels},
+    )

@@ -1,0 +1,1 @@
+"""Private. Schemas, corpora in memory, folds and label statistics."""

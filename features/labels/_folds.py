@@ -1,0 +1,51 @@
+"""Folds that share out every label, or (aspect, class) cell, evenly and keep copies of a review together."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from aspectkit.errors import InputError
+from aspectkit.features.text._text import clauses, normalise
+from aspectkit.support._storage import digest
+
+
+def content_key(text: str) -> str:
+    """Equal for reviews that differ only in spacing, letter case, script or the order of their clauses."""
+    normal = normalise(text).lower()
+    return digest(sorted(re.sub(r"\s", "", normal[start:end]) for start, end in clauses(text)))
+
+
+def stratified_folds(texts: Sequence[str], targets: Any, count: int, seed: int) -> np.ndarray:
+    """A fold number for each row. `targets` is 0/1: [N, A, C], or sparse [N, L].
+
+    This is iterative stratification (Sechidis et al. 2011) over groups of duplicates, which the libraries lack:
+    the rarest cell is dealt first, each group going to the fold that has the least of that cell.
+    """
+    _, group_of = np.unique([content_key(text) for text in texts], return_inverse=True)
+    sizes = np.bincount(group_of)
+    if len(sizes) < 2 * count:
+        raise InputError(
+            f"{count} folds need at least {2 * count} different labelled reviews, and there are {len(sizes)}. "
+            "Label more, or lower folds.count."
+        )
+    members = sparse.csr_array((np.ones(len(texts)), (group_of, np.arange(len(texts)))))
+    cells = members @ sparse.csr_array(targets.reshape(len(texts), -1))
+    by_cell = cells.tocsc().sorted_indices()
+    rng = np.random.default_rng(seed)
+    fold_of = np.full(len(sizes), -1)
+    held, rows = np.zeros((count, cells.shape[1])), np.zeros(count)
+    most = np.ceil(len(texts) / count)
+    for cell in [*np.argsort(cells.sum(0), kind="stable"), None]:
+        groups = np.arange(len(sizes)) if cell is None else by_cell.indices[slice(*by_cell.indptr[cell : cell + 2])]
+        for group in rng.permutation(groups[fold_of[groups] < 0]):
+            fold = np.lexsort((rows, rows if cell is None else held[:, cell], rows >= most))[0]
+            fold_of[group] = fold
+            own = slice(*cells.indptr[group : group + 2])
+            held[fold, cells.indices[own]] += cells.data[own]
+            rows[fold] += sizes[group]
+    for empty in np.flatnonzero(rows == 0):  # only with a handful of reviews
+        fold_of[np.flatnonzero(fold_of == np.bincount(fold_of).argmax())[0]] = empty
+    return fold_of[group_of]

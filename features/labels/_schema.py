@@ -1,0 +1,103 @@
+"""What a model predicts: a class for each of its aspects, or a set of labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aspectkit.features.labels._ranked import set_array
+
+ABSENT = 0  # the class "not mentioned" always comes first
+UNKNOWN = -1  # in an array of labels: nobody has labelled this cell
+
+NOT_MENTIONED, NEGATIVE, NEUTRAL, POSITIVE = MEANINGS = ("not mentioned", "negative", "neutral", "positive")
+
+
+@dataclass(frozen=True)
+class AspectSchema:
+    """`classes` are the user's own label words. `meanings` has one of MEANINGS for each, or "" for any other class."""
+
+    aspects: tuple[str, ...]
+    classes: tuple[str, ...]
+    meanings: tuple[str, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.aspects), len(self.classes)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """For headers and reports, where the blank that stands for "not mentioned" needs a name."""
+        return tuple(word or "none" for word in self.classes)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": "aspects", "aspects": self.aspects, "classes": self.classes, "meanings": self.meanings}
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> "AspectSchema":
+        return cls(tuple(entry["aspects"]), tuple(entry["classes"]), tuple(entry["meanings"]))
+
+
+@dataclass(frozen=True)
+class LabelSchema:
+    """`labels` has the commonest first. With `mentions`, each text marks the mention that its labels are types of."""
+
+    labels: tuple[str, ...]
+    mentions: bool = False
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {label: number for number, label in enumerate(self.labels)}
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """1 for /person and for a label that is no path, 2 for /person/artist, and so on."""
+        return np.array([label.rstrip("/").count("/") or 1 if label[0] == "/" else 1 for label in self.labels], int)
+
+    @cached_property
+    def lineages(self) -> np.ndarray:
+        """A set array of each label with the labels above it on its path."""
+
+        def above(label: str) -> list[str]:
+            return [label[:end] for end, mark in enumerate(label) if mark == "/" == label[0]]
+
+        return set_array([[self.numbers[n] for n in (*above(name), name) if n in self.numbers] for name in self.labels])
+
+    def names(self, sets: np.ndarray) -> list[list[str]]:
+        return [[self.labels[label] for label in row if label >= 0] for row in sets.tolist()]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": "labels", "labels": self.labels, "mentions": self.mentions}
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> "LabelSchema":
+        return cls(tuple(entry["labels"]), entry["mentions"])
+
+
+OFFICIAL = AspectSchema(
+    (
+        "location_traffic_convenience",
+        "location_distance_from_business_district",
+        "location_easy_to_find",
+        "service_wait_time",
+        "service_waiters_attitude",
+        "service_parking_convenience",
+        "service_serving_speed",
+        "price_level",
+        "price_cost_effective",
+        "price_discount",
+        "environment_decoration",
+        "environment_noise",
+        "environment_space",
+        "environment_cleaness",
+        "dish_portion",
+        "dish_taste",
+        "dish_look",
+        "dish_recommendation",
+        "others_overall_experience",
+        "others_willing_to_consume_again",
+    ),
+    ("-2", "-1", "0", "1"),
+    MEANINGS,
+)

@@ -1,0 +1,1 @@
+"""Private. Files to a `Table` and back, and which column is which."""

@@ -1,0 +1,161 @@
+"""Tables out, a row at a time, as CSV, JSONL or xlsx. Text stays text."""
+
+import csv
+import datetime
+import gzip
+import io
+import json
+import math
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from aspectkit.errors import InputError
+from aspectkit.features.tables._reader import kind_of
+from aspectkit.features.tables._table import as_text
+from aspectkit.support._storage import new_file
+
+XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
+WriteRow = Callable[[Sequence[Any]], None]
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NUMBER = re.compile(r"\s*[+-]?(\d[\d,]*\.?\d*|\.\d+)([eE][+-]?\d+)?%?\s*")
+
+
+def label_cell(word: str) -> Any:
+    """A label as a cell's value: a number if it is a plain one, and nothing if it is the blank."""
+    return int(word) if re.fullmatch(r"0|-?[1-9]\d{0,8}", word) else word or None
+
+
+def guarded(text: str) -> str:
+    """With a leading apostrophe if a spreadsheet would run it."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def check_output_name(path: Path) -> None:
+    kind = kind_of(path)
+    if kind not in (".csv", ".tsv", ".jsonl", ".xlsx") or (kind == ".xlsx" and path.suffix.lower() == ".gz"):
+        raise InputError(f"{path}: the name must end in .csv, .tsv, .jsonl (each with or without .gz) or .xlsx.")
+
+
+@contextmanager
+def table_writer(
+    path: Path,
+    columns: Sequence[str],
+    *,
+    guard: bool = True,
+    labels: Collection[int] = (),
+    choices: Mapping[int, Sequence[str]] | None = None,
+) -> Iterator[WriteRow]:
+    """The file appears when the block ends well.
+
+    In a CSV file, `guard` disarms formulas outside the `labels` columns. In a workbook, `choices` become drop-downs.
+    """
+    check_output_name(path)
+    kind = kind_of(path)
+    with new_file(path) as draft:
+        if kind == ".xlsx":
+            with _workbook(draft, path, columns, choices or {}) as write:
+                yield write
+            return
+        binary = gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb")  # noqa: SIM115
+        # Excel needs the byte order mark to see that a CSV file is UTF-8.
+        with io.TextIOWrapper(binary, "utf-8" if kind == ".jsonl" else "utf-8-sig", newline="") as file:
+            if kind == ".jsonl":
+                yield _json_lines(file, columns)
+            else:
+                yield _delimited(file, columns, "\t" if kind == ".tsv" else ",", guard, labels)
+
+
+def _json_lines(file: IO[str], columns: Sequence[str]) -> WriteRow:
+    keys = [name or f"Unnamed: {index}" for index, name in enumerate(columns)]
+
+    def write(cells: Sequence[Any]) -> None:
+        file.write(json.dumps(dict(zip(keys, cells, strict=True)), ensure_ascii=False, default=as_text) + "\n")
+
+    return write
+
+
+class _LineFeeds:
+    """`csv` quotes a bare carriage return only if its own line ending has one. So it writes CRLF, and this LF."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self.file = file
+
+    def write(self, line: str) -> None:
+        self.file.write(line[:-2] + "\n")
+
+
+def _delimited(file: IO[str], columns: Sequence[str], separator: str, guard: bool, labels: Collection[int]) -> WriteRow:
+    writer, exempt = csv.writer(_LineFeeds(file), delimiter=separator), set(labels)
+    writer.writerow(map(guarded, columns) if guard else columns)
+
+    def write(cells: Sequence[Any]) -> None:
+        writer.writerow(
+            guarded(cell) if guard and isinstance(cell, str) and index not in exempt else as_text(cell)
+            for index, cell in enumerate(cells)
+        )
+
+    return write
+
+
+@contextmanager
+def _workbook(
+    draft: Path, path: Path, columns: Sequence[str], choices: Mapping[int, Sequence[str]]
+) -> Iterator[WriteRow]:
+    import xlsxwriter
+
+    if len(columns) > XLSX_COLUMNS:
+        raise InputError(f"{path}: a sheet holds {XLSX_COLUMNS:,} columns. Write .csv or .jsonl instead.")
+    book = xlsxwriter.Workbook(draft, {"constant_memory": True, "remove_timezone": True, "use_zip64": True})
+    sheet, row = book.add_worksheet("reviews"), 0
+    moment, day = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd hh:mm:ss", "yyyy-mm-dd"))
+    # A sheet to be filled in must be readable as it opens.
+    wrapped = book.add_format({"text_wrap": True, "valign": "top"}) if choices else None
+    for index in range(len(columns) if choices else 0):
+        sheet.set_column(index, index, 50 if min(choices) - 2 <= index < min(choices) else 14)
+    sheet.freeze_panes(1, 0)
+
+    def write(cells: Sequence[Any]) -> None:
+        nonlocal row
+        for column, cell in enumerate(cells):
+            if isinstance(cell, bool):
+                sheet.write_boolean(row, column, cell)
+            elif isinstance(cell, int | float) and math.isfinite(cell) and abs(cell) < 1e15:
+                sheet.write_number(row, column, cell)
+            elif isinstance(cell, datetime.date):
+                sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime.datetime) else day)
+            elif (text := as_text(cell)) and _write_text(sheet, row, column, text, wrapped):
+                raise InputError(
+                    f"{path}, row {row + 1}, column {columns[column]!r}: a sheet holds {XLSX_ROWS:,} rows, and a cell "
+                    f"{XLSX_CHARACTERS:,} characters. Write .csv or .jsonl instead."
+                )
+        row += 1
+
+    try:
+        write(columns)
+        yield write
+        lists = book.add_worksheet("choices") if choices else None
+        for position, (column, words) in enumerate(choices.items()):
+            assert lists is not None
+            # From a hidden sheet, since a list typed into the rule cannot hold commas or 256 characters.
+            for offset, word in enumerate(words):
+                cell = label_cell(word)
+                (lists.write_number if isinstance(cell, int) else lists.write_string)(position, offset, cell)
+            source = xlsxwriter.utility.xl_range_abs(position, 0, position, len(words) - 1)
+            sheet.data_validation(1, column, row - 1, column, {"validate": "list", "source": f"=choices!{source}"})
+            lists.hide()
+    finally:
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> int:
+    """Non-zero if it does not fit."""
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup
+        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    return sheet.write_string(row, column, text, style)

@@ -1,0 +1,92 @@
+"""The scikit-learn estimator."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import f1_score
+from sklearn.utils.validation import check_is_fitted
+
+from aspectkit.errors import InputError
+from aspectkit.features.corpora._label_words import fold_label
+from aspectkit.features.tables._table import as_text
+from aspectkit.pipeline.api._predictor import FilePath, Reviews, fit, review_texts
+
+_REVIEWS = "(review)"
+
+
+def _folded(column: pd.Series) -> list[str]:
+    return [fold_label(as_text(cell)) for cell in column.astype(object).where(column.notna(), "")]
+
+
+class AspectClassifier(ClassifierMixin, BaseEstimator):
+    """`X` is reviews, and `y` has a column of labels for each aspect. The arguments are those of `aspectkit.fit`.
+
+    After `fit`, `predictor_` is the `Predictor`. As in scikit-learn's other multi-output classifiers, `classes_` and
+    `predict_proba` give a list with an entry for each aspect, or that entry alone if `y` had one dimension.
+    """
+
+    def __init__(
+        self,
+        preset: str = "fast",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        unlabelled: FilePath | list[str] | None = None,
+        cache: FilePath | None = None,
+    ) -> None:
+        self.preset, self.settings, self.unlabelled, self.cache = preset, settings, unlabelled, cache
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array, tags.target_tags.multi_output = True, False, True
+        return tags
+
+    def fit(self, X: Reviews, y: Any) -> Self:
+        texts, labels = review_texts(X), pd.DataFrame(y).rename(columns=str)
+        if len(texts) != len(labels):
+            raise InputError(f"X has {len(texts)} reviews, and y has {len(labels)} rows.")
+        self._single = np.ndim(y) == 1
+        self.predictor_ = fit(
+            labels.assign(**{_REVIEWS: texts.to_numpy()}),
+            preset=self.preset,
+            unlabelled=self.unlabelled,
+            text_column=_REVIEWS,
+            aspects=list(labels.columns),
+            settings=self.settings,
+            cache=self.cache,
+            verbose=False,
+        )
+        # Answers are given in y's own values and type, and the classes sorted, as scikit-learn's scorers expect.
+        cells = pd.Series(labels.to_numpy().ravel())
+        values = dict(zip(_folded(cells), cells, strict=True))
+        words = _folded(pd.Series(self.predictor_.classes))
+        numbers = [number for number, word in enumerate(words) if word in values]
+        self._values = pd.Series([values.get(word, values[words[numbers[0]]]) for word in words]).to_numpy()
+        self._columns = pd.Series(self._values)[numbers].sort_values().index.tolist()
+        classes = self._values[self._columns]
+        self.classes_ = classes if self._single else [classes] * labels.shape[1]
+        return self
+
+    def predict(self, X: Reviews) -> np.ndarray:
+        check_is_fitted(self)
+        numbers = {label: number for number, label in enumerate(self.predictor_.classes)}
+        labels = self._values[self.predictor_.predict(X).map(numbers.get).to_numpy(dtype=int)]
+        return labels[:, 0] if self._single else labels
+
+    def predict_proba(self, X: Reviews) -> np.ndarray | list[np.ndarray]:
+        check_is_fitted(self)
+        table = self.predictor_.predict_proba(X)
+        # Where y has no "not mentioned", that class has no column, and an empty review gets even odds.
+        parts = [table[aspect].to_numpy()[:, self._columns] + 1e-12 for aspect in self.predictor_.aspects]
+        parts = [part / part.sum(1, keepdims=True) for part in parts]
+        return parts[0] if self._single else parts
+
+    def score(self, X: Reviews, y: Any, sample_weight: Any = None) -> float:
+        """The mean of the aspects' macro-F1s."""
+        pairs = zip(pd.DataFrame(y).items(), pd.DataFrame(self.predict(X)).items(), strict=True)
+        scores = [
+            f1_score(_folded(a), _folded(b), average="macro", sample_weight=sample_weight) for (_, a), (_, b) in pairs
+        ]
+        return float(np.mean(scores))

@@ -1,0 +1,1 @@
+"""Private. The work behind each command."""

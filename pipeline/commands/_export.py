@@ -1,0 +1,79 @@
+"""`aspectkit export`: a copy of a saved model whose networks run on ONNX Runtime."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from aspectkit.errors import AspectkitError, InputError
+from aspectkit.features.tables._decoding import read_lines
+from aspectkit.pipeline.data._data_folder import SAMPLE
+from aspectkit.pipeline.models.aspects._neural import NeuralModel
+from aspectkit.pipeline.models.onnx._exported import RECORD, TOKENIZER, ExportedModel, encoder_files, network_file
+from aspectkit.pipeline.models.onnx._writing import write_network, write_transformer
+from aspectkit.pipeline.system._saved_model import MANIFEST, find_model, read_aspect_system, refuse_replacing
+from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS
+from aspectkit.support._console import note, progress
+from aspectkit.support._storage import new_folder, read_record, write_record
+
+
+def _texts() -> list[str]:
+    return [*read_lines(SAMPLE / "unlabelled.txt")[:8], "The soup was cold, but the staff were kind.", "好"]
+
+
+def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> None:
+    words, bert = member.embedders.words, member.embedders.bert
+    folder.mkdir(parents=True)
+    write_record(folder / RECORD, "onnx", {"window": bert and bert.window})
+    if words:
+        words.save(folder)
+    encoders = encoder_files(folder, member.config)
+    windows = bert.windows(member.segmenter.segment("\n".join(_texts()))) if bert and int8 else []
+    examples = [window.pieces[None].astype(np.int64) for window in windows]
+    with progress(f"Exporting {name}", len(member.networks)) as report:
+        for fold, network in enumerate(member.networks):
+            if bert and fold < len(encoders):
+                write_transformer(network.transformer or bert.model, encoders[fold], examples)
+            write_network(network, network_file(folder, fold))
+            report(fold + 1)
+    if bert:
+        (folder / TOKENIZER).write_text(bert.splitter.to_str(), encoding="utf-8")
+
+
+def _check(name: str, member: NeuralModel, folder: Path) -> None:
+    """A trace can go wrong without a word, on an encoder that nobody has tried."""
+    texts = _texts()
+    gaps = np.abs(ExportedModel(folder, member.config, member.segmenter).scores(texts) - member.scores(texts))
+    if not gaps.mean() < 0.03:
+        raise AspectkitError(f"{name}: the export's probabilities are {gaps.mean():.2f} off. Try --no-int8.")
+    note(f"{name}: on {len(texts)} reviews, no probability moved by more than {gaps.max():.1g}")
+
+
+def export(model: Path, out: Path, int8: bool) -> None:
+    source = find_model(model)
+    if out.resolve() in (source.resolve(), model.resolve()):
+        raise InputError(f"{out}: --out is also the model, which would be lost. Choose another folder.")
+    refuse_replacing(out)
+    members = read_aspect_system(source, "cpu", "`export`").members
+    neural = {name: member for name, member in members.items() if isinstance(member, NeuralModel)}
+    chosen = {
+        name: m for name, m in neural.items() if not m.config.elmo.enabled and m.config.network.encoder == "bilstm"
+    }
+    if not chosen:
+        raise InputError(
+            f"{model}: there is nothing to export, as the model is linear, uses ELMo or no BiLSTM, or has been "
+            "exported. `aspectkit train --teacher` distils any model into one that can be."
+        )
+    with new_folder(out) as draft:
+        for name in members:
+            place = Path("members", name)
+            if name in chosen:
+                _write_member(name, chosen[name], draft / place, int8)
+                _check(name, chosen[name], draft / place)
+            else:
+                note(f"{name}: copied as it is")
+                shutil.copytree(source / place, draft / place)
+        for name in (ARRAYS, DIAGNOSTICS):
+            if (source / name).is_file():
+                shutil.copyfile(source / name, draft / name)
+        write_record(draft / MANIFEST, "model", read_record(source / MANIFEST, "model") | {"export": {"int8": int8}})

@@ -1,0 +1,188 @@
+"""`aspectkit predict`: streams a table through a model.
+
+The results for each part of the rows are kept in a hidden folder beside the output until that is whole. A rerun
+writes the output afresh, but computes only the parts that are missing or have changed.
+"""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aspectkit.errors import InputError
+from aspectkit.features.corpora._aspect_columns import evidence_columns, probability_columns
+from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN
+from aspectkit.features.corpora._mentions import mention_table
+from aspectkit.features.labels._schema import AspectSchema
+from aspectkit.features.tables._columns import checked_review, parts_of, text_column
+from aspectkit.features.tables._reader import kind_of
+from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, label_cell, table_writer
+from aspectkit.pipeline.data._loading import open_file
+from aspectkit.pipeline.models.onnx._exported import ExportedModel
+from aspectkit.pipeline.runtime._cluster import Cluster, in_order
+from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
+from aspectkit.pipeline.settings._config import Data
+from aspectkit.pipeline.system._label_system import LabelSystem
+from aspectkit.pipeline.system._saved_model import AnySystem, Portable, find_model, read_system
+from aspectkit.pipeline.tasks.label_sets import _output as label_sets
+from aspectkit.support._console import note, progress
+from aspectkit.support._storage import (
+    FORMATS,
+    digest,
+    read_arrays,
+    refuse_overwriting,
+    workspace,
+    write_arrays,
+)
+
+_ROWS_A_WORKER, _MOST_WORKERS = 4000, 8
+
+
+@dataclass(frozen=True)
+class Extras:
+    probabilities: bool = False
+    evidence: bool = False
+    formula_guard: bool = True
+
+
+def check_reviews(table: Table, settings: Data, system: AnySystem) -> tuple[int, int, int]:
+    """The review column, and the count and longest length of its reviews."""
+    column = text_column(table, settings.text_column, system.text_column)
+    if settings.id_column:
+        table.index(settings.id_column)
+    count = longest = 0
+    for number, cells in table.rows():
+        text = checked_review(cells[column], place := f"{table.source}, row {number}, column {table.columns[column]!r}")
+        if isinstance(system, LabelSystem):
+            system.check(text, place)
+        count, longest = count + 1, max(longest, len(text))
+    note(f"Reviews: column {table.columns[column]!r}, {count:,} rows")
+    return column, count, longest
+
+
+def _output_columns(
+    table: Table, labels: Sequence[str], added: Sequence[str], text: int
+) -> tuple[list[str], list[int]]:
+    """The output's header, and the place in it of each column of `labels` and each `added` one."""
+    columns = list(table.columns)
+    present = {index: name for name in labels if (index := table.find(name)) is not None}
+    filled = (
+        {index for _, cells in table.rows() for index in present if as_text(cells[index]).strip()} if present else ()
+    )
+    for index in filled:
+        names = (f"{present[index]}_gold" + f"_{n}" * (n > 1) for n in range(1, len(columns) + 2))
+        columns[index] = next(name for name in names if name not in columns)
+    places = []
+    for name in (*labels, *added):
+        place = table.find(name)
+        if place is None or place in filled or place == text:
+            place = len(columns)
+            columns.append(name)
+        places.append(place)
+    return columns, places
+
+
+def _placed(cells: list[Any], new: list[Any], places: list[int], width: int) -> list[Any]:
+    whole = [*cells, *[None] * (width - len(cells))]
+    for place, cell in zip(places, new, strict=True):
+        whole[place] = cell
+    return whole
+
+
+def _compute(system: AnySystem, texts: list[str], extras: Extras) -> dict[str, np.ndarray]:
+    if isinstance(system, LabelSystem):
+        return label_sets.compute(system, texts, extras.probabilities, extras.evidence)
+    probabilities = system.probabilities(texts)
+    results = {"labels": system.decision.labels(probabilities).astype(np.int8)}
+    if extras.probabilities:
+        results["probabilities"] = probabilities.astype(np.float32)
+    if extras.evidence:
+        results["spans"] = np.full((*results["labels"].shape, 2), -1, dtype=np.int32)
+        for row, found in enumerate(system.evidence(texts, results["labels"])):
+            for aspect, span in found.items():
+                results["spans"][row, aspect] = span
+    return results
+
+
+def _results(model: Portable, extras: Extras, spool: Path, texts: list[str]) -> tuple[dict[str, np.ndarray], bool]:
+    """With whether an earlier run had computed them."""
+    key = digest(FORMATS["prediction"], model.fingerprint, extras.probabilities, extras.evidence, texts)
+    if (file := spool / f"{key}.npz").is_file():
+        return read_arrays(file), True
+    write_arrays(file, **(results := _compute(model.system, texts, extras)))
+    return results, False
+
+
+def _new_cells(results: dict[str, np.ndarray], texts: list[str], schema: AspectSchema) -> list[list[Any]]:
+    words = [label_cell(word) for word in schema.classes]
+    rows = [[words[label] for label in labels] for labels in results["labels"].tolist()]
+    for position, (cells, text) in enumerate(zip(rows, texts, strict=True)):
+        if "probabilities" in results:
+            cells += results["probabilities"][position].ravel().astype(float).round(5).tolist()
+        for start, end in results["spans"][position].tolist() if "spans" in results else ():
+            cells += (None, None, None) if start < 0 else (text[start:end], start, end)
+    return rows
+
+
+def _local_workers(system: AnySystem, rows: int) -> LocalWorkers | None:
+    """Much of an exported model's time goes on Python, which threads cannot share out."""
+    jobs = min(cores(), rows // _ROWS_A_WORKER, _MOST_WORKERS)
+    exported = all(isinstance(member, ExportedModel) for member in system.members.values())
+    return LocalWorkers(jobs, cores() // jobs) if exported and jobs > 1 else None
+
+
+def predict_file(
+    model: Path, source: Path, out: Path, settings: Data, extras: Extras, device: str, address: str | None
+) -> int:
+    """`address` is that of a Ray cluster."""
+    check_output_name(out)
+    refuse_overwriting(out, source)
+    system = read_system(model, device)
+    given = open_file(source, settings)
+    table = mention_table(given) if isinstance(system, LabelSystem) else given
+    column, count, longest = check_reviews(table, settings, system)
+    if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
+        raise InputError(
+            f"{out}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has {count:,} of "
+            f"up to {longest:,}. Write .csv or .jsonl instead."
+        )
+    schema, as_lists, portable = system.schema, kind_of(out) == ".jsonl", Portable(system, find_model(model), device)
+    if isinstance(schema, AspectSchema):
+        labels = list(schema.aspects)
+        added = probability_columns(schema) * extras.probabilities + evidence_columns(schema) * extras.evidence
+    else:
+        labels, added = [LABELS], [RANKED_COLUMN, *["evidence"] * extras.evidence]
+    columns, places = _output_columns(table, labels, added, column)
+    nested = as_lists and table is not given
+
+    def answered(spool: Path) -> Generator[tuple[list[Any], list[Any]], None, None]:
+        """Each row, with its new cells."""
+        pool = Cluster(address, spool, gpu=device.startswith("cuda")) if address else _local_workers(system, count)
+        parts, done, reused = in_order(partial(_results, portable, extras, spool), parts_of(table, column), pool), 0, 0
+        with progress("Predicting", count) as report, closing(parts):
+            for rows, (results, found) in parts:
+                if isinstance(schema, AspectSchema):
+                    new = _new_cells(results, [as_text(cells[column]) for cells in rows], schema)
+                else:
+                    new = label_sets.new_cells(results, as_lists)
+                yield from zip(rows, new, strict=True)
+                done, reused = done + len(rows), reused + found * len(rows)
+                report(done)
+        if reused:
+            note(f"{reused:,} rows had been predicted already")
+
+    header, unguarded = given.columns if nested else columns, places[: len(labels)]
+    with (
+        workspace(out) as spool,
+        table_writer(out, header, guard=extras.formula_guard, labels=unguarded) as write,
+        closing(answered(spool)) as pairs,
+    ):
+        whole = (_placed(cells, new, places, len(columns)) for cells, new in pairs)
+        for cells in label_sets.in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:
+            write(cells)
+    return count

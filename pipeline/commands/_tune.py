@@ -1,0 +1,177 @@
+"""`aspectkit tune`: an Optuna study whose trials train on cached features and are scored on held-out rows."""
+
+import itertools
+import platform
+import shutil
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import optuna
+import tomlkit
+from optuna.trial import TrialState
+from sqlalchemy.exc import SQLAlchemyError
+
+from aspectkit.errors import AspectkitError, InputError
+from aspectkit.pipeline.commands._train import cross_validation
+from aspectkit.pipeline.data._loading import TrainingData
+from aspectkit.pipeline.report._study_report import write_study_report
+from aspectkit.pipeline.report._terminal import main_score
+from aspectkit.pipeline.runtime._cluster import Cluster, in_order
+from aspectkit.pipeline.runtime._sizing import choose_device
+from aspectkit.pipeline.settings._presets import Plan, merge
+from aspectkit.pipeline.settings._search_space import Space, draw
+from aspectkit.support._console import note, silenced
+from aspectkit.support._storage import check_stamp, digest, digest_each, locked, stamp, write_text
+
+_REDRAWS = 30
+_TRIALS = ".trials"
+
+
+@dataclass(frozen=True)
+class Budget:
+    trials: int | None
+    minutes: float | None
+
+
+def _create_study(storage: str, name: str, identity: dict[str, str], attempts: int = 3) -> optuna.Study:
+    try:
+        study = optuna.create_study(storage=storage, study_name=name, direction="maximize", load_if_exists=True)
+        if "aspectkit" not in study.user_attrs and not study.trials:
+            study.set_user_attr("aspectkit", stamp("study") | identity)
+        return study
+    except (SQLAlchemyError, ImportError, RuntimeError, AssertionError, optuna.exceptions.OptunaError) as error:
+        if attempts > 1:  # tuners that start together race to make the tables
+            time.sleep(1)
+            return _create_study(storage, name, identity, attempts - 1)
+        reason = str(error.__cause__ or error).partition("\n")[0]
+        raise InputError(f"the study's storage cannot be opened ({reason}).") from None
+
+
+def _open_study(storage: str, name: str, identity: dict[str, str], out: Path) -> optuna.Study:
+    study = _create_study(storage, name, identity)
+    stored = check_stamp(study.user_attrs.get("aspectkit"), "study", f"study {name!r}")
+    if changed := [what for what in identity if stored[what] != identity[what]]:
+        raise InputError(
+            f"study {name!r} was begun with other {' and '.join(changed)}, so its trials cannot be compared with new "
+            "ones. Choose another --out or --study."
+        )
+    # We hold this folder's lock, so a trial that it left running was killed. Other tuners' trials are theirs to end.
+    for trial in study.get_trials(states=[TrialState.RUNNING]):
+        if trial.user_attrs.get("tuner") in (None, _tuner(out)) or storage == _default_storage(out):
+            study.tell(trial.number, state=TrialState.FAIL)
+    return study
+
+
+def _tuner(out: Path) -> str:
+    return digest(platform.node(), str(out.resolve()))
+
+
+def _default_storage(out: Path) -> str:
+    return f"sqlite:///{out.resolve() / 'study.db'}"
+
+
+def _new_trial(study: optuna.Study, space: Space, seed: int, out: Path) -> optuna.Trial | None:
+    """One whose settings no trial has had, if the space has any left."""
+    for attempt in range(_REDRAWS):
+        trial = study.ask()
+        trial.set_user_attr("tuner", _tuner(out))
+        # Seeded by the trial's number, since a sampler with one seed would repeat its first trials after a restart.
+        sampler = optuna.samplers.RandomSampler if attempt else optuna.samplers.TPESampler
+        study.sampler = sampler(seed=(seed * 100_003 + trial.number) % 2**32)
+        settings, earlier = draw(trial, space), study.get_trials(deepcopy=False)[: trial.number]
+        if settings not in [other.params for other in earlier if other.state != TrialState.FAIL]:
+            return trial
+        study.tell(trial, state=TrialState.FAIL)
+    return None
+
+
+def _new_trials(study: optuna.Study, space: Space, seed: int, out: Path, budget: Budget) -> Iterator[optuna.Trial]:
+    deadline = time.monotonic() + 60 * (float("inf") if budget.minutes is None else budget.minutes)
+    for _ in itertools.count() if budget.trials is None else range(budget.trials):
+        if time.monotonic() >= deadline:
+            return
+        if not (trial := _new_trial(study, space, seed, out)):
+            note("The search space has no untried settings left.")
+            return
+        yield trial
+
+
+def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: optuna.Trial) -> str:
+    study, work = trial.study, out / _TRIALS / str(trial.number)
+    fixed = {"jobs": 1, "cluster": None, "folds.merge": False}
+    plan = plan.changed(merge({"folds.count": 1}, plan.settings, trial.params, fixed))
+    steps = itertools.count()
+
+    def observe(f1: float) -> None:
+        trial.report(f1, next(steps))
+        if trial.should_prune():
+            raise optuna.TrialPruned
+
+    try:
+        # Only the first trial tells of its stages; the others find those in the cache.
+        with silenced(trial.number > 0):
+            trained = cross_validation(plan, data, work, cache).run(observe)
+    except optuna.TrialPruned:
+        study.tell(trial, state=TrialState.PRUNED)
+        return "pruned"
+    except BaseException as error:
+        study.tell(trial, state=TrialState.FAIL)
+        if type(error) is AspectkitError:  # such as a rate at which the loss blows up
+            return f"failed, as {error}"
+        raise
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+    study.tell(trial, score := main_score(trained.diagnostics["score"]))
+    return f"{score:.4f}"
+
+
+def tune(
+    data: TrainingData,
+    out: Path,
+    plan: Plan,
+    space: Space,
+    budget: Budget,
+    storage: str | None,
+    name: str,
+    cache: Path | None,
+) -> None:
+    """A trial trains one fold, unless the user has set `folds.count`."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    labelled = data.train + data.valid if data.valid else data.train
+    identity = {
+        "search space": digest(space),
+        "data": digest(digest_each([*labelled.texts, *data.unlabelled, *data.pretraining_only]), labelled.labels),
+        "settings": digest(
+            plan.preset, {k: v for k, v in plan.settings.items() if k not in ("jobs", "device", "cluster")}
+        ),
+    }
+    with locked(out), warnings.catch_warnings():
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        study = _open_study(storage or _default_storage(out), name, identity, out)
+        study.pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
+        gpu = choose_device(plan.config.device).type == "cuda"
+        cluster = Cluster(plan.config.cluster, out, plan.config.jobs, gpu) if plan.config.cluster else None
+        trials = ((trial, trial) for trial in _new_trials(study, space, plan.config.seed, out, budget))
+        work = partial(_run_trial, plan, data, out, cache or out / "cache")
+        # The first trial runs here and alone, and fills the cache for the others.
+        first, others = in_order(work, itertools.islice(trials, 1), None), in_order(work, trials, cluster)
+        for trial, outcome in itertools.chain(first, others):
+            note(f"Trial {trial.number} {trial.params}: {outcome}")
+            _write_best(study, plan, out)
+        shutil.rmtree(out / _TRIALS, ignore_errors=True)
+        if not _write_best(study, plan, out):
+            raise AspectkitError("no trial has finished, so there are no best settings yet. Run more trials.")
+        write_study_report(study, out / "report.html", measure := "micro-F1" if data.label_sets else "macro-F1")
+    print(f"Best of the study: trial {study.best_trial.number}, {measure} {study.best_value:.4f} on its held-out rows")
+    print(f"Settings: {out / 'best.toml'}\nReport: {out / 'report.html'}")
+
+
+def _write_best(study: optuna.Study, plan: Plan, out: Path) -> bool:
+    if finished := bool(study.get_trials(states=[TrialState.COMPLETE])):
+        settings = {key: value for key, value in plan.settings.items() if key != "cluster"}
+        write_text(out / "best.toml", tomlkit.dumps(merge({"preset": plan.preset}, settings, study.best_params)))
+    return finished

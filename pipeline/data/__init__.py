@@ -1,0 +1,1 @@
+"""Private. The user's files, opened as the settings say."""

@@ -1,0 +1,105 @@
+"""Opens the user's files as the `data` settings say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aspectkit.features.corpora._label_columns import find_label_columns
+from aspectkit.features.corpora._label_sets import read_label_sets
+from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.corpora._mentions import mention_table
+from aspectkit.features.labels._corpus import Corpus
+from aspectkit.features.labels._ranked import label_counts
+from aspectkit.features.labels._schema import LabelSchema
+from aspectkit.features.tables._columns import reviews, text_column
+from aspectkit.features.tables._reader import open_table
+from aspectkit.features.tables._table import Table
+from aspectkit.pipeline.data._data_folder import DataFolder
+from aspectkit.pipeline.settings._config import Data
+from aspectkit.pipeline.settings._presets import Plan
+from aspectkit.support._console import note
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`unlabelled` serves pretraining and distillation; `pretraining_only`, such as test A, only the first."""
+
+    train: Corpus[Any]
+    valid: Corpus[Any] | None
+    text_column: str
+    unlabelled: Sequence[str] = ()
+    pretraining_only: Sequence[str] = ()
+
+    @property
+    def label_sets(self) -> bool:
+        return isinstance(self.train.schema, LabelSchema)
+
+    def suited(self, plan: Plan) -> Plan:
+        """The plan as its preset is meant for this kind of labels."""
+        if not self.label_sets or plan.label_sets:
+            return plan
+        if (suited := plan.for_label_sets()).preset != plan.preset:
+            note(f"On label sets, the preset {plan.preset} is {suited.preset}")
+        return suited
+
+    def all_text(self) -> list[str]:
+        return [*self.train.texts, *(self.valid.texts if self.valid else ()), *self.unlabelled, *self.pretraining_only]
+
+
+def open_file(path: Path, settings: Data) -> Table:
+    return open_table(path, settings.sheet, settings.encoding)
+
+
+def layout_of(settings: Data) -> Layout:
+    return Layout(**settings.model_dump(exclude={"sheet", "encoding"}))
+
+
+def read_training(
+    train: Sequence[Table], valid: Table | None, settings: Data
+) -> tuple[Corpus[Any], Corpus[Any] | None, str]:
+    """The training rows, the validation rows, and the name of the review column. Shows what was inferred."""
+    tables, layout = [mention_table(table) for table in (*train, valid) if table], layout_of(settings)
+    columns = find_label_columns(tables[0], layout)
+    reading = read_label_sets(tables, columns, layout) if columns else read_labelled(tables, layout)
+    for table, corpus in zip([*train, valid], reading.corpora, strict=False):
+        note(f"Read {len(corpus):,} rows from {table and table.source}")
+    for line in reading.account:
+        note(line)
+    corpora = reading.corpora
+    return sum(corpora[1 : len(train)], corpora[0]), corpora[-1] if valid else None, reading.text_column
+
+
+def read_unlabelled(path: Path, settings: Data, remembered: str | None = None) -> list[str]:
+    table = mention_table(open_table(path, encoding=settings.encoding))
+    named = settings.text_column if len(table.columns) > 1 else None
+    texts = list(reviews(table, text_column(table, named, remembered)))
+    note(f"Read {len(texts):,} unlabelled reviews from {path}")
+    return texts
+
+
+def read_files(
+    train: Sequence[Path], valid: Path | None, unlabelled: Sequence[Path], settings: Data, test_a: Sequence[Path] = ()
+) -> TrainingData:
+    tables = [open_file(path, settings) for path in train]
+    corpus, held, column = read_training(tables, open_file(valid, settings) if valid else None, settings)
+    texts = ([t for path in paths for t in read_unlabelled(path, settings, column)] for paths in (unlabelled, test_a))
+    return TrainingData(corpus, held, column, *texts)
+
+
+def read_folder(files: DataFolder, settings: Data) -> TrainingData:
+    for line in files.listing():
+        note(line)
+    return read_files([files.train], files.valid, files.unlabelled, settings, files.test_a)
+
+
+def counts_in_words(corpus: Corpus[Any]) -> str:
+    """A line for each aspect, with the number of rows in each class; or for each label."""
+    if isinstance(schema := corpus.schema, LabelSchema):
+        counts = label_counts(corpus.labels, len(schema.labels))
+        return "\n".join(f"{label}: {count}" for label, count in zip(schema.labels, counts, strict=True))
+    names = corpus.schema.class_names
+    return "\n".join(
+        f"{aspect}: " + ", ".join(f"{(labels == number).sum()} x {name}" for number, name in enumerate(names))
+        for aspect, labels in zip(corpus.schema.aspects, corpus.labels.T, strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Private. Pretraining, and reviews as a network's input."""

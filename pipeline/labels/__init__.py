@@ -1,1 +1,0 @@
-"""Private. What label sets need in place of the aspects' metrics, decision and output."""

@@ -1,0 +1,156 @@
+"""The one training loop for every network."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from aspectkit.errors import AspectkitError
+from aspectkit.features.vectors._batching import length_batches
+from aspectkit.pipeline.models._model import Fold
+from aspectkit.pipeline.nn._trainable import Trainable
+from aspectkit.pipeline.settings._config import Training
+from aspectkit.support._tensors import Weights, read_checkpoint, write_checkpoint
+
+_WORDS_A_ROW = 600  # a batch of longer reviews has fewer rows, which bounds its memory
+_WARMUP_STEPS = 40
+
+
+def learning_rate(settings: Training, epoch: int, step: int) -> float:
+    """`epoch` counts from 0 and `step` from 1."""
+    rate = settings.rate * settings.decay ** (epoch // (settings.decay_every or 1))
+    return max(rate, min(settings.floor, settings.rate)) * min(step / _WARMUP_STEPS, 1.0)
+
+
+def evaluates(settings: Training, epoch: int, step: int, ends_epoch: bool) -> bool:
+    if settings.evaluate_every is None or epoch < settings.early_epochs:
+        return ends_epoch
+    return step % settings.evaluate_every == 0
+
+
+class Lesson(Protocol):
+    """What a network is taught, and how it is judged: all that depends on the kind of labels and of input."""
+
+    @property
+    def fold(self) -> Fold: ...
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """Of every row, so that a batch holds rows alike."""
+
+    def epoch_rows(self, network: Any, averaged: Any, epoch: int, rng: np.random.Generator) -> np.ndarray:
+        """The fold's training rows, and then any copies of them."""
+
+    def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
+        """What the network's `loss` takes."""
+
+    def judge(self, network: Any) -> tuple[float, float]:
+        """The held-out rows' F1 and log loss."""
+
+
+@contextmanager
+def _no_denormals() -> Iterator[None]:
+    """Gradients that fade through an LSTM become denormal numbers, which slow a CPU down."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@dataclass
+class _State:
+    """With the weights and the optimiser, all that a rerun needs to go on after the last whole epoch."""
+
+    epoch: int = 0
+    step: int = 0
+    best: float = -math.inf
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+class Trainer:
+    def __init__(self, network: Trainable, lesson: Lesson) -> None:
+        self.network, self.lesson, self.fold = network, lesson, lesson.fold
+        self.settings, self.device = network.config.training, network.device
+        self.averaged = copy.deepcopy(network) if self.settings.average else network
+        self.optimiser = torch.optim.AdamW(
+            network.parameter_groups(), weight_decay=self.settings.weight_decay, fused=True
+        )
+        self.state = _State()
+        self.best: Weights = {}
+
+    @_no_denormals()
+    def fit(self, checkpoint: Path, report: Callable[[float], None]) -> list[dict[str, float]]:
+        """Leave the network with its best weights, and return the training curve. `report` gets the share done."""
+        settings, network, fold = self.settings, self.network, self.fold
+        assert settings.epochs and settings.batch
+        self._resume(checkpoint)
+        state, losses = self.state, []
+        while state.epoch < settings.epochs and state.step != settings.max_steps:
+            # Seeded by epoch, so that a resumed run repeats an undisturbed one.
+            rng = np.random.default_rng([fold.seed, state.epoch])
+            torch.manual_seed(int(rng.integers(2**31)))
+            rows = self.lesson.epoch_rows(network, self.averaged, state.epoch, rng)
+            batches = length_batches(self.lesson.lengths[rows], settings.batch, settings.batch * _WORDS_A_ROW, rng)
+            for number, batch in enumerate(batches, 1):
+                losses.append(self._step(self.lesson.batch(rows[batch], batch >= len(fold.training), self.device, rng)))
+                epochs = state.epoch + number / len(batches)
+                last = epochs == settings.epochs or state.step == settings.max_steps
+                if last or evaluates(settings, state.epoch, state.step, number == len(batches)):
+                    self._evaluate(epochs, float(np.mean(losses)))
+                    losses = []
+                report(max(epochs / settings.epochs, state.step / (settings.max_steps or math.inf)))
+                if last:
+                    break
+            state.epoch += 1
+            groups = {"live": network.weights(), "averaged": self.averaged.weights(), "best": self.best}
+            write_checkpoint(checkpoint, fold.key, groups, self.optimiser, asdict(state))
+        network.load_weights(self.best)
+        return state.curve
+
+    def _resume(self, checkpoint: Path) -> None:
+        if saved := read_checkpoint(checkpoint, self.fold.key, self.optimiser):
+            groups, state = saved
+            self.network.load_weights(groups["live"])
+            self.averaged.load_weights(groups["averaged"])
+            self.best, self.state = groups.get("best", {}), _State(**state)
+
+    def _step(self, batch: Any) -> float:
+        network, state = self.network.train(), self.state
+        state.step += 1
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["share"] * learning_rate(self.settings, state.epoch, state.step)
+        mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed):
+            loss = network.loss(batch)
+        self.optimiser.zero_grad()
+        loss.backward()
+        if not (loss + torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)).isfinite():
+            raise AspectkitError(
+                f"the loss is not finite at step {state.step}; the checkpoint of the last whole epoch is kept. "
+                "Lower training.rate and run again."
+            )
+        self.optimiser.step()
+        network.after_step()
+        if self.averaged is not network:
+            with torch.no_grad():
+                weight = max(1 - self.settings.average, 9 / (state.step + 8))
+                torch._foreach_lerp_(list(self.averaged.parameters()), list(network.parameters()), weight)
+        return loss.item()
+
+    def _evaluate(self, epochs: float, training_loss: float) -> None:
+        f1, loss = self.lesson.judge(self.averaged)
+        point: dict[str, Any] = {"step": self.state.step, "epoch": epochs, "training_loss": training_loss}
+        self.state.curve.append(point | {"held_out_loss": loss, "f1": f1})
+        merit = f1 if self.settings.select == "f1" else -loss
+        if merit > self.state.best or not self.best:
+            self.state.best = merit
+            self.best = {name: tensor.detach().cpu().clone() for name, tensor in self.averaged.weights().items()}
+        if self.fold.observe:
+            self.fold.observe(f1)

@@ -1,0 +1,104 @@
+"""Neural models: one network a fold, over shared word vectors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from aspectkit.features.labels._schema import AspectSchema
+from aspectkit.features.labels._statistics import correlation_order, cramers_v
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
+from aspectkit.pipeline.embedding._pretraining import Pretraining
+from aspectkit.pipeline.models._model import Fold, Recipe, with_folds
+from aspectkit.pipeline.models._trainer import Trainer
+from aspectkit.pipeline.models.aspects._lesson import AspectLesson, probabilities
+from aspectkit.pipeline.nn._label_heads import PerAspect
+from aspectkit.pipeline.nn._network import Network
+from aspectkit.pipeline.runtime._sizing import choose_device
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.support._tensors import read_weights, write_weights
+
+_WEIGHTS = "network.safetensors"
+
+
+@dataclass(frozen=True)
+class NeuralModel:
+    config: Config
+    segmenter: Segmenter
+    embedders: Embedders
+    networks: list[Network]
+
+    def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        parts = self.embedders.in_parts(self.segmenter.segment_all(texts), cache)
+        return np.concatenate([np.mean([probabilities(net, *part) for net in self.networks], 0) for part in parts])
+
+    def with_networks(self, networks: list[Network]) -> "NeuralModel":
+        return replace(self, config=with_folds(self.config, len(networks)), networks=networks)
+
+    def save(self, folder: Path) -> None:
+        self.embedders.save(folder)
+        for number, network in enumerate(self.networks):
+            write_weights(folder / f"network-{number}.safetensors", network.weights())
+
+    @classmethod
+    def load(
+        cls, folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str
+    ) -> "NeuralModel":
+        place = choose_device(device)
+        embedders = Embedders.load(folder, config, place)
+        files = [folder / f"network-{number}.safetensors" for number in range(config.folds.count)]
+        return cls(config, segmenter, embedders, [_read(file, config, schema, embedders).to(place) for file in files])
+
+
+def blank_network(config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
+    """One to load weights into. Making it leaves the caller's random numbers alone."""
+    with torch.random.fork_rng(devices=[]):
+        return Network(config, embedders.width, range(len(schema.aspects)), len(schema.classes), embedders.tunable)
+
+
+def _read(file: Path, config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
+    return blank_network(config, schema, embedders).restored(read_weights(file), file)
+
+
+@dataclass(frozen=True)
+class _Learner:
+    config: Config
+    schema: AspectSchema
+    inputs: Inputs
+    transformer: Any
+
+    def _order(self, fold: Fold) -> list[int]:
+        aspects = self.schema.aspects
+        if self.config.decoder.order == "correlation" and self.config.network.head == "decoder":
+            return correlation_order(cramers_v(fold.targets[fold.labelled]), aspects)
+        if self.config.decoder.order == "random":
+            return np.random.default_rng(fold.seed).permutation(len(aspects)).tolist()
+        return list(range(len(aspects)))
+
+    def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
+        torch.manual_seed(fold.seed)
+        network = Network(self.config, self.inputs.width, self._order(fold), len(self.schema.classes), self.transformer)
+        network.standardise(*self.inputs.moments(fold.labelled))
+        if isinstance(network.head, PerAspect):
+            network.head.head.prepare(sparse.csr_matrix(fold.labels[fold.labelled] > 0, dtype=np.float32))
+        lesson, checkpoint = AspectLesson(self.inputs, fold, self.config.upsample), folder / "checkpoint.safetensors"
+        curve = Trainer(network.to(choose_device(self.config.device)), lesson).fit(checkpoint, report)
+        write_weights(folder / _WEIGHTS, network.weights())
+        return probabilities(network, self.inputs, fold.held), curve
+
+
+def neural_recipe(schema: AspectSchema, texts: Sequence[str], pretraining: Pretraining) -> Recipe:
+    config, segmenter, embedders = pretraining.config, pretraining.segmenter, pretraining.embedders()
+    inputs = embedders.inputs(segmenter.segment_all(texts), pretraining.cache)
+    device = pretraining.device
+
+    def assemble(folders: Sequence[Path]) -> NeuralModel:
+        networks = [_read(folder / _WEIGHTS, config, schema, embedders).to(device) for folder in folders]
+        return NeuralModel(config, segmenter, embedders, []).with_networks(networks)
+
+    return Recipe(embedders.fingerprint, _Learner(config, schema, inputs, embedders.tunable), assemble)

@@ -1,0 +1,1 @@
+"""Private. The kinds of model for label sets."""

@@ -1,0 +1,129 @@
+"""WSABIE models of label sets, on the linear models' features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from aspectkit.features.labels._ranked import mean_ranking
+from aspectkit.features.labels._schema import LabelSchema
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.features.vectors._terms import Terms, find_terms
+from aspectkit.pipeline.models._model import Fold, Recipe, with_folds
+from aspectkit.pipeline.models._trainer import Trainer
+from aspectkit.pipeline.models.label_sets._lesson import top_labels
+from aspectkit.pipeline.nn._wsabie import SparseBatch, Wsabie
+from aspectkit.pipeline.runtime._sizing import choose_device
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.tasks.label_sets._metrics import rough_scores
+from aspectkit.support._tensors import read_weights, write_weights
+
+_WEIGHTS = "network.safetensors"
+_ROWS_AT_ONCE, _LABELS_AT_ONCE = 128, 1024
+_SHIFT = (
+    3.0  # WARP only orders the labels; this puts most of their scores below even odds, and calibration does the rest
+)
+
+
+def _batch(matrix: Any, device: torch.device, sets: np.ndarray | None = None) -> SparseBatch:
+    starts, columns = (torch.tensor(part, dtype=torch.long, device=device) for part in (matrix.indptr, matrix.indices))
+    values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
+    return SparseBatch(starts, columns, values, None if sets is None else torch.tensor(sets, device=device))
+
+
+@torch.inference_mode()
+def _rank(network: Wsabie, matrix: Any) -> np.ndarray:
+    def score(batch: SparseBatch, labels: torch.Tensor) -> torch.Tensor:
+        return network.scores(batch, labels) - _SHIFT
+
+    count, keep, device = len(network.eval().labels), network.config.labels.keep, network.device
+    parts = (_batch(matrix[n : n + _ROWS_AT_ONCE], device) for n in range(0, matrix.shape[0], _ROWS_AT_ONCE))
+    return np.concatenate([top_labels(partial(score, part), count, _LABELS_AT_ONCE, keep, device) for part in parts])
+
+
+def _read(file: Path, config: Config, terms: Terms, schema: LabelSchema, device: str) -> Wsabie:
+    with torch.random.fork_rng(devices=[]):
+        network = Wsabie(config, len(terms.weights), len(schema.labels), config.wsabie.neighbours)
+    return network.restored(read_weights(file), file).to(choose_device(device))
+
+
+@dataclass(frozen=True)
+class WsabieModel:
+    config: Config
+    segmenter: Segmenter
+    mentions: bool
+    terms: Terms
+    networks: list[Wsabie]
+
+    def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        matrix = self.terms.matrix(find_terms(texts, self.segmenter, self.mentions))
+        return mean_ranking([_rank(network, matrix) for network in self.networks])
+
+    def save(self, folder: Path) -> None:
+        self.terms.save(folder)
+        for number, network in enumerate(self.networks):
+            write_weights(folder / f"network-{number}.safetensors", network.weights())
+
+    @classmethod
+    def load(
+        cls, folder: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str
+    ) -> "WsabieModel":
+        terms, files = Terms.load(folder), [folder / f"network-{n}.safetensors" for n in range(config.folds.count)]
+        return cls(config, segmenter, schema.mentions, terms, [_read(f, config, terms, schema, device) for f in files])
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    matrix: Any
+    fold: Fold
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.ones(self.matrix.shape[0], dtype=int)  # nothing is padded, so any rows can share a batch
+
+    def epoch_rows(self, network: object, averaged: object, epoch: int, rng: np.random.Generator) -> np.ndarray:
+        return self.fold.training
+
+    def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
+        return _batch(self.matrix[rows], device, self.fold.labels[rows])
+
+    def judge(self, network: Wsabie) -> tuple[float, float]:
+        return rough_scores(self.fold.labels[self.fold.held], _rank(network, self.matrix[self.fold.held]))
+
+
+@dataclass(frozen=True)
+class _Learner:
+    config: Config
+    count: int
+    matrix: Any
+
+    def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
+        config, fits = self.config, sorted({0, self.config.wsabie.neighbours})
+        networks: list[Wsabie] = []
+        for number, neighbours in enumerate(fits):
+            torch.manual_seed(fold.seed)
+            network = Wsabie(config, self.matrix.shape[1], self.count, neighbours).to(choose_device(config.device))
+            if networks:
+                network.follow(networks[0])
+            curve = Trainer(network, _Lesson(self.matrix, fold)).fit(
+                folder / f"checkpoint-{number}.safetensors",
+                lambda share, number=number: report((number + share) / len(fits)),  # type: ignore[misc]
+            )
+            networks.append(network)
+        write_weights(folder / _WEIGHTS, network.weights())
+        return _rank(network, self.matrix[fold.held]), curve
+
+
+def wsabie_recipe(schema: LabelSchema, texts: Sequence[str], segmenter: Segmenter, config: Config) -> Recipe:
+    found = find_terms(texts, segmenter, schema.mentions)
+    terms = Terms.of(found, config.linear.ngrams)
+
+    def assemble(folders: Sequence[Path]) -> WsabieModel:
+        networks = [_read(folder / _WEIGHTS, config, terms, schema, config.device) for folder in folders]
+        return WsabieModel(with_folds(config, len(networks)), segmenter, schema.mentions, terms, networks)
+
+    return Recipe("", _Learner(config, len(schema.labels), terms.matrix(found)), assemble)

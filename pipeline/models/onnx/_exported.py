@@ -1,0 +1,100 @@
+"""A neural model on ONNX Runtime. Nothing here imports torch."""
+
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aspectkit.errors import InputError
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.features.text._text import Document
+from aspectkit.features.text._windows import cut_windows
+from aspectkit.features.vectors._batching import length_batches
+from aspectkit.features.vectors._word_vectors import WordVectors
+from aspectkit.pipeline.runtime._workers import cores
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.support._extras import require
+from aspectkit.support._storage import read_record
+
+RECORD, TOKENIZER = "onnx.json", "tokenizer.json"
+
+
+def network_file(folder: Path, fold: int) -> Path:
+    return folder / f"network-{fold}.onnx"
+
+
+def encoder_files(folder: Path, config: Config) -> list[Path]:
+    """A frozen BERT is shared by the folds, and a fine-tuned one differs in each."""
+    count = config.bert.enabled * (config.folds.count if config.bert.tune else 1)
+    return [folder / f"bert-{fold}.onnx" for fold in range(count)]
+
+
+def _session(file: Path) -> Any:
+    runtime = require("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1  # each thread takes whole batches, since one LSTM step is too small to share out
+    options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
+    options.log_severity_level = 4
+    # Without VNNI, signed 8-bit weights can overflow a 16-bit sum; this makes them unsigned on such a CPU.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    try:
+        return runtime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's kinds have no base of their own
+        raise InputError(f"{file}: missing or damaged ({error}).") from None
+
+
+class ExportedModel:
+    def __init__(self, folder: Path, config: Config, segmenter: Segmenter) -> None:
+        self.folder, self.config, self.segmenter = folder, config, segmenter
+        self.window = read_record(folder / RECORD, "onnx")["window"]
+        self.words = WordVectors.load(folder) if config.vectors.enabled else None
+        self.networks = [_session(network_file(folder, fold)) for fold in range(config.folds.count)]
+        self.encoders = [_session(file) for file in encoder_files(folder, config)]
+        if self.encoders:
+            tokenizers = require("tokenizers", "onnx")
+            try:
+                self.tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
+            except Exception as error:  # the only kind that tokenizers raises
+                raise InputError(f"{folder / TOKENIZER}: missing or damaged ({error}).") from None
+
+    def _encode(self, encoder: Any, document: Document) -> np.ndarray:
+        """[words, width]. int8 takes its scale from the whole input, so each window goes alone."""
+        total = np.zeros((len(document.words), encoder.get_outputs()[0].shape[-1]), dtype=np.float32)
+        counts = np.zeros(len(total), dtype=np.float32)
+        for window in cut_windows(document, self.tokenizer, self.window):
+            states, real = encoder.run(None, {"pieces": window.pieces[None].astype(np.int64)})[0][0], window.words >= 0
+            words, starts, pieces = np.unique(window.words[real], return_index=True, return_counts=True)
+            total[words] += np.add.reduceat(states[real], starts)
+            counts[words] += pieces
+        return total / counts.clip(1)[:, None]
+
+    def _batch(self, texts: Sequence[str]) -> np.ndarray:
+        """A network takes a `table` of vectors, and each review as row numbers. Row 0 is zero, and pads."""
+        documents = [self.segmenter.segment(text) for text in texts]
+        lengths = np.array([len(document.words) for document in documents])
+        table, numbers = np.zeros((0, 0), dtype=np.float32), np.zeros(0, dtype=int)
+        if self.words:
+            table, numbers = self.words.number(documents)
+        tables = [table]
+        if self.encoders:  # a word's vector depends on its place, so each place has a row
+            own, numbers = [table[numbers]] if self.words else [], np.arange(lengths.sum())
+            tables = [np.hstack([*own, np.vstack([self._encode(e, d) for d in documents])]) for e in self.encoders]
+        rows = np.zeros((len(texts), max(lengths.max(), 1)), dtype=np.int64)
+        rows[np.arange(rows.shape[1]) < lengths[:, None]] = numbers + 1
+        feeds = [{"table": np.pad(t, ((1, 0), (0, 0))), "rows": rows, "lengths": lengths.clip(1)} for t in tables]
+        return np.mean([net.run(None, feeds[fold % len(feeds)])[0] for fold, net in enumerate(self.networks)], 0)
+
+    def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        batches = length_batches(np.array([len(text) for text in texts]), 256, 2000 if self.encoders else 40_000)[::-1]
+        pool = ThreadPoolExecutor(cores())
+        try:
+            found = list(pool.map(self._batch, ([texts[row] for row in batch] for batch in batches)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return np.concatenate(found)[np.concatenate(batches).argsort()]
+
+    def save(self, folder: Path) -> None:
+        shutil.copytree(self.folder, folder, dirs_exist_ok=True)

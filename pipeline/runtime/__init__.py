@@ -1,0 +1,1 @@
+"""Private. Where work runs: devices, worker processes and clusters."""

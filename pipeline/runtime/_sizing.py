@@ -1,0 +1,52 @@
+"""Fills in the settings that depend on the data and the device."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import torch
+
+from aspectkit.errors import InputError
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._presets import merge, validate
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise InputError(f"device {name!r}: choose auto, cpu, cuda or cuda:N.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device {name}: torch sees no such GPU. Set device=cpu.")
+    return device
+
+
+def is_chinese(texts: Sequence[str]) -> bool:
+    sample = "".join(text[:200] for text in texts[:: len(texts) // 500 + 1])
+    return 4 * len(re.findall("[\u3400-\u9fff]", sample)) > len(re.findall("[a-zA-Z]", sample))
+
+
+def sized(config: Config, rows: int, texts: Sequence[str], label_sets: bool = False) -> Config:
+    """`rows` is how many one network trains on, and `texts` is all the text at hand."""
+    gpu = choose_device(config.device).type == "cuda"
+    batch = config.training.batch or (16 if rows < 20_000 else 32 if rows < 50_000 else 64)
+    steps = math.ceil(rows / batch)
+    size = config.elmo.size or ("small" if gpu else "cpu")
+    tune = config.bert.tune if config.bert.tune is not None else "all" if gpu else 0
+    words = sum(map(len, texts)) / 1.5
+    small = config.network.head == "rbagc" and not gpu
+    english = "sentence-transformers/all-MiniLM-L6-v2" if small else "google-bert/bert-base-uncased"
+    choices = {
+        "training.batch": batch,
+        "training.epochs": min(max(round(config.training.steps / steps), 10 if label_sets else 4), 30),
+        "training.decay_every": max(round(400 / steps), 1),
+        "network.hidden": 256 if gpu else 64,
+        "elmo.size": size,
+        "elmo.epochs": 10 if gpu else min(max(round(200_000 / (words + 1)), 2), 10),
+        "elmo.rate": 4e-3 if size == "cpu" else 1e-3,
+        "bert.model": "google-bert/bert-base-chinese" if is_chinese(texts) else english,
+        "bert.tune": tune,
+        "bert.layers": None if tune else 8,
+    }
+    return validate(merge(choices, config.model_dump(exclude_none=True)))

@@ -1,0 +1,1 @@
+"""Private. Every setting, the presets, and the plan that they add up to."""

@@ -1,0 +1,188 @@
+"""Named systems, and how a preset, a config file and `--set` add up to a plan."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from aspectkit.errors import InputError
+from aspectkit.pipeline.settings._config import Config, Section
+
+Settings = dict[str, Any]
+
+_COMPETITION: Settings = {
+    "text.segmenter": "auto",
+    "elmo.enabled": True,
+    "network": {"head": "decoder", "projection": 300, "hidden": None, "layers": 2},
+    "loss.kind": "pr_auc",
+    "training": {"rate": 2e-3, "steps": 1100, "evaluate_every": 100, "select": "f1", "weight_decay": 0.0},
+    "upsample.enabled": True,
+}
+
+PRESETS: dict[str, Settings] = {
+    "competition": _COMPETITION,
+    "paper": _COMPETITION
+    | {
+        "vectors.enabled": False,
+        "elmo": {"size": "original", "epochs": 10, "batch_words": 2560, "negatives": 8192},
+        "network": {"head": "decoder", "projection": 300, "hidden": 256, "layers": 2, "residual": False},
+        "decoder": {"attention_width": 128, "label_width": 128},
+        "training": {
+            **_COMPETITION["training"],
+            **{"epochs": 12, "batch": 64, "rate": 1e-3, "decay_every": 1, "average": 0.0},
+        },
+    },
+    "linear": {"model": "linear"},
+    "fast": {"folds.merge": True},
+    "bert": {"bert.enabled": True, "training.rate": 1.2e-3, "training.steps": 1150},
+    "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
+    "attentionxml": {"data.prefer": "labels", "network.head": "attentionxml"},
+    "rbagc": {
+        "data.prefer": "labels",
+        "bert.enabled": True,
+        "network.head": "rbagc",
+        "loss.r_drop": 1.0,
+        "training": {"rate": 1.2e-3, "steps": 1150},
+    },
+}
+
+_LABELS: Settings = {"data.prefer": "labels"}
+_NETWORK: Settings = _LABELS | {
+    "text.min_count": 3,
+    "folds.count": 1,
+    "training": {"steps": 2600, "batch": 32, "rate": 4e-3, "select": "f1"},
+}
+_TUNED: Settings = _NETWORK | {"labels.tuned_words": 15_000, "training.average": 0.997}
+_SGM: Settings = _NETWORK | {"network.head": "sgm", "decoder": {"beam": 5, "attention_width": 32, "label_width": 64}}
+_WSABIE: Settings = _LABELS | {
+    "model": "wsabie",
+    "network.dropout": 0.4,
+    "training": {"steps": 600, "batch": 32, "rate": 4e-3, "weight_decay": 1.0, "select": "f1"},
+}
+
+LABEL_PRESETS: dict[str, Settings] = {
+    "linear": {"model": "linear"},
+    "sgm": _SGM,
+    "attentionxml": _TUNED | {"network.head": "attentionxml"},
+    "rbagc": _NETWORK | {"bert.enabled": True, "network.head": "rbagc", "loss.r_drop": 1.0, "training.rate": 2e-3},
+    "wsabie": _WSABIE,
+    "k-wsabie": _WSABIE | {"wsabie.neighbours": 200},
+    "best": {"members": {"attentionxml": {}, "rbagc": {}, "linear": {}}, "folds.count": 1},
+    "chains": _LABELS | {"model": "linear", "linear.chain": True},
+    "textcnn": _TUNED | {"network": {"encoder": "cnn", "head": "pooled"}},
+    "cnn-rnn": _SGM | {"network.encoder": "cnn", "sgm": {"attention": False, "global_embedding": "off"}},
+    "lsan": _TUNED | {"network.head": "lsan"},
+    "magnet": _TUNED | {"network.head": "magnet"},
+}
+# What the presets that are made for aspects stand for on label sets.
+COUNTERPARTS = {"fast": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}
+
+# The members of a blend are fitted on the same rows, so these cannot differ between them.
+_SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`settings` is what the user changed. A preset that is no blend is its own only member."""
+
+    preset: str
+    settings: Settings
+    config: Config
+    members: dict[str, Config]
+    label_sets: bool = False
+
+    def changed(self, settings: Mapping[str, Any]) -> "Plan":
+        return make_plan(self.preset, merge(self.settings, settings), self.label_sets)
+
+    def for_label_sets(self) -> "Plan":
+        return make_plan(COUNTERPARTS.get(self.preset, self.preset), self.settings, True)
+
+    def taught_by(self, teacher: Path) -> "Plan":
+        """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
+        student = {"folds.count": 1, "training.steps": 5000, "network.dropout": 0.05}
+        return make_plan(self.preset, merge(student, self.settings, {"distil.teacher": str(teacher)}))
+
+
+def merge(*layers: Mapping[str, Any]) -> Settings:
+    """Later layers win. A dotted key stands for nested tables."""
+    result: Settings = {}
+    for layer in layers:
+        for key, value in layer.items():
+            head, dot, rest = key.partition(".")
+            if dot:
+                value = {rest: value}
+            if isinstance(value, Mapping) and head != "classes":  # whose keys are label words, such as 0.5
+                value = merge(result[head] if isinstance(result.get(head), dict) else {}, value)
+            result[head] = value
+    return result
+
+
+def make_plan(preset: str, settings: Mapping[str, Any] | None = None, label_sets: bool = False) -> Plan:
+    settings = merge(settings or {})
+    base = _preset(preset, label_sets)
+    if isinstance(settings.get("members"), dict):  # `members.NAME = false` takes one out
+        members = merge(base.get("members", {}), settings["members"])
+        config = validate(merge(base, settings) | {"members": {k: v for k, v in members.items() if v is not False}})
+    else:
+        config = validate(merge(base, settings))
+    common = {key: value for key, value in settings.items() if key != "members"}
+    members = {}
+    for name, own in config.members.items():
+        if clash := [key for key in _SHARED if key in own or (key == "members" and key in _preset(name, label_sets))]:
+            raise InputError(f"members.{name}: the members of a blend share `{clash[0]}`, so one cannot set it.")
+        members[name] = validate(merge(_preset(name, label_sets), common, own, {"folds.count": config.folds.count}))
+    return Plan(preset, settings, config, members or {preset: config}, label_sets)
+
+
+def read_plan(preset: str | None, default: str, file: Path | None, assignments: Sequence[str]) -> Plan:
+    """From the command line. A config file may name its preset, and `--preset` wins over that."""
+    settings = read_toml(file) if file else {}
+    named = settings.pop("preset", default)
+    return make_plan(preset or str(named), merge(settings, *map(_assignment, assignments)))
+
+
+def read_toml(file: Path) -> Settings:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file}: not a readable TOML file ({error}).") from None
+
+
+def _assignment(text: str) -> Settings:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set {text}: write it as key=value, such as training.epochs=5.")
+    try:
+        return {key: tomllib.loads(f"value = {value}")["value"]}
+    except tomllib.TOMLDecodeError:
+        return {key: value}
+
+
+def _preset(name: str, label_sets: bool) -> Settings:
+    """A name means what suits the data. Until they are read, it is taken to be for aspects if it can be."""
+    if name not in (every := PRESETS | LABEL_PRESETS):
+        raise InputError(f"there is no preset {name!r}. The presets are {', '.join(every)}.")
+    return merge(LABEL_PRESETS[COUNTERPARTS.get(name, name)] if label_sets else PRESETS.get(name, every[name]))
+
+
+def validate(settings: Settings) -> Config:
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+    path = [str(part) for part in error["loc"]]
+    section = getattr(Config(), path[0], None)
+    key = ".".join(path[:2] if isinstance(section, Section) else path[:1])
+    if error["type"] != "extra_forbidden":
+        raise InputError(f"setting {key} = {error['input']!r}: {error['msg'].lower()}.")
+    valid = list(type(section).model_fields if isinstance(section, Section) else Config.model_fields)
+    every = [
+        f"{name}.{field}" for name, part in Config() if isinstance(part, Section) for field in type(part).model_fields
+    ]
+    close = [name for name in every if name.endswith(f".{key}")] or difflib.get_close_matches(key, every, 1, 0.8)
+    hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    raise InputError(f"there is no setting {key}.{hint} The keys at that level are {', '.join(valid)}.")

@@ -1,0 +1,164 @@
+"""A system as a folder: `manifest.json`, and a folder under `members` for each member. See docs/formats.md."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aspectkit.errors import InputError
+from aspectkit.features.labels._schema import AspectSchema, LabelSchema
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.models._model import Model
+from aspectkit.pipeline.models.onnx._exported import RECORD, ExportedModel
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._presets import validate
+from aspectkit.pipeline.system._label_system import LabelSystem
+from aspectkit.pipeline.system._system import System
+from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, HeldOut
+from aspectkit.pipeline.tasks.aspects._decision import Decision
+from aspectkit.pipeline.tasks.label_sets._decision import LabelDecision
+from aspectkit.support._storage import digest_files, new_folder, read_record, refuse_foreign_folder, write_record
+
+MANIFEST = "manifest.json"
+AnySystem = System | LabelSystem
+
+
+def refuse_replacing(folder: Path) -> None:
+    """Only an earlier model, with nothing of the user's beside it, may be replaced by a new one."""
+    if is_model := (folder / MANIFEST).is_file():
+        read_record(folder / MANIFEST, "model")
+    refuse_foreign_folder(folder, "a saved model", *(MANIFEST, "members", ARRAYS, DIAGNOSTICS) * is_model)
+
+
+def save_model(folder: Path, system: AnySystem, held: HeldOut, diagnostics: dict[str, Any]) -> None:
+    refuse_replacing(folder)
+    with new_folder(folder) as draft:
+        _write_system(system, draft)
+        held.save(draft)
+        write_record(draft / DIAGNOSTICS, "diagnostics", diagnostics)
+
+
+def _write_system(system: AnySystem, folder: Path) -> None:
+    members = []
+    for name, member in system.members.items():
+        place = folder / "members" / name
+        place.mkdir(parents=True)
+        member.save(place)
+        config = member.config.model_dump(mode="json", exclude={"cluster": True, "folds": {"minutes"}})
+        members.append({"name": name, "segmenter": member.segmenter.save(place), "config": config})
+    manifest = {
+        "preset": system.preset,
+        "schema": system.schema.to_json(),
+        "text_column": system.text_column,
+        "members": members,
+        "decision": system.decision.to_json(),
+    }
+    write_record(folder / MANIFEST, "model", manifest)
+
+
+def find_model(path: Path) -> Path:
+    """A model's folder, or the output folder of `run`, which holds one."""
+    for folder in (path, path / "model", path / "cv_folds" / "model"):
+        if (folder / MANIFEST).is_file():
+            return folder
+    raise InputError(f"{path}: not a saved model (no {MANIFEST}). Make one with `aspectkit train` or `aspectkit run`.")
+
+
+def read_aspect_system(path: Path, device: str, purpose: str) -> System:
+    if isinstance(system := read_system(path, device), LabelSystem):
+        raise InputError(f"{path}: this model gives label sets, and {purpose} is for models of aspects.")
+    return system
+
+
+def read_system(path: Path, device: str = "auto") -> AnySystem:
+    folder = find_model(path)
+    root = folder.resolve()
+    for entry in folder.rglob("*"):
+        if entry.is_symlink() and not entry.resolve().is_relative_to(root):
+            raise InputError(f"{entry}: a link that leads out of the model's folder, which is never followed.")
+    manifest = read_record(folder / MANIFEST, "model")
+    try:
+        schema = _schema(manifest)
+        members = {entry["name"]: _read_member(folder, entry, schema, device) for entry in manifest["members"]}
+        if isinstance(schema, LabelSchema):
+            rule = LabelDecision.from_json(manifest["decision"], schema)
+            if len(rule.weights) != 2 * len(members) or {len(rule.biases), len(rule.rules.counts)} != {
+                len(schema.labels)
+            }:
+                raise ValueError("the decision rule does not fit the schema")
+            return LabelSystem(manifest["preset"], schema, manifest["text_column"], members, rule)
+        decision = Decision.from_json(manifest["decision"])
+        if decision.weights.shape != (len(members), len(schema.aspects)) or decision.offsets.shape != schema.shape:
+            raise ValueError("the decision rule does not fit the schema")
+        return System(manifest["preset"], schema, manifest["text_column"], members, decision)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AssertionError, RuntimeError) as error:
+        raise InputError(f"{folder}: the model is damaged ({type(error).__name__}: {error}).") from None
+
+
+class Portable:
+    """A saved system that goes to another process as its path, and is opened there once."""
+
+    def __init__(self, system: AnySystem, folder: Path, device: str) -> None:
+        self.fingerprint = digest_files([folder / MANIFEST])
+        self._system, self._folder, self._device = system, folder.resolve(), device
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_system": None}
+
+    @property
+    def system(self) -> AnySystem:
+        return self._system or _opened(self._folder, self._device, self.fingerprint)
+
+    def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        return self.system.decision.labels(self.system.probabilities(texts, cache))
+
+
+@lru_cache(maxsize=1)
+def _opened(folder: Path, device: str, fingerprint: str) -> AnySystem:
+    return read_system(folder, device)
+
+
+def _schema(manifest: dict[str, Any]) -> AspectSchema | LabelSchema:
+    return (LabelSchema if manifest["schema"]["kind"] == "labels" else AspectSchema).from_json(manifest["schema"])
+
+
+def read_schema(path: Path) -> AspectSchema | LabelSchema:
+    return _schema(read_record(find_model(path) / MANIFEST, "model"))
+
+
+def _read_label_member(place: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str) -> Model:
+    if config.model == "linear":
+        from aspectkit.pipeline.models.label_sets._linear import LabelLinearModel
+
+        return LabelLinearModel.load(place, config, segmenter, schema)
+    if config.model == "wsabie":
+        from aspectkit.pipeline.models.label_sets._wsabie import WsabieModel
+
+        return WsabieModel.load(place, config, segmenter, schema, device)
+    from aspectkit.pipeline.models.label_sets._neural import LabelNeuralModel
+
+    return LabelNeuralModel.load(place, config, segmenter, device)
+
+
+def _read_member(folder: Path, entry: dict[str, Any], schema: AspectSchema | LabelSchema, device: str) -> Model:
+    if not re.fullmatch(r"[\w-]+", entry["name"]):
+        raise ValueError(f"a member is named {entry['name']!r}")
+    place, config = folder / "members" / entry["name"], validate(entry["config"])
+    segmenter = Segmenter.load(place, entry["segmenter"])
+    if (place / RECORD).is_file():
+        return ExportedModel(place, config, segmenter)
+    # Imported here, so that only a model that needs torch waits for it.
+    if isinstance(schema, LabelSchema):
+        return _read_label_member(place, config, segmenter, schema, device)
+    if config.model == "linear":
+        from aspectkit.pipeline.models.aspects._linear import LinearModel
+
+        return LinearModel.load(place, config, segmenter)
+    from aspectkit.pipeline.models.aspects._neural import NeuralModel
+
+    return NeuralModel.load(place, config, segmenter, schema, device)

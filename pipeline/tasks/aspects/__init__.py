@@ -1,0 +1,1 @@
+"""Private. A class for each aspect."""

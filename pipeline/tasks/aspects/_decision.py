@@ -1,0 +1,138 @@
+"""From the members' probabilities to calibrated ones, and from those to labels. All is fitted on held-out rows.
+
+`scores` is always [members, N, A, C].
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from aspectkit.features.labels._schema import ABSENT, UNKNOWN
+from aspectkit.features.labels._statistics import one_hot, priors
+
+_FLOOR = 1e-6
+_MOST_ROWS = 30_000
+# Gaussian priors, as precisions: on an aspect's weights straying from the common ones, and on the biases.
+_ASPECT_SHRINKAGE, _BIAS_SHRINKAGE = 100.0, 4.0
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`weights` [members, A] and `biases` [A, C] blend and calibrate. `offsets` [A, C] serve F1 and touch only labels.
+
+    `possible` [A, C] is false for a class that an aspect never had in training.
+    """
+
+    weights: np.ndarray
+    biases: np.ndarray
+    offsets: np.ndarray
+    possible: np.ndarray
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        logits = np.einsum("ma,mnac->nac", self.weights, np.log(scores.clip(_FLOOR))) + self.biases
+        return np.exp(log_softmax(np.where(self.possible, logits, -np.inf), -1))
+
+    def labels(self, probabilities: np.ndarray) -> np.ndarray:
+        return (probabilities * np.exp(self.offsets)).argmax(-1)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: array.tolist() for name, array in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> "Decision":
+        return cls(*(np.array(entry[name]) for name in ("weights", "biases", "offsets", "possible")))
+
+
+def possible_classes(labels: np.ndarray, classes: int) -> np.ndarray:
+    seen = one_hot(labels, classes).sum(0) > 0
+    seen[~seen.any(-1), ABSENT] = True
+    return seen
+
+
+def _calibrate(scores: np.ndarray, targets: np.ndarray, possible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A product of the members' probabilities, each to a power, by maximum likelihood. The problem is convex."""
+    from scipy.optimize import minimize
+
+    members, _, aspects, classes = scores.shape
+    logs = np.log(scores.clip(_FLOOR), dtype=np.float64).transpose(2, 0, 3, 1)  # [A, members, C, N]
+    logs = np.ascontiguousarray(logs).reshape(aspects, members, -1)
+    gold = np.ascontiguousarray(targets.transpose(1, 2, 0), dtype=np.float64)  # [A, C, N]
+    known, barred = gold.sum(1, keepdims=True), np.where(possible, 0, -1e4)
+
+    def unpack(flat: np.ndarray) -> list[np.ndarray]:
+        common, own, biases = np.split(flat, [members, members * (1 + aspects)])
+        return [common / aspects**0.5, own.reshape(aspects, members), biases.reshape(aspects, classes)]
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        common, own, biases = unpack(flat)
+        logits = ((common + own)[:, None] @ logs).reshape(gold.shape) + (biases + barred)[..., None]
+        logits = log_softmax(logits, 1)
+        errors = known * np.exp(logits) - gold
+        by_weight = (logs @ errors.reshape(aspects, -1, 1))[..., 0]
+        stray = common - 1 / members
+        penalty = stray @ stray + _ASPECT_SHRINKAGE * (own**2).sum() + _BIAS_SHRINKAGE * (biases**2).sum()
+        gradients = (
+            (by_weight.sum(0) + stray) / aspects**0.5,
+            by_weight + _ASPECT_SHRINKAGE * own,
+            errors.sum(-1) + _BIAS_SHRINKAGE * biases,
+        )
+        return penalty / 2 - (gold * logits).sum(), np.concatenate([part.ravel() for part in gradients])
+
+    start = np.zeros(members * (1 + aspects) + aspects * classes)
+    start[:members] = aspects**0.5 / members
+    bounds = [(0, None)] * members + [(None, None)] * (len(start) - members)
+    result = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
+    common, own, biases = unpack(result.x)
+    return (common + own).T, biases
+
+
+def _fit_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Offsets that raise the expected macro-F1.
+
+    A search on the labels themselves chases the handful of rows that a rare class has. So each row counts as its
+    calibrated probabilities, and the result is shrunk halfway to a rule with nothing to fit: half the log prior.
+    """
+    known = targets.sum(-1, keepdims=True)
+    expected = probabilities * known
+    default = -0.5 * np.log(priors(targets))
+    steps = np.linspace(-1.5, 1.5, 31)
+    logs, offsets = np.log(probabilities.clip(1e-30)), default.copy()
+    classes = logs.shape[-1]
+    support = expected.sum(0) + 1e-9
+
+    def merit(trial: np.ndarray) -> np.ndarray:
+        chosen = one_hot((logs + trial).argmax(-1), classes) * known
+        return (2 * (chosen * expected).sum(0) / (chosen.sum(0) + support)).mean(-1)
+
+    for label in [*range(classes)] * 2:
+        trials = np.repeat(offsets[None], len(steps), 0)
+        trials[:, :, label] = default[:, label] + steps[:, None]
+        merits = np.stack([merit(trial) for trial in trials]) - 1e-4 * np.abs(steps)[:, None]
+        offsets[:, label] = default[:, label] + steps[merits.argmax(0)]
+    offsets = (offsets + default) / 2
+    return offsets - offsets[:, :1]
+
+
+def fit_decision(scores: np.ndarray, labels: np.ndarray, possible: np.ndarray, offsets: bool) -> Decision:
+    kept = slice(None, None, len(labels) // _MOST_ROWS + 1)
+    scores, targets = scores[:, kept], one_hot(labels[kept], scores.shape[-1])
+    weights, biases = _calibrate(scores, targets, possible)
+    decision = Decision(weights, biases, np.zeros_like(biases), possible)
+    if not offsets:
+        return decision
+    return Decision(weights, biases, _fit_offsets(decision.probabilities(scores), targets), possible)
+
+
+def cross_fit(
+    scores: np.ndarray, labels: np.ndarray, parts: np.ndarray, possible: np.ndarray, offsets: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Probabilities and labels for each part of the rows, from a decision fitted on the other parts."""
+    probabilities, predicted = np.zeros(scores.shape[1:]), np.full(labels.shape, UNKNOWN)
+    for part in np.unique(parts):
+        own = parts == part
+        decision = fit_decision(scores[:, ~own], labels[~own], possible, offsets)
+        probabilities[own] = decision.probabilities(scores[:, own])
+        predicted[own] = decision.labels(probabilities[own])
+    return probabilities, predicted

@@ -1,0 +1,1 @@
+"""Private. A set of labels for each text."""

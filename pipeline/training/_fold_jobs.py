@@ -1,0 +1,131 @@
+"""Runs the folds of one model side by side, and skips those that are finished."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_EXCEPTION, Executor, wait
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+
+from aspectkit.pipeline.models._model import Fold, Learner
+from aspectkit.pipeline.runtime._cluster import Cluster
+from aspectkit.pipeline.runtime._sizing import choose_device
+from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.support._console import note, progress
+from aspectkit.support._storage import read_arrays, read_record, write_arrays, write_record
+
+_RECORD, _SCORES, _PROGRESS = "fold.json", "held_out.npz", ".progress"
+Job = tuple[Fold, Path]
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    folder: Path
+    scores: np.ndarray  # of the held-out rows
+    curve: list[Any]
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def run_folds(
+    learner: Learner, folds: Mapping[int, Fold], root: Path, config: Config, deadline: float
+) -> dict[int, FoldResult]:
+    """The finished folds by number. Past the deadline, the others stop as soon as there is one."""
+    every = {number: (fold, root / f"fold-{number}") for number, fold in folds.items()}
+    pending = [job for job in every.values() if not _finished(*job)]
+    if len(pending) < len(folds):
+        note(f"{root.name}: {len(folds) - len(pending)} of {len(folds)} folds are already finished")
+    if pending:
+        root.mkdir(parents=True, exist_ok=True)
+        with suppress(_OutOfTime), progress(f"{root.name}, {len(pending)} fold(s)", len(pending)) as show:
+
+            def report(done: float) -> None:
+                if time.monotonic() > deadline and any(_finished(*job) for job in every.values()):
+                    raise _OutOfTime
+                show(done)
+
+            _fit_all(learner, pending, config, report)
+    return {
+        number: FoldResult(place, read_arrays(place / _SCORES)["scores"], read_record(place / _RECORD, "fold")["curve"])
+        for number, (fold, place) in every.items()
+        if _finished(fold, place)
+    }
+
+
+def _finished(fold: Fold, folder: Path) -> bool:
+    return (folder / _RECORD).is_file() and read_record(folder / _RECORD, "fold")["key"] == fold.key
+
+
+def _fit(learner: Learner, fold: Fold, folder: Path, report: Callable[[float], None]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _RECORD).unlink(missing_ok=True)
+    scores, curve = learner.fit(fold, folder, report)
+    write_arrays(folder / _SCORES, rows=fold.held, scores=scores)
+    write_record(folder / _RECORD, "fold", {"key": fold.key, "curve": curve})
+    for checkpoint in folder.glob("checkpoint*.safetensors"):
+        checkpoint.unlink()
+
+
+def _default_jobs(folds: int, device: torch.device) -> int:
+    """One a GPU or a core; or one more where that saves a last round with idle cores, as with five folds on two."""
+    if device.type == "cuda":
+        return torch.cuda.device_count() if device.index is None else 1
+    return (count := cores()) + (folds % count == 1 and count > 1)
+
+
+def _fit_all(learner: Learner, pending: list[Job], config: Config, report: Callable[[float], None]) -> None:
+    # The last digits of a result depend on the number of threads, so that must not depend on how many folds are left.
+    count, device, root = config.folds.count, choose_device(config.device), pending[0][1].parent
+    gpu = device.type == "cuda" and config.model != "linear"
+    if config.cluster:
+        with Cluster(config.cluster, root, min(config.jobs or count, count), gpu) as cluster:
+            _side_by_side(cluster, learner, pending, 0, report)
+    elif (jobs := min(config.jobs or _default_jobs(count, device), count)) > 1:
+        with LocalWorkers(jobs, max(1, torch.get_num_threads() // jobs)) as pool:
+            _side_by_side(pool, learner, pending, jobs if gpu and device.index is None else 0, report)
+    else:
+        for done, (fold, folder) in enumerate(pending):
+            _fit(learner, fold, folder, lambda share, done=done: report(done + share))  # type: ignore[misc]
+
+
+def _side_by_side(
+    pool: Executor, learner: Learner, pending: list[Job], gpu_slots: int, report: Callable[[float], None]
+) -> None:
+    # Each worker writes the share that it has done into its own cell of this file.
+    board = pending[0][1].parent / _PROGRESS
+    board.write_bytes(np.zeros(len(pending)).tobytes())
+    try:
+        waiting = {pool.submit(_work, learner, *job, board, cell, gpu_slots) for cell, job in enumerate(pending)}
+        while waiting:
+            report(float(np.fromfile(board).sum()))
+            finished, waiting = wait(waiting, timeout=1, return_when=FIRST_EXCEPTION)
+            for future in finished:
+                future.result()
+    finally:
+        board.unlink(missing_ok=True)
+
+
+def _work(learner: Learner, fold: Fold, folder: Path, board: Path, cell: int, gpu_slots: int) -> None:
+    shares = np.memmap(board, dtype=np.float64, mode="r+")
+    with _free_gpu(folder.parent, gpu_slots):
+        _fit(learner, fold, folder, lambda share: shares.__setitem__(cell, share))
+
+
+@contextmanager
+def _free_gpu(folder: Path, slots: int) -> Iterator[None]:
+    """Take the first of `slots` places that no other worker holds, and make its GPU this process's own."""
+    with ExitStack() as held:
+        for slot in range(slots):
+            with suppress(Timeout):
+                held.enter_context(FileLock(folder / f".gpu-{slot}.lock", timeout=0))
+                torch.cuda.set_device(slot % torch.cuda.device_count())
+                break
+        yield

@@ -1,0 +1,1 @@
+"""Private. What every layer needs: notes, extras, whole files and threads."""

@@ -1,0 +1,108 @@
+"""Exported models. That each kind scores as its source is in test_models.py."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from support import TINY, cli, options, refusal
+
+import aspectkit
+from aspectkit.pipeline.models.onnx._exported import _session
+from aspectkit.pipeline.models.onnx._writing import write_transformer
+
+WITHOUT_TORCH = """
+import sys
+class Missing:
+    def find_spec(self, name, *_):
+        if name in ("torch", "transformers", "gensim", "sklearn", "pandas", "onnx"):
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Missing())
+from aspectkit.pipeline.cli._main import main
+main()
+"""
+
+
+@pytest.fixture(scope="module")
+def pair(planted, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    cli("train", planted / "train.csv", "--out", folder / "source", *options(TINY | {"network.layers": 2}))
+    cli("export", folder / "source", "--out", folder / "exported")
+    return folder / "source", folder / "exported"
+
+
+def test_a_fast_model_gives_the_same_file_without_torch(pair, planted, tmp_path):
+    cli("predict", pair[0], planted / "new.csv", "--out", tmp_path / "a.csv")
+    arguments = ["predict", pair[1], planted / "new.csv", "--out", tmp_path / "b.csv"]
+    subprocess.run([sys.executable, "-c", WITHOUT_TORCH, *arguments], check=True)
+    assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
+
+
+def test_worker_processes_write_the_same_file(pair, planted, tmp_path, monkeypatch):
+    predict = ["predict", pair[1], planted / "new.csv", "--probabilities", "--evidence", "--out"]
+    monkeypatch.setattr("aspectkit.features.tables._columns._PART_ROWS", 30)
+    cli(*predict, tmp_path / "here.csv")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr("aspectkit.pipeline.commands._predict._ROWS_A_WORKER", 50)
+    monkeypatch.setattr("aspectkit.pipeline.commands._predict._compute", None)  # in this process alone
+    cli(*predict, tmp_path / "there.csv")
+    assert (tmp_path / "here.csv").read_bytes() == (tmp_path / "there.csv").read_bytes()
+
+
+def test_an_export_reports_and_blends_like_any_model(pair, model, tmp_path):
+    cli("report", pair[1], "--out", tmp_path / "r.html")
+    cli("blend", pair[1], model, "--out", tmp_path / "blend")
+    assert aspectkit.load(tmp_path / "blend").predict("菜很难吃")["口味"][0] == "差评"
+
+
+def test_bert_in_int8_is_near_its_source_and_owes_nothing_to_other_reviews(planted, tiny_bert, tmp_path):
+    settings = TINY | {"bert.model": str(tiny_bert), "bert.int8": False, "folds.count": 1}
+    source = aspectkit.fit(planted / "train.csv", preset="bert", settings=settings)
+    source.save(tmp_path / "a")
+    cli("export", tmp_path / "a", "--out", tmp_path / "b")
+    graph = onnx.load(tmp_path / "b" / "members" / "bert" / "bert-0.onnx").graph
+    assert "DynamicQuantizeMatMul" in {node.op_type for node in graph.node}
+    texts, exported = ["菜很好吃。店员冷漠。", "价钱昂贵" * 40], aspectkit.load(tmp_path / "b")
+    np.testing.assert_allclose(exported.predict_proba(texts), source.predict_proba(texts), atol=0.02)
+    np.testing.assert_allclose(exported.predict_proba(texts)[:1], exported.predict_proba(texts[0]), atol=1e-5)
+
+
+def test_int8_keeps_the_small_channels_beside_a_huge_one(tmp_path):
+    from transformers import BertConfig, BertModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 256}
+    bert, pieces = (
+        BertModel(BertConfig(vocab_size=50, initializer_range=0.2, **sizes)).eval(),
+        torch.randint(50, (2, 1, 20)),
+    )
+    with torch.no_grad():
+        norm, wide = bert.encoder.layer[0].attention.output.LayerNorm, bert.encoder.layer[0].intermediate.dense
+        norm.bias[0], wide.weight[:, 0] = 300, 0
+        bert.encoder.layer[0].output.dense.bias[0] = -300
+        expected = bert(pieces[1]).last_hidden_state.numpy()
+    write_transformer(bert, tmp_path / "bert.onnx", [pieces[0].numpy()])
+    found = _session(tmp_path / "bert.onnx").run(None, {"pieces": pieces[1].numpy()})[0]
+    assert np.abs(found - expected).mean() < 0.08
+
+
+def test_nothing_is_exported_over_its_source_or_twice(pair, tmp_path):
+    assert "would be lost" in refusal("export", pair[0], "--out", pair[0])
+    assert "has been exported" in refusal("export", pair[1], "--out", tmp_path / "again")
+
+
+def test_a_network_that_is_damaged_or_reaches_outside_its_folder_is_refused(pair, tmp_path):
+    folder = shutil.copytree(pair[1], tmp_path / "m")
+    file = folder / "members" / "fast" / "network-0.onnx"
+    network = onnx.load(file)
+    weights = max(network.graph.initializer, key=lambda tensor: len(tensor.raw_data))
+    (tmp_path / "outside").write_bytes(weights.raw_data)
+    onnx.external_data_helper.set_external_data(weights, "../../../outside")
+    weights.ClearField("raw_data")
+    for content in (network.SerializeToString(), file.read_bytes()[:-100]):
+        file.write_bytes(content)
+        with pytest.raises(aspectkit.InputError, match=r"network-0\.onnx: missing or damaged"):
+            aspectkit.load(folder)

@@ -1,0 +1,233 @@
+"""One suite that every kind of model passes."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from support import TINY, cli, options, refusal, shared, write_csv
+
+import aspectkit
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.models._trainer import Trainer
+from aspectkit.pipeline.nn._network import Network
+from aspectkit.pipeline.nn._transformer import Transformer
+
+LEARNS = TINY | {
+    "folds.count": 1,
+    "training.epochs": 14,
+    "training.rate": 0.01,
+    "training.batch": 8,
+    "network.dropout": 0.05,
+}
+ONLY_BERT = {"vectors.enabled": False, "bert.window": 12}
+KINDS = {
+    "linear": ("linear", {}),
+    "fast": ("fast", {}),
+    "competition": ("competition", {"training.rate": 0.005, "training.epochs": 20, "elmo.max_steps": 40}),
+    "frozen bert": ("bert", ONLY_BERT),
+    "top layer of bert": (
+        "bert",
+        ONLY_BERT | {"bert.tune": 1, "network.head": "decoder", "upsample.enabled": True, "upsample.rare": 0.4},
+    ),
+    "attentionxml": ("attentionxml", {}),
+    "rbagc": ("rbagc", ONLY_BERT | {"vectors.enabled": True}),
+    "all of bert": ("bert", {"bert.tune": "all"}),
+}
+TEXTS = ["菜很好吃。店员冷漠。", "", "价钱昂贵", "😊", "　", "第一位客人。" * 30]
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def fitted(request, planted, tiny_bert):
+    preset, settings = KINDS[request.param]
+    return aspectkit.fit(
+        planted / "train.csv", preset=preset, settings=LEARNS | settings | {"bert.model": str(tiny_bert)}
+    )
+
+
+def test_it_learns_the_planted_task(fitted, planted):
+    test = pd.read_csv(planted / "test.csv")
+    assert (fitted.predict(test) == test[list(fitted.aspects)]).to_numpy().mean() > 0.9
+
+
+def test_a_moved_model_scores_the_same(fitted, tmp_path):
+    fitted.save(tmp_path / "a")
+    shutil.move(tmp_path / "a", tmp_path / "b")
+    np.testing.assert_allclose(
+        aspectkit.load(tmp_path / "b").predict_proba(TEXTS), fitted.predict_proba(TEXTS), atol=1e-6
+    )
+
+
+def test_a_review_scores_alone_as_in_any_batch(fitted):
+    together = fitted.predict_proba(TEXTS).to_numpy()
+    assert np.isfinite(together).all()
+    np.testing.assert_allclose(fitted.predict_proba(TEXTS[::-1])[::-1], together, atol=2e-4)
+    np.testing.assert_allclose(np.vstack([fitted.predict_proba(text) for text in TEXTS]), together, atol=2e-4)
+
+
+def test_empty_text_mentions_nothing(fitted):
+    assert (fitted.predict(["", "　", None, '""']) == "未提及").all(axis=None)
+    assert fitted.predict([]).shape == (0, 3)
+
+
+def test_traditional_characters_score_as_simplified(fitted):
+    assert np.array_equal(fitted.predict_proba("店員熱情，第１批"), fitted.predict_proba("店员热情，第1批"))
+
+
+def test_the_end_of_a_long_review_counts(fitted):
+    good, bad = (
+        fitted.predict_proba("第一位客人。" * 400 + end)["口味", "差评"][0] for end in ("菜很好吃。", "菜很难吃。")
+    )
+    assert bad > good
+
+
+def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
+    fitted.save(tmp_path / "a")
+    if fitted._system.preset in ("linear", "competition"):
+        assert "nothing to export" in refusal("export", tmp_path / "a", "--out", tmp_path / "b")
+        return
+    cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
+    shutil.rmtree(tmp_path / "a")
+    exported, expected = aspectkit.load(tmp_path / "b"), fitted.predict_proba(TEXTS)
+    tolerance = 0.1 if fitted._system.preset in ("bert", "rbagc") else 1e-5  # a frozen encoder was trained in int8
+    np.testing.assert_allclose(exported.predict_proba(TEXTS), expected, atol=tolerance)
+    alone = np.vstack([exported.predict_proba(text) for text in TEXTS])
+    np.testing.assert_allclose(alone, exported.predict_proba(TEXTS), atol=1e-5)
+
+
+def test_windows_cover_every_word_and_fit_the_encoder(tiny_bert):
+    bert = Transformer(str(tiny_bert), None, 10, False, torch.device("cpu"))
+    document = Segmenter("jieba").segment("菜很好吃。店员热情。味道很棒。" + "客人" * 20)
+    windows = bert.windows(document)
+    assert bert.tokenizer.decode(windows[0].pieces).replace(" ", "") == "[CLS]菜很好吃。店员热情。[SEP]"
+    assert max(len(window.pieces) for window in windows) == 12
+    assert set(np.concatenate([window.words for window in windows])) == {-1, *range(len(document.words))}
+
+
+def test_only_the_top_layers_are_tuned_and_stored_for_each_fold(planted, tiny_bert, tmp_path):
+    from safetensors.numpy import load_file
+
+    settings = TINY | {"bert.model": str(tiny_bert), "bert.tune": 1, "training.max_steps": 5}
+    aspectkit.fit(planted / "train.csv", preset="bert", settings=settings).save(tmp_path / "m")
+    weights = load_file(tmp_path / "m" / "members" / "bert" / "network-0.safetensors")
+    assert {name.split(".")[3] for name in weights if name.startswith("transformer.")} == {"1"}
+    name = "encoder.layer.1.output.dense.weight"
+    assert not np.array_equal(weights[f"transformer.{name}"], load_file(tiny_bert / "model.safetensors")[name])
+
+
+def test_a_seed_repeats_and_an_interrupted_fold_goes_on(planted, tmp_path, monkeypatch):
+    def train(name, code=0, **more):
+        settings = TINY | {"folds.count": 1, "training.epochs": 4, "upsample.rare": 0.4} | more
+        cli(
+            "train",
+            planted / "train.csv",
+            "--out",
+            tmp_path / name,
+            "--preset",
+            "competition",
+            *options(settings),
+            code=code,
+        )
+        return code or aspectkit.load(tmp_path / name).predict_proba(TEXTS).to_numpy()
+
+    whole, step, steps = train("whole"), Trainer._step, []
+    assert not np.array_equal(train("other", seed=1), whole)
+
+    def stumble(self, *arguments):
+        steps.append(self.state.epoch)
+        if steps.count(2) == 2 and steps[-1] == 2:
+            raise KeyboardInterrupt
+        return step(self, *arguments)
+
+    monkeypatch.setattr(Trainer, "_step", stumble)
+    train("cut", code=130)
+    done = len(steps)
+    assert np.array_equal(train("cut"), whole)
+    assert steps[done] == 2
+
+
+def test_a_loss_that_is_not_finite_stops_with_a_message_and_the_last_checkpoint(planted, tmp_path, monkeypatch):
+    loss, factors = Network.loss, iter([*[1] * 6, float("nan")])
+    monkeypatch.setattr(Network, "loss", lambda self, batch: loss(self, batch) * next(factors, 1))
+    train = ["train", planted / "train.csv", "--out", tmp_path / "m", *options(TINY)]
+    assert "not finite at step 7" in cli(*train, code=1).err
+    assert not (tmp_path / "m").exists()
+    assert list(tmp_path.glob(".m.work/fast/fold-0/checkpoint.safetensors"))
+    cli(*train)
+    assert np.isfinite(aspectkit.load(tmp_path / "m").predict_proba(TEXTS)).all(axis=None)
+
+
+def test_a_student_learns_from_its_teacher_what_its_labels_lack(model, planted, tmp_path):
+    few = tmp_path / "few.csv"
+    pd.read_csv(planted / "train.csv").head(12).to_csv(few, index=False)
+    test, train = (
+        pd.read_csv(planted / "test.csv"),
+        ["train", few, "--unlabelled", planted / "new.csv", *options(LEARNS)],
+    )
+    cli(*train, "--out", tmp_path / "alone")
+    cli(*train, "--out", tmp_path / "taught", "--teacher", model)
+    alone, taught = (aspectkit.load(tmp_path / name).predict(test) == test.iloc[:, 4:] for name in ("alone", "taught"))
+    assert taught.to_numpy().mean() > max(0.85, alone.to_numpy().mean())
+    assert "--unlabelled" in refusal("train", few, "--out", tmp_path / "none", "--teacher", model, *options(TINY))
+
+
+def test_merged_folds_are_one_network_nearer_their_mean_than_the_first_is(planted, tmp_path):
+    half_trained = LEARNS | {"folds.count": 3, "training.epochs": 5}  # or the folds would all agree
+    run = ["run", planted, "--preset", "fast", "--out", tmp_path, *options(half_trained)]
+    texts = pd.read_csv(planted / "new.csv")["评论"].tolist()
+    cli(*run, "--set", "folds.merge=false")
+    folds = aspectkit.load(tmp_path)._system.members["fast"]
+    assert "3 of 3 folds are already finished" in cli(*run).err
+    student, first = aspectkit.load(tmp_path)._system.members["fast"], folds.with_networks(folds.networks[:1])
+    assert (len(folds.networks), len(student.networks)) == (3, 1)
+    after, before = (np.abs(model.scores(texts) - folds.scores(texts)).mean() for model in (student, first))
+    assert after < before
+    assert "already merged" in cli(*run).err
+    assert np.array_equal(aspectkit.load(tmp_path)._system.scores(texts)[0], student.scores(texts))
+
+
+@pytest.mark.parametrize("preset", ["linear", "fast", "competition"])
+def test_thin_labels_train_with_a_warning(tmp_path, preset):
+    rows = [
+        ["text", "taste", "noise", "price"],
+        *([f"第{n}次来，很好吃", n % 2, -2, -2 + 3 * (n == 0)] for n in range(12)),
+    ]
+    train, valid = write_csv(tmp_path / "a.csv", rows), write_csv(tmp_path / "b.csv", [rows[0], ["难吃", -1, -2, -2]])
+    result = cli(
+        "train",
+        train,
+        "--valid",
+        valid,
+        "--out",
+        tmp_path / "m",
+        "--preset",
+        preset,
+        *options(TINY | {"folds.count": 5}),
+    )
+    assert "only 12 labelled reviews" in result.err
+    assert "no training review mentions noise" in result.err
+    assert aspectkit.load(tmp_path / "m").predict("很吵")["noise"][0] == -2
+
+
+@pytest.mark.parametrize("file", ["asap/train_sample.csv", "mams/val.xml"])
+def test_public_files_train_as_they_are(tmp_path, file):
+    cli("train", shared(file), "--out", tmp_path / "m", *options(TINY | {"training.max_steps": 3}))
+    cli("predict", tmp_path / "m", shared(file), "--out", tmp_path / "p.csv")
+    assert 0 < json.loads(cli("evaluate", shared(file), tmp_path / "p.csv", "--json").out)["macro_f1"] < 1
+
+
+def test_damaged_and_newer_models_are_refused(finished_run, tmp_path):
+    folder = shutil.copytree(finished_run[0] / "cv_folds" / "model", tmp_path / "m")
+    weights, manifest = folder / "members" / "competition" / "network-1.safetensors", folder / "manifest.json"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(aspectkit.InputError, match=r"network-1\.safetensors: missing or damaged"):
+        aspectkit.load(folder)
+    manifest.write_text(manifest.read_text(encoding="utf-8").replace('"version": ', '"version": 9'), encoding="utf-8")
+    with pytest.raises(aspectkit.InputError, match="Upgrade aspectkit"):
+        aspectkit.load(folder)
+    weights.unlink()
+    weights.symlink_to(finished_run[0] / "cv_folds" / "oof.csv")
+    with pytest.raises(aspectkit.InputError, match="leads out of"):
+        aspectkit.load(folder)
