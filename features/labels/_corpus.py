@@ -1,41 +1,63 @@
-"""Labelled reviews in memory."""
+"""Reviews in memory, with all that is known of their labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 from typing_extensions import TypeVar
 
 from aspectkit.features.labels._schema import AspectSchema
+from aspectkit.features.labels._statistics import one_hot
 
-Schema = TypeVar("Schema", default=AspectSchema)
+SchemaType = TypeVar("SchemaType", default=AspectSchema)
 
 
 @dataclass(frozen=True)
-class Corpus(Generic[Schema]):
+class Corpus(Generic[SchemaType]):
     """For aspects, `labels` is [N, A] class numbers, or UNKNOWN. For label sets it is a set array.
 
     `places` names each review's file and row, for messages. A file without an id column has no `ids`.
+    Rows of one of the `groups`, such as the sentences of a review, stay in one fold. An empty name is no group.
+    `targets` [N, A, C] are learnt in place of the labels, and `weights` [N] say how much each row counts. A row
+    with targets and no labels is trained on, but never held out or scored.
     """
 
-    schema: Schema
+    schema: SchemaType
     texts: tuple[str, ...]
     labels: np.ndarray
     places: tuple[str, ...]
     ids: tuple[str, ...] | None = None
+    groups: tuple[str, ...] | None = None
+    targets: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> "Corpus[Schema]":
-        def pick(values: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(values[row] for row in rows)
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Corpus[SchemaType]":
+        def pick(values: Any) -> Any:
+            if isinstance(values, np.ndarray):
+                return values[np.asarray(rows, dtype=int)]
+            return tuple(values[row] for row in rows) if isinstance(values, tuple) else values
 
-        labels = self.labels[np.asarray(rows, dtype=int)]
-        return Corpus(self.schema, pick(self.texts), labels, pick(self.places), self.ids and pick(self.ids))
+        return Corpus(**{name: pick(values) for name, values in vars(self).items()})
 
-    def __add__(self, other: "Corpus[Schema]") -> "Corpus[Schema]":
-        ids = self.ids + other.ids if self.ids and other.ids else None
-        labels = np.concatenate([self.labels, other.labels])
-        return Corpus(self.schema, self.texts + other.texts, labels, self.places + other.places, ids)
+    def weighted_targets(self: "Corpus[Any]") -> np.ndarray:
+        """[N, A, C]. A cell's sum is its weight in the loss."""
+        targets = one_hot(self.labels, len(self.schema.classes)) if self.targets is None else self.targets
+        return targets if self.weights is None else targets * self.weights[:, None, None].astype(np.float32)
+
+    def __add__(self, other: "Corpus[SchemaType]") -> "Corpus[SchemaType]":
+        parts = (self, other)
+        supervised = any(part.targets is not None or part.weights is not None for part in parts)
+        groups = tuple(group for part in parts for group in part.groups or ("",) * len(part))
+        return Corpus(
+            self.schema,
+            self.texts + other.texts,
+            np.concatenate([self.labels, other.labels]),
+            self.places + other.places,
+            self.ids + other.ids if self.ids and other.ids else None,
+            groups if any(groups) else None,
+            np.concatenate([part.weighted_targets() for part in parts]) if supervised else None,
+        )

@@ -106,7 +106,7 @@ class CrossValidation(ABC):
             if not config.folds.join_valid:
                 return corpus, np.where(np.arange(len(corpus)) < trained, _NEVER_HELD_OUT, 0), None
         texts, targets, parts = self._strata(corpus)
-        folds = stratified_folds(texts, targets, count if count > 1 else parts, config.seed)
+        folds = stratified_folds(texts, targets, count if count > 1 else parts, config.seed, corpus.groups)
         return corpus, np.where(folds < count, folds, _NEVER_HELD_OUT), valid
 
     def _sized(self, config: Config) -> Config:
