@@ -40,12 +40,15 @@ def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> N
         (folder / TOKENIZER).write_text(bert.splitter.to_str(), encoding="utf-8")
 
 
-def _check(name: str, member: NeuralModel, folder: Path) -> None:
-    """A trace can go wrong without a word, on an encoder that nobody has tried."""
+def _check(name: str, member: NeuralModel, folder: Path, int8: bool) -> None:
+    """A trace can go wrong without a word, on an encoder that nobody has tried. The source is read unrounded."""
     texts = _texts()
+    if bert := member.embedders.bert:
+        bert.int8 = False
     gaps = np.abs(ExportedModel(folder, member.config, member.segmenter).scores(texts) - member.scores(texts))
     if not gaps.mean() < 0.03:
-        raise AspectkitError(f"{name}: the export's probabilities are {gaps.mean():.2f} off. Try --no-int8.")
+        advice = "Try --no-int8." if int8 and bert else "Predict with the model as it is."
+        raise AspectkitError(f"{name}: the export's probabilities are {gaps.mean():.2f} off. {advice}")
     note(f"{name}: on {len(texts)} reviews, no probability moved by more than {gaps.max():.1g}")
 
 
@@ -69,7 +72,7 @@ def export(model: Path, out: Path, int8: bool) -> None:
             place = Path("members", name)
             if name in chosen:
                 _write_member(name, chosen[name], draft / place, int8)
-                _check(name, chosen[name], draft / place)
+                _check(name, chosen[name], draft / place, int8)
             else:
                 note(f"{name}: copied as it is")
                 shutil.copytree(source / place, draft / place)

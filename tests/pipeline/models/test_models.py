@@ -83,15 +83,25 @@ def test_the_end_of_a_long_review_counts(fitted):
     assert bad > good
 
 
+def unrounded(folder):
+    """The model with its frozen encoder in fp32, as in an export without int8."""
+    model = aspectkit.load(folder)
+    for member in model._system.members.values():
+        if member.embedders.bert:
+            member.embedders.bert.int8 = False
+    return model
+
+
 def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
     fitted.save(tmp_path / "a")
     if fitted._system.preset in ("linear", "competition"):
         assert "nothing to export" in refusal("export", tmp_path / "a", "--out", tmp_path / "b")
         return
     cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
+    exported, expected = aspectkit.load(tmp_path / "b"), unrounded(tmp_path / "a").predict_proba(TEXTS)
     shutil.rmtree(tmp_path / "a")
-    exported, expected = aspectkit.load(tmp_path / "b"), fitted.predict_proba(TEXTS)
-    tolerance = 0.1 if fitted._system.preset in ("bert", "rbagc") else 1e-5  # a frozen encoder was trained in int8
+    # A frozen encoder's vectors pass through fp16 in torch, and not in the export.
+    tolerance = 5e-3 if fitted._system.preset in ("bert", "rbagc") else 1e-5
     np.testing.assert_allclose(exported.predict_proba(TEXTS), expected, atol=tolerance)
     alone = np.vstack([exported.predict_proba(text) for text in TEXTS])
     np.testing.assert_allclose(alone, exported.predict_proba(TEXTS), atol=1e-5)
