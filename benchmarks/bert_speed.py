@@ -10,7 +10,6 @@ from common import TEST, WORK, aspectkit, changed_model, read_corpus, with_inter
 
 from aspectkit.pipeline.runtime._allocator import tune_memory
 from aspectkit.pipeline.system._saved_model import read_system
-from aspectkit.pipeline.tasks.aspects._metrics import paired_bootstrap
 from aspectkit.pipeline.training._estimate import matmul_rate
 
 HERE = WORK / "speed"
@@ -27,7 +26,7 @@ def main() -> None:
         system, began = read_system(folder, "cpu"), time.monotonic()
         labels.append(system.labels(test.texts))
         seconds.append(time.monotonic() - began)
-    change = paired_bootstrap(test.labels, *labels, len(test.schema.classes))
+    change = system.task.compare(test.labels, *labels)
     print(f"{len(test)} reviews: {seconds[1]:.1f} s against {seconds[0]:.1f} s, {seconds[0] / seconds[1]:.2f}x")
     (member,) = read_system(plain, "cpu").members.values()
     bert = member.embedders.bert

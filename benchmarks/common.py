@@ -3,8 +3,6 @@
 import contextlib
 import json
 import os
-import random
-import re
 import shutil
 import subprocess
 import sys
@@ -13,9 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.labels import _augment
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._writers import table_writer
@@ -100,12 +100,9 @@ def recombined(seed: int) -> Iterator[tuple[str, list[str]]]:
 
     Each has the labels and the number of sentences of a training review, and sentences drawn from all of those.
     """
-    corpus, rng = read_corpus(TRAIN), random.Random(seed)
-    split = [re.findall(r"[^。！？\n]+[。！？\n]*", text) for text in corpus.texts]
-    sentences = [sentence for found in split for sentence in found]
-    while True:
-        row = rng.randrange(len(corpus))
-        yield "".join(rng.choices(sentences, k=len(split[row]))), [corpus.schema.classes[n] for n in corpus.labels[row]]
+    corpus = read_corpus(TRAIN)
+    for row, text in _augment.recombined(corpus.texts, np.random.default_rng(seed)):
+        yield text, [corpus.schema.classes[n] for n in corpus.labels[row]]
 
 
 def write_corpus(path: Path, corpus: Corpus) -> Path:

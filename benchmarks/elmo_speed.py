@@ -37,8 +37,9 @@ def main(python: str, count: int, folder: Path) -> None:
     from aspectkit.elmo._options import SIZES
     from aspectkit.features.text._segmenter import Segmenter
     from aspectkit.features.vectors._cache import cached
+    from aspectkit.pipeline.models._cost import elmo_operations
     from aspectkit.pipeline.runtime._allocator import tune_memory
-    from aspectkit.pipeline.training._estimate import elmo_operations, matmul_rate
+    from aspectkit.pipeline.training._estimate import matmul_rate
 
     tune_memory()
     documents, model = Segmenter("jieba").segment_all(read_corpus(TRAIN).texts[:count]), BiLM(SIZES["small"])

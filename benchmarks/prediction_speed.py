@@ -18,8 +18,9 @@ from peers import fasttext_models, spaced
 
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._writers import table_writer
+from aspectkit.pipeline.models._cost import network_operations
 from aspectkit.pipeline.system._saved_model import read_system
-from aspectkit.pipeline.training._estimate import matmul_rate, network_operations
+from aspectkit.pipeline.training._estimate import matmul_rate
 
 HERE, ROWS, TURNS = WORK / "speed", 50_000, 5
 models = []  # the workers inherit them

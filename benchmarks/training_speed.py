@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from aspectkit.features.labels._statistics import one_hot
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.vectors._batching import length_batches
+from aspectkit.pipeline.models._cost import network_operations
 from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.nn._losses import PrAucLoss
 from aspectkit.pipeline.nn._network import Network
@@ -23,7 +24,7 @@ from aspectkit.pipeline.runtime._allocator import tune_memory
 from aspectkit.pipeline.runtime._sizing import sized
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import make_plan
-from aspectkit.pipeline.training._estimate import matmul_rate, network_operations
+from aspectkit.pipeline.training._estimate import matmul_rate
 
 WIDTH, ASPECTS, CLASSES, BATCHES = 292, 20, 4, 20
 

@@ -130,10 +130,10 @@ class FrozenLstms:
         Each row starts from a zero state. Neither direction need read the mark that it would meet last.
         """
         words = marked[:, 1:-1]
-        ahead = [layer[:, 1:] for layer in _stacked(self.ahead, marked[:, :-1])]
+        forward = [layer[:, 1:] for layer in _stacked(self.ahead, marked[:, :-1])]
         turned = _stacked(self.behind, reverse_rows(marked, lengths)[:, :-1])
-        behind = [reverse_rows(layer[:, 1:].contiguous(), lengths - 2) for layer in turned]
-        return torch.stack([torch.cat(pair, -1) for pair in zip([words, *ahead], [words, *behind], strict=True)])
+        backward = [reverse_rows(layer[:, 1:].contiguous(), lengths - 2) for layer in turned]
+        return torch.stack([torch.cat(pair, -1) for pair in zip([words, *forward], [words, *backward], strict=True)])
 
 
 def number_sentences(sentences: Sequence[Sequence[str]]) -> tuple[list[str], list[np.ndarray]]:

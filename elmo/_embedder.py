@@ -20,18 +20,21 @@ from aspectkit.support._threads import one_core_each
 _ROWS, _WORDS, _CNN_WORDS = 128, 4096, 256
 
 
+def layer_mix(mix: Sequence[float] | None, layers: int) -> torch.Tensor:
+    weights = torch.tensor(mix or [1.0] * layers, dtype=torch.float32)
+    if len(weights) != layers or weights.sum() <= 0:
+        raise InputError(f"elmo.mix needs {layers} weights, one a layer, with a sum above 0.")
+    return weights / weights.sum()
+
+
 class Elmo:
     """Each sentence is read alone from a zero state. Each layer is normalised, and the layers are mixed by `mix`."""
 
     name = "ELMo"
 
     def __init__(self, model: BiLM, mix: Sequence[float] | None, device: torch.device) -> None:
-        layers = model.options.layers + 1
-        weights = torch.tensor(mix or [1.0] * layers, dtype=torch.float32)
-        if len(weights) != layers or weights.sum() <= 0:
-            raise InputError(f"elmo.mix needs {layers} weights, one a layer, with a sum above 0.")
         self.model, self.device = model.eval().to(device), device
-        self.mix = (weights / weights.sum()).to(device)
+        self.mix = layer_mix(mix, model.options.layers + 1).to(device)
         self.width = 2 * model.options.width
         # The more words at once, the fewer of them are new to the CNN, which at the published sizes is dear.
         self.words_at_once = 250_000 if model.options.projected else 20_000

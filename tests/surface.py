@@ -79,6 +79,8 @@ def setting_lines(section, prefix=""):
 
 
 def preset_lines():
+    if find_spec("aspectkit.pipeline.models._kinds"):
+        yield from (f"setting model takes {model}" for _, model in _private("models._kinds").KINDS)
     presets = _private("settings._presets", "_presets")
     for kind, table in (("aspects", presets.PRESETS), ("label sets", presets.LABEL_PRESETS)):
         for name in table:

@@ -1,44 +1,18 @@
-"""Which columns of a labelled table are aspects, and the names of the columns that `predict` adds beside them."""
+"""Which columns of a labelled table are aspects."""
 
 import re
 from collections import Counter
-from typing import Any
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._label_words import KNOWN, fold_label, is_flag, is_number
-from aspectkit.features.labels._schema import NOT_MENTIONED, OFFICIAL, AspectSchema
+from aspectkit.features.labels._schema import NOT_MENTIONED, OFFICIAL
 from aspectkit.features.tables._columns import is_metadata_name
 from aspectkit.features.tables._table import Table, as_text, fold_name
 
 MAX_CLASSES = 20
 SUGGESTIONS = "suggested_labels"  # marks a workbook from `suggest`
 _ADDED = re.compile(r"(.+)_(gold(_\d+)?|evidence(_start|_end)?|p_.+)")
-_DECIMAL = re.compile(r"\d\.\d+([eE]-\d+)?")
 _DATE = re.compile(r"\d{4}[-/.年]\d.*")
-
-
-def probability_columns(schema: AspectSchema) -> list[str]:
-    return [f"{aspect}_p_{name}" for aspect in schema.aspects for name in schema.class_names]
-
-
-def probability_cells(table: Table, number: int, cells: list[Any], columns: list[int]) -> list[float]:
-    values = []
-    for column in columns:
-        try:
-            value = float(cells[column])
-        except (TypeError, ValueError):
-            value = float(text) if _DECIMAL.fullmatch(text := as_text(cells[column]).replace(",", ".")) else -1
-        if not 0 <= value <= 1:
-            raise InputError(
-                f"{table.source}, row {number}, column {table.columns[column]!r}: {as_text(cells[column])!r} is not a "
-                "probability from 0 to 1."
-            )
-        values.append(value)
-    return values
-
-
-def evidence_columns(schema: AspectSchema) -> list[str]:
-    return [f"{aspect}_evidence{part}" for aspect in schema.aspects for part in ("", "_start", "_end")]
 
 
 def _share(counts: Counter[str], labels: set[str]) -> float:

@@ -1,11 +1,10 @@
 """More rows from the same reviews: upsampling, shuffled sentences, and sentences mixed between reviews."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-_SENTENCE = re.compile(r"(?:[^。！？!?.\n]|\.(?=\S))+[。！？!?.\s]*")
+from aspectkit.features.text._text import sentences
 
 
 def upsampled_rows(
@@ -30,12 +29,21 @@ def shuffled_words(bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.concatenate([np.empty(0, dtype=int), *blocks])
 
 
+def recombined(texts: Sequence[str], rng: np.random.Generator) -> Iterator[tuple[int, str]]:
+    """Endless new reviews. Each has as many sentences as the real one whose number it bears, drawn from all of them."""
+    split = [(row, parts) for row, text in enumerate(texts) if (parts := sentences(text))]
+    pool = [sentence for _, parts in split for sentence in parts]
+    while split:
+        row, parts = split[rng.integers(len(split))]
+        yield row, "".join(pool[index] for index in rng.integers(len(pool), size=len(parts)))
+
+
 def mixed_reviews(texts: Sequence[str], characters: int, rng: np.random.Generator) -> list[str]:
-    """About this much new text. Each review has as many sentences as a real one, drawn from all of them."""
-    split = [found for text in texts if (found := _SENTENCE.findall(text))]
-    sentences, mixed = [sentence for found in split for sentence in found], []
-    while split and characters > 0:
-        drawn = rng.integers(len(sentences), size=len(split[rng.integers(len(split))]))
-        mixed.append("".join(sentences[index] for index in drawn))
-        characters -= len(mixed[-1])
+    """About this much recombined text."""
+    mixed = []
+    for _, review in recombined(texts, rng):
+        if characters <= 0:
+            break
+        mixed.append(review)
+        characters -= len(review)
     return mixed

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class AspectSchema:
     aspects: tuple[str, ...]
     classes: tuple[str, ...]
     meanings: tuple[str, ...]
+    kind: ClassVar[str] = "aspects"
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -32,7 +33,7 @@ class AspectSchema:
         return tuple(word or "none" for word in self.classes)
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": "aspects", "aspects": self.aspects, "classes": self.classes, "meanings": self.meanings}
+        return {"kind": self.kind, "aspects": self.aspects, "classes": self.classes, "meanings": self.meanings}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "AspectSchema":
@@ -45,6 +46,7 @@ class LabelSchema:
 
     labels: tuple[str, ...]
     mentions: bool = False
+    kind: ClassVar[str] = "labels"
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -68,11 +70,18 @@ class LabelSchema:
         return [[self.labels[label] for label in row if label >= 0] for row in sets.tolist()]
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": "labels", "labels": self.labels, "mentions": self.mentions}
+        return {"kind": self.kind, "labels": self.labels, "mentions": self.mentions}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "LabelSchema":
         return cls(tuple(entry["labels"]), entry["mentions"])
+
+
+Schema = AspectSchema | LabelSchema
+
+
+def schema_from_json(entry: dict[str, Any]) -> Schema:
+    return LabelSchema.from_json(entry) if entry["kind"] == LabelSchema.kind else AspectSchema.from_json(entry)
 
 
 OFFICIAL = AspectSchema(

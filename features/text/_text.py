@@ -20,6 +20,7 @@ _COMMAS = frozenset("，,、：:~～")
 _LINE_BREAK = re.compile(r"\s(?<=[^\s。！？!?…；;，,、：:.]\s)(?>\s*?(?<=[\r\n]))(?=\s*\S)")
 _SPACE_AS_COMMA = re.compile(rf"[^\S\r\n](?<=[{_HAN}].)(?=[^\S\r\n]*[{_HAN}])")
 _CLAUSE = re.compile(r"(?:[^。！？!?…；;，,.~～\r\n]|(?<=\w)\.(?=[a-zA-Z0-9])|(?<=\d),(?=\d))+")
+_SENTENCE = re.compile(r"(?:[^。！？!?.\n]|\.(?=\S))+[。！？!?.\s]*")
 _FOLDED = np.zeros(sys.maxunicode + 1, "<u4")  # by code point, and 0 until the character is first seen
 
 
@@ -63,6 +64,11 @@ def normalise(text: str) -> str:
     if len(text) > 1 and text[0] == text[-1] == '"':
         text = f" {text[1:-1]} "
     return _SPACE_AS_COMMA.sub("，", _LINE_BREAK.sub(lambda gap: f"{gap[0][:-1]}。", text))
+
+
+def sentences(text: str) -> list[str]:
+    """Each with the marks and spaces that end it, so that they can be joined again in any order."""
+    return _SENTENCE.findall(text)
 
 
 def clauses(text: str) -> list[tuple[int, int]]:

@@ -19,7 +19,7 @@ _WORD = re.compile(r"[^\W_]+")
 _FILE = "terms.json"
 
 
-def find_terms(texts: Sequence[str], segmenter: Segmenter, mentions: bool) -> list[list[str]]:
+def _find_terms(texts: Sequence[str], segmenter: Segmenter, mentions: bool) -> list[list[str]]:
     """A mention's features; or a text's words without punctuation, and its Chinese characters."""
     if mentions:
         return [mention_terms(text) for text in texts]
@@ -32,12 +32,18 @@ class Terms:
     """The columns, each with its inverse document frequency."""
 
     weights: dict[str, float]
+    segmenter: Segmenter
+    mentions: bool
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[str]], most: int) -> "Terms":
+    def fit(cls, texts: Sequence[str], segmenter: Segmenter, mentions: bool, most: int) -> tuple["Terms", Any]:
+        """With the matrix of these texts."""
+        rows = _find_terms(texts, segmenter, mentions)
         counts = Counter(term for row in rows for term in set(row))
         kept = sorted(counts, key=lambda term: (-counts[term], term))[:most] or [""]
-        return cls({term: round(1 + float(np.log((1 + len(rows)) / (1 + counts[term]))), 4) for term in kept})
+        weights = {term: round(1 + float(np.log((1 + len(rows)) / (1 + counts[term]))), 4) for term in kept}
+        terms = cls(weights, segmenter, mentions)
+        return terms, terms._vectoriser.transform(rows)
 
     @cached_property
     def _vectoriser(self) -> Any:
@@ -47,13 +53,13 @@ class Terms:
         vectoriser.idf_ = np.array(list(self.weights.values()))
         return vectoriser
 
-    def matrix(self, rows: Sequence[Sequence[str]]) -> Any:
+    def matrix(self, texts: Sequence[str]) -> Any:
         """Sparse [N, terms], each row of length 1."""
-        return self._vectoriser.transform(rows)
+        return self._vectoriser.transform(_find_terms(texts, self.segmenter, self.mentions))
 
     def save(self, folder: Path) -> None:
         write_json(folder / _FILE, self.weights)
 
     @classmethod
-    def load(cls, folder: Path) -> "Terms":
-        return cls(read_json(folder / _FILE))
+    def load(cls, folder: Path, segmenter: Segmenter, mentions: bool) -> "Terms":
+        return cls(read_json(folder / _FILE), segmenter, mentions)

@@ -13,20 +13,18 @@ import pandas as pd
 from aspectkit.errors import InputError
 from aspectkit.features.tables._columns import checked_review, text_column
 from aspectkit.features.tables._table import Table, frame_table
-from aspectkit.features.tables._writers import label_cell
 from aspectkit.pipeline.data._loading import TrainingData, open_file, read_training, read_unlabelled
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import make_plan, merge
-from aspectkit.pipeline.system._label_system import LabelSystem
-from aspectkit.pipeline.system._saved_model import AnySystem, find_model, read_system, refuse_replacing
+from aspectkit.pipeline.system._saved_model import find_model, read_system, refuse_replacing
 from aspectkit.pipeline.system._system import System
+from aspectkit.pipeline.tasks._predictions import Part
+from aspectkit.pipeline.training._planning import resolve
 from aspectkit.support._console import silenced
 from aspectkit.support._storage import new_folder
 
 FilePath = str | os.PathLike[str]
 Reviews: TypeAlias = str | Iterable[str] | pd.DataFrame
-
-_REVIEWS_AT_ONCE = 2000
 
 
 def review_texts(reviews: Reviews, named: str | None = None, remembered: str | None = None) -> pd.Series:
@@ -49,108 +47,59 @@ class Predictor:
     """A trained model, from `fit` or `load`.
 
     Each method takes one review, several, or a DataFrame, whose review column is found as in the command line.
+    A model of label sets has no `aspects`, and its `classes` are the labels.
     """
 
-    _system: System
+    _system: System[Any]
     _write: Callable[[Path], None]
 
     def __init__(self) -> None:
         raise TypeError("a Predictor comes from aspectkit.fit or aspectkit.load")
 
     @staticmethod
-    def _of(system: AnySystem, write: Callable[[Path], None]) -> "Predictor":
-        predictor = object.__new__(Predictor if isinstance(system, System) else _LabelPredictor)
+    def _of(system: System[Any], write: Callable[[Path], None]) -> "Predictor":
+        predictor = object.__new__(Predictor)
         vars(predictor).update(_system=system, _write=write)
         return predictor
 
     def __repr__(self) -> str:
-        return f"<aspectkit.Predictor: {self._system.preset}, {len(self.aspects)} aspects>"
+        size = len(self.aspects or self.classes)
+        return f"<aspectkit.Predictor: {self._system.preset}, {size} {self._system.schema.kind}>"
 
     @property
     def aspects(self) -> tuple[str, ...]:
-        return self._system.schema.aspects
+        return self._system.task.names()[0]
 
     @property
     def classes(self) -> tuple[int | str, ...]:
         """The labels as the training data had them, "not mentioned" first. All are integers, or all strings."""
-        words = self._system.schema.classes
-        numbers = [label_cell(word) for word in words]
-        return tuple(numbers) if all(isinstance(number, int) for number in numbers) else words
+        return self._system.task.names()[1]
 
-    def _read(self, reviews: Reviews, column: str | None) -> tuple[pd.Series, np.ndarray]:
+    def _frame(self, reviews: Reviews, column: str | None, part: Part) -> pd.DataFrame:
         texts = review_texts(reviews, column, self._system.text_column)
-        starts = range(0, len(texts) or 1, _REVIEWS_AT_ONCE)
-        parts = [self._system.probabilities(texts.iloc[start : start + _REVIEWS_AT_ONCE].tolist()) for start in starts]
-        return texts, np.concatenate(parts)
+        for number, text in enumerate(texts, 1):
+            self._system.task.check_text(text, f"text {number}")
+        frame = self._system.predict(texts.tolist(), evidence=part == "evidence").to_frame(part)
+        return frame.set_axis(texts.index[frame.index.astype(int)])
 
     def predict(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
-        """A row for each review, and a column of labels for each aspect."""
-        texts, probabilities = self._read(reviews, text_column)
-        labels = np.array(self.classes)[self._system.decision.labels(probabilities)]
-        return pd.DataFrame(labels, texts.index, list(self.aspects))
+        """A row for each review, and a column of labels for each aspect; or a list in the column `labels`."""
+        return self._frame(reviews, text_column, "labels")
 
     def predict_proba(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
-        """Calibrated probabilities under (aspect, label) columns. `predict` favours rare labels more than these do."""
-        texts, probabilities = self._read(reviews, text_column)
-        columns = pd.MultiIndex.from_product([self.aspects, self.classes], names=["aspect", "label"])
-        return pd.DataFrame(probabilities.reshape(len(texts), len(columns)), texts.index, columns)
+        """Calibrated probabilities under (aspect, label) columns. `predict` favours rare labels more than these do.
+
+        For label sets, a row for each ranked label, best first under its text's index: `label` and `probability`.
+        """
+        return self._frame(reviews, text_column, "probabilities")
 
     def evidence(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
-        """A row for each mentioned aspect, under its review's index: `aspect`, `label`, `start`, `end` and `clause`."""
-        series, probabilities = self._read(reviews, text_column)
-        texts, labels, classes = series.tolist(), self._system.decision.labels(probabilities), self.classes
-        found = [
-            (row, self.aspects[aspect], classes[labels[row, aspect]], start, end, texts[row][start:end])
-            for row, spans in enumerate(self._system.evidence(texts, labels))
-            for aspect, (start, end) in spans.items()
-        ]
-        index = series.index[[entry[0] for entry in found]]
-        return pd.DataFrame([entry[1:] for entry in found], index, ["aspect", "label", "start", "end", "clause"])
+        """A row for each label given, under its review's index: any `aspect`, `label`, `start`, `end` and `clause`."""
+        return self._frame(reviews, text_column, "evidence")
 
     def save(self, folder: FilePath) -> None:
         """Write a model that `load` and the command line open. Only an earlier model is ever replaced."""
         self._write(Path(folder))
-
-
-class _LabelPredictor(Predictor):
-    """For label sets. It has no aspects, and its `classes` are the labels."""
-
-    _system: LabelSystem  # type: ignore[assignment]
-
-    def __repr__(self) -> str:
-        return f"<aspectkit.Predictor: {self._system.preset}, {len(self.classes)} labels>"
-
-    @property
-    def aspects(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self._system.schema.labels
-
-    def _answers(self, reviews: Reviews, column: str | None, evidence: bool = False) -> pd.Series:
-        series, system = review_texts(reviews, column, self._system.text_column), self._system
-        for number, text in enumerate(texts := series.tolist(), 1):
-            system.check(text, f"text {number}")
-        parts = (texts[start : start + _REVIEWS_AT_ONCE] for start in range(0, len(texts), _REVIEWS_AT_ONCE))
-        return pd.Series(
-            [found for part in parts for found in system.answers(part, True, evidence)], series.index, object
-        )
-
-    def predict(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
-        """A row for each text, with a list in the column `labels`."""
-        return self._answers(reviews, text_column).map(lambda answer: answer["labels"]).to_frame("labels")
-
-    def predict_proba(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
-        """A row for each ranked label, best first under its text's index: `label` and `probability`."""
-        pairs = self._answers(reviews, text_column).map(lambda answer: answer["ranked"]).explode().dropna()
-        return pd.DataFrame(pairs.tolist(), pairs.index, ["label", "probability"])
-
-    def evidence(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
-        """A row for each predicted label, under its text's index: `label`, `start`, `end` and `clause`."""
-        found = self._answers(reviews, text_column, True).map(lambda a: list(a["evidence"].items())).explode().dropna()
-        rows = [(label, span["start"], span["end"], span["text"]) for label, span in found]
-        return pd.DataFrame(rows, found.index, ["label", "start", "end", "clause"])
 
 
 def load(folder: FilePath, *, device: str = "auto") -> Predictor:
@@ -189,7 +138,7 @@ def fit(
 
     `settings` takes the keys of `--set`, such as `{"training.epochs": 5}`. `verbose` shows progress on stderr.
     """
-    from aspectkit.pipeline.commands._train import cross_validation
+    from aspectkit.pipeline.training._cross_validation import CrossValidation
 
     flags = {"data.text_column": text_column, "data.aspects": aspects}
     plan = make_plan(preset, merge(settings or {}, {key: value for key, value in flags.items() if value is not None}))
@@ -202,5 +151,5 @@ def fit(
         else:
             texts = [] if unlabelled is None else review_texts(unlabelled, None, column).tolist()
         rows = TrainingData(corpus, held, column, texts)
-        trained = cross_validation(plan, rows, Path(work), Path(cache or Path(work, "cache"))).run()
+        trained = CrossValidation(resolve(plan, rows), rows, Path(work), Path(cache or Path(work, "cache"))).run()
     return Predictor._of(trained.system, trained.save)

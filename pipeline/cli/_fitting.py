@@ -69,7 +69,9 @@ def train(
 
     data = _loading.read_files(files, valid, unlabelled or [], plan.config.data)
     if dry_run:
-        print(_loading.counts_in_words(data.train))
+        from aspectkit.pipeline.tasks._choice import task_of
+
+        print(*task_of(data.train.schema).class_counts(data.train), sep="\n")
         return
     from aspectkit.pipeline.commands import _train
 
@@ -98,15 +100,13 @@ def tune(
     plan = o.plan_from("competition" if data.is_dir() else "fast", preset, config, assignments, cluster, labels=labels)
     from aspectkit.pipeline.commands import _tune
     from aspectkit.pipeline.data import _data_folder, _loading
-    from aspectkit.pipeline.settings._search_space import read_space
 
     if data.is_dir():
         rows = _loading.read_folder(_data_folder.find_files(data), plan.config.data)
     else:
         rows = _loading.read_files([data], valid, unlabelled or [], plan.config.data)
-    plan = rows.suited(plan)
     budget = _tune.Budget(20 if trials is None and minutes is None else trials, minutes)
-    _tune.tune(rows, out, plan, read_space(space, plan), budget, storage, study, cache)
+    _tune.tune(rows, out, plan, space, budget, storage, study, cache)
 
 
 def blend(

@@ -14,22 +14,19 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._aspect_columns import evidence_columns, probability_columns
-from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN
-from aspectkit.features.corpora._mentions import mention_table
-from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.tables._columns import checked_review, parts_of, text_column
 from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import Table, as_text
-from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, label_cell, table_writer
+from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, table_writer
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.models.onnx._exported import ExportedModel
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
 from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
 from aspectkit.pipeline.settings._config import Data
-from aspectkit.pipeline.system._label_system import LabelSystem
-from aspectkit.pipeline.system._saved_model import AnySystem, Portable, find_model, read_system
-from aspectkit.pipeline.tasks.label_sets import _output as label_sets
+from aspectkit.pipeline.system._saved_model import Portable, find_model, read_system
+from aspectkit.pipeline.system._system import System
+from aspectkit.pipeline.tasks._predictions import gold_name
+from aspectkit.pipeline.tasks.label_sets._output import in_sentences
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import (
     FORMATS,
@@ -50,7 +47,7 @@ class Extras:
     formula_guard: bool = True
 
 
-def check_reviews(table: Table, settings: Data, system: AnySystem) -> tuple[int, int, int]:
+def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[int, int, int]:
     """The review column, and the count and longest length of its reviews."""
     column = text_column(table, settings.text_column, system.text_column)
     if settings.id_column:
@@ -58,8 +55,7 @@ def check_reviews(table: Table, settings: Data, system: AnySystem) -> tuple[int,
     count = longest = 0
     for number, cells in table.rows():
         text = checked_review(cells[column], place := f"{table.source}, row {number}, column {table.columns[column]!r}")
-        if isinstance(system, LabelSystem):
-            system.check(text, place)
+        system.task.check_text(text, place)
         count, longest = count + 1, max(longest, len(text))
     note(f"Reviews: column {table.columns[column]!r}, {count:,} rows")
     return column, count, longest
@@ -75,8 +71,7 @@ def _output_columns(
         {index for _, cells in table.rows() for index in present if as_text(cells[index]).strip()} if present else ()
     )
     for index in filled:
-        names = (f"{present[index]}_gold" + f"_{n}" * (n > 1) for n in range(1, len(columns) + 2))
-        columns[index] = next(name for name in names if name not in columns)
+        columns[index] = gold_name(present[index], columns)
     places = []
     for name in (*labels, *added):
         place = table.find(name)
@@ -94,19 +89,8 @@ def _placed(cells: list[Any], new: list[Any], places: list[int], width: int) -> 
     return whole
 
 
-def _compute(system: AnySystem, texts: list[str], extras: Extras) -> dict[str, np.ndarray]:
-    if isinstance(system, LabelSystem):
-        return label_sets.compute(system, texts, extras.probabilities, extras.evidence)
-    probabilities = system.probabilities(texts)
-    results = {"labels": system.decision.labels(probabilities).astype(np.int8)}
-    if extras.probabilities:
-        results["probabilities"] = probabilities.astype(np.float32)
-    if extras.evidence:
-        results["spans"] = np.full((*results["labels"].shape, 2), -1, dtype=np.int32)
-        for row, found in enumerate(system.evidence(texts, results["labels"])):
-            for aspect, span in found.items():
-                results["spans"][row, aspect] = span
-    return results
+def _compute(system: System[Any], texts: list[str], extras: Extras) -> dict[str, np.ndarray]:
+    return system.predict(texts, extras.probabilities, extras.evidence).to_arrays()
 
 
 def _results(model: Portable, extras: Extras, spool: Path, texts: list[str]) -> tuple[dict[str, np.ndarray], bool]:
@@ -118,18 +102,7 @@ def _results(model: Portable, extras: Extras, spool: Path, texts: list[str]) -> 
     return results, False
 
 
-def _new_cells(results: dict[str, np.ndarray], texts: list[str], schema: AspectSchema) -> list[list[Any]]:
-    words = [label_cell(word) for word in schema.classes]
-    rows = [[words[label] for label in labels] for labels in results["labels"].tolist()]
-    for position, (cells, text) in enumerate(zip(rows, texts, strict=True)):
-        if "probabilities" in results:
-            cells += results["probabilities"][position].ravel().astype(float).round(5).tolist()
-        for start, end in results["spans"][position].tolist() if "spans" in results else ():
-            cells += (None, None, None) if start < 0 else (text[start:end], start, end)
-    return rows
-
-
-def _local_workers(system: AnySystem, rows: int) -> LocalWorkers | None:
+def _local_workers(system: System[Any], rows: int) -> LocalWorkers | None:
     """Much of an exported model's time goes on Python, which threads cannot share out."""
     jobs = min(cores(), rows // _ROWS_A_WORKER, _MOST_WORKERS)
     exported = all(isinstance(member, ExportedModel) for member in system.members.values())
@@ -144,19 +117,16 @@ def predict_file(
     refuse_overwriting(out, source)
     system = read_system(model, device)
     given = open_file(source, settings)
-    table = mention_table(given) if isinstance(system, LabelSystem) else given
+    table = system.task.rows_to_label(given)
     column, count, longest = check_reviews(table, settings, system)
     if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
         raise InputError(
             f"{out}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has {count:,} of "
             f"up to {longest:,}. Write .csv or .jsonl instead."
         )
-    schema, as_lists, portable = system.schema, kind_of(out) == ".jsonl", Portable(system, find_model(model), device)
-    if isinstance(schema, AspectSchema):
-        labels = list(schema.aspects)
-        added = probability_columns(schema) * extras.probabilities + evidence_columns(schema) * extras.evidence
-    else:
-        labels, added = [LABELS], [RANKED_COLUMN, *["evidence"] * extras.evidence]
+    as_lists = kind_of(out) == ".jsonl"
+    portable = Portable(system, find_model(model), device)
+    labels, added = system.predict([], extras.probabilities, extras.evidence).columns()
     columns, places = _output_columns(table, labels, added, column)
     nested = as_lists and table is not given
 
@@ -166,11 +136,9 @@ def predict_file(
         parts, done, reused = in_order(partial(_results, portable, extras, spool), parts_of(table, column), pool), 0, 0
         with progress("Predicting", count) as report, closing(parts):
             for rows, (results, found) in parts:
-                if isinstance(schema, AspectSchema):
-                    new = _new_cells(results, [as_text(cells[column]) for cells in rows], schema)
-                else:
-                    new = label_sets.new_cells(results, as_lists)
-                yield from zip(rows, new, strict=True)
+                texts = [as_text(cells[column]) for cells in rows]
+                predictions = system.task.predictions(system.schema, texts, **results)
+                yield from zip(rows, predictions.to_rows(as_lists), strict=True)
                 done, reused = done + len(rows), reused + found * len(rows)
                 report(done)
         if reused:
@@ -183,6 +151,6 @@ def predict_file(
         closing(answered(spool)) as pairs,
     ):
         whole = (_placed(cells, new, places, len(columns)) for cells, new in pairs)
-        for cells in label_sets.in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:
+        for cells in in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:
             write(cells)
     return count

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from aspectkit.errors import InputError
-from aspectkit.features.corpora._aspect_columns import probability_columns
 from aspectkit.features.corpora._labelled import read_labelled
 from aspectkit.features.labels._schema import OFFICIAL, AspectSchema
 from aspectkit.features.tables._columns import reviews, text_column
@@ -23,9 +21,11 @@ from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._saved_model import MANIFEST, Portable, refuse_replacing
-from aspectkit.pipeline.training._aspect_validation import AspectValidation
-from aspectkit.pipeline.training._cross_validation import Trained
+from aspectkit.pipeline.tasks._choice import require_aspects
+from aspectkit.pipeline.tasks.aspects._output import probability_columns
+from aspectkit.pipeline.training._cross_validation import CrossValidation, Trained
 from aspectkit.pipeline.training._estimate import announce
+from aspectkit.pipeline.training._planning import resolve
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest_files, locked, read_record, remove_drafts, write_record
 
@@ -67,17 +67,17 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
         note("No DATA_DIR, so this is the bundled sample. It is model-written and model-labelled: its scores show")
         note("that the stages work, and say nothing of accuracy on real reviews.")
     data = read_folder(files, settings)
-    if data.label_sets:
-        raise InputError(f"{files.train}: these are label sets, and `run` writes aspects. Use `train` and `predict`.")
-    schema = data.train.schema
+    refusal = f"{files.train}: these are label sets, and `run` writes aspects. Use `train` and `predict`."
+    schema = require_aspects(data.train.schema, refusal)
     tests = {path: _inspect_test(open_file(path, settings), schema, settings) for path in files.tests}
     refuse_replacing(model)
     cached = sum(test.characters for test in tests.values() if test.cached)
-    announce(plan, data, cache, sum(test.characters for test in tests.values()), cached)
+    validation = CrossValidation(resolve(plan, data), data, work, cache)
+    announce(validation, sum(test.characters for test in tests.values()), cached)
     with locked(work):
         for place in (work, out / "submissions"):
             remove_drafts(place)
-        trained = AspectValidation(plan, data, work, cache).run()
+        trained = validation.run()
         trained.save(model)
         _write_out_of_fold(trained, schema, work / "oof.csv")
         for stale in (*reports.glob("*.json"), *reports.glob("*.csv")):

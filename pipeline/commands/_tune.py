@@ -16,14 +16,18 @@ from optuna.trial import TrialState
 from sqlalchemy.exc import SQLAlchemyError
 
 from aspectkit.errors import AspectkitError, InputError
-from aspectkit.pipeline.commands._train import cross_validation
+from aspectkit.features.labels._schema import Schema
 from aspectkit.pipeline.data._loading import TrainingData
+from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.report._study_report import write_study_report
-from aspectkit.pipeline.report._terminal import main_score
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
 from aspectkit.pipeline.runtime._sizing import choose_device
+from aspectkit.pipeline.settings._config import NOT_IN_STUDY, NOT_STORED, marked
 from aspectkit.pipeline.settings._presets import Plan, merge
-from aspectkit.pipeline.settings._search_space import Space, draw
+from aspectkit.pipeline.settings._search_space import Space, draw, read_space
+from aspectkit.pipeline.tasks._choice import task_of
+from aspectkit.pipeline.training._cross_validation import CrossValidation
+from aspectkit.pipeline.training._planning import resolve
 from aspectkit.support._console import note, silenced
 from aspectkit.support._storage import check_stamp, digest, digest_each, locked, stamp, write_text
 
@@ -114,7 +118,7 @@ def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: op
     try:
         # Only the first trial tells of its stages; the others find those in the cache.
         with silenced(trial.number > 0):
-            trained = cross_validation(plan, data, work, cache).run(observe)
+            trained = CrossValidation(plan, data, work, cache).run(observe)
     except optuna.TrialPruned:
         study.tell(trial, state=TrialState.PRUNED)
         return "pruned"
@@ -125,15 +129,20 @@ def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: op
         raise
     finally:
         shutil.rmtree(work, ignore_errors=True)
-    study.tell(trial, score := main_score(trained.diagnostics["score"]))
+    study.tell(trial, score := trained.diagnostics["score"][trained.system.task.card.key])
     return f"{score:.4f}"
+
+
+def search_space(file: Path | None, plan: Plan, schema: Schema) -> Space:
+    defaults = {name: kind_of_model(schema, config).space(name) for name, config in plan.members.items()}
+    return read_space(file, plan, defaults)
 
 
 def tune(
     data: TrainingData,
     out: Path,
     plan: Plan,
-    space: Space,
+    space_file: Path | None,
     budget: Budget,
     storage: str | None,
     name: str,
@@ -141,13 +150,13 @@ def tune(
 ) -> None:
     """A trial trains one fold, unless the user has set `folds.count`."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    plan = resolve(plan, data)
+    space = search_space(space_file, plan, data.train.schema)
     labelled = data.train + data.valid if data.valid else data.train
     identity = {
         "search space": digest(space),
         "data": digest(digest_each([*labelled.texts, *data.unlabelled, *data.pretraining_only]), labelled.labels),
-        "settings": digest(
-            plan.preset, {k: v for k, v in plan.settings.items() if k not in ("jobs", "device", "cluster")}
-        ),
+        "settings": digest(plan.preset, {k: v for k, v in plan.settings.items() if k not in marked(NOT_IN_STUDY)}),
     }
     with locked(out), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
@@ -165,13 +174,13 @@ def tune(
         shutil.rmtree(out / _TRIALS, ignore_errors=True)
         if not _write_best(study, plan, out):
             raise AspectkitError("no trial has finished, so there are no best settings yet. Run more trials.")
-        write_study_report(study, out / "report.html", measure := "micro-F1" if data.label_sets else "macro-F1")
+        write_study_report(study, out / "report.html", measure := task_of(labelled.schema).card.measure)
     print(f"Best of the study: trial {study.best_trial.number}, {measure} {study.best_value:.4f} on its held-out rows")
     print(f"Settings: {out / 'best.toml'}\nReport: {out / 'report.html'}")
 
 
 def _write_best(study: optuna.Study, plan: Plan, out: Path) -> bool:
     if finished := bool(study.get_trials(states=[TrialState.COMPLETE])):
-        settings = {key: value for key, value in plan.settings.items() if key != "cluster"}
+        settings = {key: value for key, value in plan.settings.items() if key not in marked(NOT_STORED)}
         write_text(out / "best.toml", tomlkit.dumps(merge({"preset": plan.preset}, settings, study.best_params)))
     return finished

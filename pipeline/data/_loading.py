@@ -10,14 +10,11 @@ from aspectkit.features.corpora._label_sets import read_label_sets
 from aspectkit.features.corpora._labelled import Layout, read_labelled
 from aspectkit.features.corpora._mentions import mention_table
 from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.labels._ranked import label_counts
-from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.tables._columns import reviews, text_column
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._table import Table
 from aspectkit.pipeline.data._data_folder import DataFolder
 from aspectkit.pipeline.settings._config import Data
-from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.support._console import note
 
 
@@ -30,18 +27,6 @@ class TrainingData:
     text_column: str
     unlabelled: Sequence[str] = ()
     pretraining_only: Sequence[str] = ()
-
-    @property
-    def label_sets(self) -> bool:
-        return isinstance(self.train.schema, LabelSchema)
-
-    def suited(self, plan: Plan) -> Plan:
-        """The plan as its preset is meant for this kind of labels."""
-        if not self.label_sets or plan.label_sets:
-            return plan
-        if (suited := plan.for_label_sets()).preset != plan.preset:
-            note(f"On label sets, the preset {plan.preset} is {suited.preset}")
-        return suited
 
     def all_text(self) -> list[str]:
         return [*self.train.texts, *(self.valid.texts if self.valid else ()), *self.unlabelled, *self.pretraining_only]
@@ -91,15 +76,3 @@ def read_folder(files: DataFolder, settings: Data) -> TrainingData:
     for line in files.listing():
         note(line)
     return read_files([files.train], files.valid, files.unlabelled, settings, files.test_a)
-
-
-def counts_in_words(corpus: Corpus[Any]) -> str:
-    """A line for each aspect, with the number of rows in each class; or for each label."""
-    if isinstance(schema := corpus.schema, LabelSchema):
-        counts = label_counts(corpus.labels, len(schema.labels))
-        return "\n".join(f"{label}: {count}" for label, count in zip(schema.labels, counts, strict=True))
-    names = corpus.schema.class_names
-    return "\n".join(
-        f"{aspect}: " + ", ".join(f"{(labels == number).sum()} x {name}" for number, name in enumerate(names))
-        for aspect, labels in zip(corpus.schema.aspects, corpus.labels.T, strict=True)
-    )

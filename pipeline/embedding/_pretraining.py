@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from aspectkit.elmo._bilm import BiLM
-from aspectkit.elmo._embedder import Elmo
+from aspectkit.elmo._embedder import Elmo, layer_mix
 from aspectkit.elmo._folder import open_bilm
 from aspectkit.elmo._options import SIZES
 from aspectkit.elmo._pretrain import Schedule, pretrain
@@ -17,6 +17,7 @@ from aspectkit.features.text._text import Document
 from aspectkit.features.text._vocabulary import Vocabulary
 from aspectkit.features.vectors._word_vectors import WordVectors, train_word_vectors
 from aspectkit.pipeline.embedding._inputs import Embedders, open_transformer
+from aspectkit.pipeline.nn._transformer import layers_of
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config, Text
 from aspectkit.support._console import note
@@ -72,12 +73,21 @@ class Pretraining:
 
     def embedders(self) -> Embedders:
         config = self.config
-        if not (config.vectors.enabled or config.elmo.enabled or config.bert.enabled):
-            raise InputError("a neural model needs at least one of vectors.enabled, elmo.enabled and bert.enabled.")
-        # What the user named is opened first, so that a mistake shows before anything slow.
         bert = open_transformer(str(config.bert.model), config, self.device)
         elmo = None
         if config.elmo.enabled:
             bilm = open_bilm(Path(config.elmo.folder)) if config.elmo.folder else self.bilm()
             elmo = Elmo(bilm, config.elmo.mix, self.device)
         return Embedders(self.word_vectors() if config.vectors.enabled else None, elmo, bert, bool(config.bert.tune))
+
+
+def check_sources(config: Config) -> None:
+    """Open the encoder and the ELMo that sized settings name, so that a mistake shows before anything slow."""
+    if not (config.vectors.enabled or config.elmo.enabled or config.bert.enabled):
+        raise InputError("a neural model needs at least one of vectors.enabled, elmo.enabled and bert.enabled.")
+    bert = open_transformer(str(config.bert.model), config, choose_device("cpu"))
+    if bert and config.bert.tune not in (0, "all"):
+        layers_of(bert.model)
+    if config.elmo.enabled:
+        options = open_bilm(Path(config.elmo.folder)).options if config.elmo.folder else SIZES[str(config.elmo.size)]
+        layer_mix(config.elmo.mix, options.layers + 1)

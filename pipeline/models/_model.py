@@ -9,6 +9,7 @@ import numpy as np
 
 from aspectkit.features.labels._schema import UNKNOWN
 from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.runtime._sizing import sized
 from aspectkit.pipeline.settings._config import Config
 
 
@@ -53,15 +54,48 @@ class Model(Protocol):
         """Write all but the config and the segmenter, which go into the manifest."""
 
 
+def network_files(folder: Path, config: Config) -> list[Path]:
+    return [folder / f"network-{number}.safetensors" for number in range(config.folds.count)]
+
+
 def with_folds(config: Config, count: int) -> Config:
     """The settings of a model that has this many networks."""
     return config.model_copy(update={"folds": config.folds.model_copy(update={"count": count})})
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """`assemble` takes the folders of the fitted folds."""
+class Job:
+    """One member to train on `texts`, of which a fold takes about `rows`. `all_text` is for pretraining."""
 
+    config: Config
+    schema: Any
+    segmenter: Segmenter
+    texts: Sequence[str]
+    rows: int
+    all_text: Sequence[str]
+    cache: Path
+
+    def sized(self, fewest_epochs: int = 4) -> Config:
+        return sized(self.config, self.rows, self.all_text, fewest_epochs)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`config` is the job's, as it will be trained. `assemble` takes the folders of the fitted folds."""
+
+    config: Config
     fingerprint: str
     learner: Learner
     assemble: Callable[[Sequence[Path]], Model]
+    uses_gpu: bool = True
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Words that are labelled, pretrained on, predicted afterwards and cached; and this CPU's operations a second."""
+
+    labelled: float
+    pretraining: float
+    predicted: float
+    cached: float
+    rate: float

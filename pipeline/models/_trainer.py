@@ -35,7 +35,7 @@ def evaluates(settings: Training, epoch: int, step: int, ends_epoch: bool) -> bo
 
 
 class Lesson(Protocol):
-    """What a network is taught, and how it is judged: all that depends on the kind of labels and of input."""
+    """What a network is taught, and how it is evaluated: all that depends on the kind of labels and of input."""
 
     @property
     def fold(self) -> Fold: ...
@@ -50,7 +50,7 @@ class Lesson(Protocol):
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
         """What the network's `loss` takes."""
 
-    def judge(self, network: Any) -> tuple[float, float]:
+    def evaluate(self, network: Any) -> tuple[float, float]:
         """The held-out rows' F1 and log loss."""
 
 
@@ -125,7 +125,7 @@ class Trainer:
         network, state = self.network.train(), self.state
         state.step += 1
         for group in self.optimiser.param_groups:
-            group["lr"] = group["share"] * learning_rate(self.settings, state.epoch, state.step)
+            group["lr"] = group["lr_scale"] * learning_rate(self.settings, state.epoch, state.step)
         mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         with torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed):
             loss = network.loss(batch)
@@ -145,12 +145,12 @@ class Trainer:
         return loss.item()
 
     def _evaluate(self, epochs: float, training_loss: float) -> None:
-        f1, loss = self.lesson.judge(self.averaged)
+        f1, loss = self.lesson.evaluate(self.averaged)
         point: dict[str, Any] = {"step": self.state.step, "epoch": epochs, "training_loss": training_loss}
         self.state.curve.append(point | {"held_out_loss": loss, "f1": f1})
-        merit = f1 if self.settings.select == "f1" else -loss
-        if merit > self.state.best or not self.best:
-            self.state.best = merit
+        score = f1 if self.settings.select == "f1" else -loss
+        if score > self.state.best or not self.best:
+            self.state.best = score
             self.best = {name: tensor.detach().cpu().clone() for name, tensor in self.averaged.weights().items()}
         if self.fold.observe:
             self.fold.observe(f1)

@@ -39,5 +39,5 @@ class Encoded:
     @property
     def ends(self) -> Tensor:
         """[B, D], the last state of each direction of a BiLSTM."""
-        ahead, behind = self.states.chunk(2, -1)
-        return torch.cat([ahead[torch.arange(len(ahead)), self.mask.sum(1) - 1], behind[:, 0]], -1)
+        forward, backward = self.states.chunk(2, -1)
+        return torch.cat([forward[torch.arange(len(forward)), self.mask.sum(1) - 1], backward[:, 0]], -1)

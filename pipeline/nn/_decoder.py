@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from aspectkit.pipeline.nn._attention import AdditiveAttention, ProductAttention, make_attention
 from aspectkit.pipeline.nn._batch import Encoded
-from aspectkit.pipeline.nn._pooling import HIDDEN, SharedPolarity, mention_and_polarity
+from aspectkit.pipeline.nn._pooling import MASKED, SharedPolarity, mention_and_polarity
 from aspectkit.pipeline.settings._config import Decoder
 
 LAYERS = 2
@@ -43,7 +43,7 @@ class StepDecoder(nn.Module):
     def _attend(self, step: int, encoded: Encoded, keys: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """The words' scores [B, beams, T], and the context [B * beams, D]."""
         state = memory[-1][0].unflatten(0, (keys.shape[0], -1))  # [B, beams, D]
-        energies = self.attention(step, keys, state).float().masked_fill(~encoded.mask[:, None], HIDDEN)
+        energies = self.attention(step, keys, state).float().masked_fill(~encoded.mask[:, None], MASKED)
         return energies, (energies.softmax(-1) @ encoded.states).flatten(0, 1)
 
     def _advance(self, fed: Tensor, context: Tensor, memory: Memory) -> tuple[Tensor, Memory]:

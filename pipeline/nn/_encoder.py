@@ -9,13 +9,13 @@ from torch.nn import functional
 
 from aspectkit.elmo._bilm import FusedLstm, reverse_rows
 from aspectkit.pipeline.nn._batch import Encoded
-from aspectkit.pipeline.settings._config import Network
+from aspectkit.pipeline.settings._config import NetworkSettings
 
 
 class Encoder(nn.Module):
     """`width` is that of the states."""
 
-    def __init__(self, settings: Network, parts: int) -> None:
+    def __init__(self, settings: NetworkSettings, parts: int) -> None:
         super().__init__()
         assert settings.hidden is not None
         self.hidden, self.width, self.dropout = settings.hidden, parts * settings.hidden, settings.dropout
@@ -32,7 +32,7 @@ def _mask(states: Tensor, lengths: Tensor) -> Tensor:
 class PlainEncoder(Encoder):
     """For word vectors that know their context already."""
 
-    def __init__(self, inputs: int, settings: Network) -> None:
+    def __init__(self, inputs: int, settings: NetworkSettings) -> None:
         super().__init__(settings, 2)
         self.projection = nn.Linear(inputs, self.width)
 
@@ -43,7 +43,7 @@ class PlainEncoder(Encoder):
 class CnnEncoder(Encoder):
     """Kim (2014): `hidden` filters each over three, four and five words."""
 
-    def __init__(self, inputs: int, settings: Network) -> None:
+    def __init__(self, inputs: int, settings: NetworkSettings) -> None:
         super().__init__(settings, 3)
         self.filters = nn.ModuleList(nn.Conv1d(inputs, self.hidden, size, padding=2) for size in (3, 4, 5))
 
@@ -60,7 +60,7 @@ class BiLstmEncoder(Encoder):
     On a CPU that is torch's fused kernel, which a packed sequence would leave.
     """
 
-    def __init__(self, inputs: int, settings: Network) -> None:
+    def __init__(self, inputs: int, settings: NetworkSettings) -> None:
         super().__init__(settings, 2)
         self.residual = settings.residual
         self.projection = nn.Linear(inputs, settings.projection)
@@ -82,11 +82,11 @@ class BiLstmEncoder(Encoder):
             layers[0] = partial(self._projected, layers[0][0]), partial(self._projected, layers[0][1])
         else:
             states = self.projection(states)
-        for depth, (ahead, behind) in enumerate(layers):
-            output = torch.cat([ahead(states), reverse_rows(behind(reverse_rows(states, lengths)), lengths)], -1)
+        for depth, (forward, backward) in enumerate(layers):
+            output = torch.cat([forward(states), reverse_rows(backward(reverse_rows(states, lengths)), lengths)], -1)
             states = self._drop(output + states if self.residual and depth else output)
         return Encoded(states, _mask(states, lengths))
 
 
-def make_encoder(inputs: int, settings: Network) -> Encoder:
+def make_encoder(inputs: int, settings: NetworkSettings) -> Encoder:
     return {"bilstm": BiLstmEncoder, "cnn": CnnEncoder, "none": PlainEncoder}[settings.encoder](inputs, settings)

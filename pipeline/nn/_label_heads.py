@@ -15,7 +15,7 @@ from aspectkit.errors import InputError
 from aspectkit.features.labels._tree import label_graph
 from aspectkit.pipeline.nn._batch import Encoded
 from aspectkit.pipeline.nn._label_vectors import LabelVectors
-from aspectkit.pipeline.nn._pooling import HIDDEN, mention_and_polarity
+from aspectkit.pipeline.nn._pooling import MASKED, mention_and_polarity
 from aspectkit.pipeline.settings._config import Config
 
 _CLUES = 4
@@ -84,7 +84,7 @@ class AttentionXmlHead(LabelHead):
         return self._attend(queries @ encoded.states.mT, encoded.states, encoded.mask[:, None], matches)
 
     def _attend(self, energies: Tensor, values: Tensor, mask: Tensor, matches: Tensor | None) -> tuple[Tensor, Tensor]:
-        energies = energies.float() + HIDDEN * ~mask
+        energies = energies.float() + MASKED * ~mask
         if matches is not None:
             energies = torch.addcmul(energies, matches, 5 * self.name_weight)
         # The softmax and the log-sum-exp from one pass of exp, normalised after pooling, where there is less of it.

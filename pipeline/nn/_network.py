@@ -51,10 +51,10 @@ class TextNetwork(Trainable):
         return self.encoder(vectors, batch.lengths)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        groups = [{"params": [*self.encoder.parameters(), *self.head.parameters()], "share": 1.0}]
+        groups = [{"params": [*self.encoder.parameters(), *self.head.parameters()], "lr_scale": 1.0}]
         if self.transformer:
             tuned = [parameter for parameter in self.transformer.parameters() if parameter.requires_grad]
-            groups.append({"params": tuned, "share": self.config.bert.rate / self.config.training.rate})
+            groups.append({"params": tuned, "lr_scale": self.config.bert.rate / self.config.training.rate})
         return groups
 
 
@@ -86,7 +86,7 @@ class Network(TextNetwork):
         if isinstance(self.criterion, PrAucLoss):
             share = self.config.loss.multiplier_rate / self.config.training.rate
             own = [self.criterion.biases, self.criterion.multipliers]
-            groups.append({"params": own, "share": share, "weight_decay": 0.0})
+            groups.append({"params": own, "lr_scale": share, "weight_decay": 0.0})
         return groups
 
     def set_priors(self, priors: Tensor) -> None:
@@ -119,7 +119,9 @@ class LabelNetwork(TextNetwork):
             self.head = make_label_head(config, self.encoder.width, count, 1, named)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        return super().parameter_groups() + ([] if self.shifts is None else [{"params": [self.shifts], "share": 1.0}])
+        return super().parameter_groups() + (
+            [] if self.shifts is None else [{"params": [self.shifts], "lr_scale": 1.0}]
+        )
 
     def _vectors(self, batch: Batch) -> Tensor:
         vectors = super()._vectors(batch)

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from aspectkit.pipeline.nn._batch import Encoded
 
-HIDDEN = -1e9  # the attention score of padding
+MASKED = -1e9  # the attention score of padding
 
 
 def mention_and_polarity(mention: Tensor, polarity: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ class AttentionHead(nn.Module):
         self.own_mood = nn.Parameter(torch.zeros(aspects, width, classes - 1))
 
     def forward(self, encoded: Encoded, targets: Tensor | None) -> Tensor:
-        energies = self.queries(encoded.states).float().masked_fill(~encoded.mask[..., None], HIDDEN).transpose(1, 2)
+        energies = self.queries(encoded.states).float().masked_fill(~encoded.mask[..., None], MASKED).transpose(1, 2)
         pooled = energies.softmax(-1) @ encoded.states  # [B, A + 1, D]
         aspects, mood = pooled[:, :-1], pooled[:, -1]
         own = torch.einsum("bad,adc->bac", aspects, self.own)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from aspectkit.pipeline.nn._attention import make_attention
 from aspectkit.pipeline.nn._batch import Encoded
 from aspectkit.pipeline.nn._decoder import LAYERS, GlobalEmbedding, Memory, StepDecoder
-from aspectkit.pipeline.nn._pooling import HIDDEN
+from aspectkit.pipeline.nn._pooling import MASKED
 from aspectkit.pipeline.settings._config import Config
 
 
@@ -49,12 +49,12 @@ class SgmHead(StepDecoder):
         if self.switches.attention:
             return self._attend(0, encoded, keys, memory)
         beams = len(memory[0][0]) // len(keys)
-        return (HIDDEN * ~encoded.mask[:, None]).expand(-1, beams, -1), encoded.peak.repeat_interleave(beams, 0)
+        return (MASKED * ~encoded.mask[:, None]).expand(-1, beams, -1), encoded.peak.repeat_interleave(beams, 0)
 
     def _scores(self, output: Tensor, context: Tensor, given: Tensor) -> Tensor:
         """Log-probabilities [rows, L + 1], after the labels already `given`."""
         logits = self.output(torch.cat([output, context], -1)).float()
-        return (logits.scatter(1, given, HIDDEN) if self.switches.mask else logits).log_softmax(-1)
+        return (logits.scatter(1, given, MASKED) if self.switches.mask else logits).log_softmax(-1)
 
     def _embed(self, label: Tensor, scores: Tensor) -> Tensor:
         chosen = functional.embedding(label, self.labels)
@@ -87,11 +87,11 @@ class SgmHead(StepDecoder):
         """Beam search. A finished sequence stays in the beam, and goes on saying "end" at no cost."""
         keys, fed, context, memory = self._open(encoded)
         rows, symbols, device = len(fed), self.count + 1, fed.device
-        only_end = torch.full((symbols,), HIDDEN, device=device).index_fill(0, torch.tensor(self.count).to(device), 0)
+        only_end = torch.full((symbols,), MASKED, device=device).index_fill(0, torch.tensor(self.count).to(device), 0)
         totals = torch.zeros(rows, 1, device=device)  # [B, beams]
         given = torch.zeros(rows, 0, dtype=torch.long, device=device)  # [B * beams, steps so far]
         undrawn = torch.ones(rows, symbols, device=device)
-        looks = torch.zeros(rows, 0, encoded.mask.shape[1], device=device)
+        attention = torch.zeros(rows, 0, encoded.mask.shape[1], device=device)
         for _ in range(int(self.most_labels)):
             output, memory = self._advance(fed, context, memory)
             energies, context = self._context(encoded, keys, memory)
@@ -102,10 +102,10 @@ class SgmHead(StepDecoder):
             parents = (kept // symbols + beams * torch.arange(rows, device=device)[:, None]).flatten()
             given = torch.cat([given[parents], (kept % symbols).view(-1, 1)], 1)
             undrawn = (undrawn * (1 - scores.exp()))[parents]
-            looks = torch.cat([looks, energies.softmax(-1).flatten(0, 1)[:, None]], 1)[parents]
+            attention = torch.cat([attention, energies.softmax(-1).flatten(0, 1)[:, None]], 1)[parents]
             memory, context = [(state[parents], cell[parents]) for state, cell in memory], context[parents]
             fed = self._embed(given[:, -1], scores[parents])
             if (given[:: totals.shape[1], -1] == self.count).all():  # no other can overtake a leader that has ended
                 break
         best = slice(None, None, totals.shape[1])
-        return Decoded(torch.where(given[best] == self.count, -1, given[best]), 1 - undrawn[best, :-1], looks[best])
+        return Decoded(torch.where(given[best] == self.count, -1, given[best]), 1 - undrawn[best, :-1], attention[best])

@@ -23,8 +23,8 @@ class Trainable(nn.Module):
         raise NotImplementedError
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For the optimiser. `share` is a group's learning rate as a multiple of the schedule's."""
-        return [{"params": list(self.parameters()), "share": 1.0}]
+        """For the optimiser. `lr_scale` is a group's learning rate as a multiple of the schedule's."""
+        return [{"params": list(self.parameters()), "lr_scale": 1.0}]
 
     def after_step(self) -> None:
         """For weights that must stay within bounds."""

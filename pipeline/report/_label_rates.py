@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._aspect_columns import evidence_columns, probability_columns
 from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN
 from aspectkit.features.labels._schema import NOT_MENTIONED, AspectSchema
 from aspectkit.features.tables._table import Row, Table, as_text, fold_name
+from aspectkit.pipeline.tasks.aspects._output import evidence_columns, probability_columns
 from aspectkit.pipeline.tasks.label_sets._evaluation import ranked_pairs
 from aspectkit.support._console import note
 

@@ -1,7 +1,6 @@
 """Adds up a file of predictions, in one pass, by aspect, by other columns and by month."""
 
 import heapq
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,15 +10,10 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._aspect_columns import (
-    evidence_columns,
-    find_aspects,
-    probability_cells,
-    probability_columns,
-)
+from aspectkit.features.corpora._aspect_columns import find_aspects
 from aspectkit.features.corpora._label_words import KNOWN, fold_label, map_labels
 from aspectkit.features.corpora._mentions import mention_table
-from aspectkit.features.labels._schema import ABSENT, NEGATIVE, NOT_MENTIONED, OFFICIAL, AspectSchema
+from aspectkit.features.labels._schema import ABSENT, NEGATIVE, OFFICIAL, AspectSchema
 from aspectkit.features.tables._columns import id_column, text_column
 from aspectkit.features.tables._dates import find_date_column, month_reader
 from aspectkit.features.tables._table import Table, as_text
@@ -27,6 +21,8 @@ from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.report._label_rates import as_aspects
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import read_schema
+from aspectkit.pipeline.tasks._choice import require_aspects
+from aspectkit.pipeline.tasks.aspects._output import evidence_columns, probability_cells, probability_columns, schema_in
 from aspectkit.pipeline.tasks.label_sets._evaluation import is_predicted
 from aspectkit.support._console import note
 
@@ -76,14 +72,8 @@ class Tally:
 
 def _schema_of(table: Table, taken: set[int | None]) -> AspectSchema:
     """From the names of the probability columns, or failing those from the labels."""
-    classes: dict[str, list[str]] = defaultdict(list)
-    for name in table.columns:
-        if (match := re.fullmatch("(.+)_p_(.+)", name)) and table.find(match[1]) is not None:
-            classes[match[1]].append(match[2])
-    if classes:
-        names = next(iter(classes.values()))
-        meanings = (NOT_MENTIONED, *(KNOWN.get(fold_label(name), "") for name in names[1:]))
-        return AspectSchema(tuple(classes), tuple(names), meanings)
+    if schema := schema_in(table):
+        return schema
     aspects = find_aspects(table, taken)
     columns = [table.index(aspect) for aspect in aspects]
     spellings = Counter(as_text(cells[column]) for _, cells in table.rows() for column in columns)
@@ -119,9 +109,12 @@ def _grouping_columns(table: Table, schema: AspectSchema, taken: set[int | None]
 
 
 def tally(path: Path, settings: Data, breakdown: Breakdown, model: Path | None = None) -> Tally:
-    table, schema = mention_table(open_file(path, settings)), model and read_schema(model)
+    table = mention_table(open_file(path, settings))
+    schema = None
     if label_sets := is_predicted(table):
         table, schema = as_aspects(table)
+    elif model:
+        schema = require_aspects(read_schema(model), f"{model}: this model gives label sets, and {path} has aspects.")
     try:
         text: int | None = text_column(table, settings.text_column)
     except InputError:
@@ -130,8 +123,7 @@ def tally(path: Path, settings: Data, breakdown: Breakdown, model: Path | None =
         text = None  # the rates need no reviews
     date = table.index(breakdown.date_column) if breakdown.date_column else find_date_column(table)
     taken = {text, date, id_column(table)}
-    if not isinstance(schema, AspectSchema):
-        schema = _schema_of(table, taken)
+    schema = schema or _schema_of(table, taken)
     by = [table.index(name) for name in breakdown.by] if breakdown.by else _grouping_columns(table, schema, taken)
     by = list(dict.fromkeys(by))
     odds = [index for name in probability_columns(schema) if (index := table.find(name)) is not None]

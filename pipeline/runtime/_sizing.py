@@ -3,15 +3,19 @@
 import math
 import re
 from collections.abc import Sequence
-
-import torch
+from typing import TYPE_CHECKING
 
 from aspectkit.errors import InputError
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import merge, validate
 
+if TYPE_CHECKING:
+    import torch
 
-def choose_device(name: str = "auto") -> torch.device:
+
+def choose_device(name: str = "auto") -> "torch.device":
+    import torch
+
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
@@ -27,7 +31,7 @@ def is_chinese(texts: Sequence[str]) -> bool:
     return 4 * len(re.findall("[\u3400-\u9fff]", sample)) > len(re.findall("[a-zA-Z]", sample))
 
 
-def sized(config: Config, rows: int, texts: Sequence[str], label_sets: bool = False) -> Config:
+def sized(config: Config, rows: int, texts: Sequence[str], fewest_epochs: int = 4) -> Config:
     """`rows` is how many one network trains on, and `texts` is all the text at hand."""
     gpu = choose_device(config.device).type == "cuda"
     batch = config.training.batch or (16 if rows < 20_000 else 32 if rows < 50_000 else 64)
@@ -39,7 +43,7 @@ def sized(config: Config, rows: int, texts: Sequence[str], label_sets: bool = Fa
     english = "sentence-transformers/all-MiniLM-L6-v2" if small else "google-bert/bert-base-uncased"
     choices = {
         "training.batch": batch,
-        "training.epochs": min(max(round(config.training.steps / steps), 10 if label_sets else 4), 30),
+        "training.epochs": min(max(round(config.training.steps / steps), fewest_epochs), 30),
         "training.decay_every": max(round(400 / steps), 1),
         "network.hidden": 256 if gpu else 64,
         "elmo.size": size,

@@ -14,9 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aspectkit.errors import InputError
 from aspectkit.pipeline.runtime._allocator import keep_kernels
-from aspectkit.pipeline.server import _label_messages as label_sets
 from aspectkit.pipeline.server import _messages as m
-from aspectkit.pipeline.system._saved_model import AnySystem, read_system
+from aspectkit.pipeline.system._saved_model import read_system
 from aspectkit.pipeline.system._system import System
 
 _PAGE = Path(__file__).with_name("page.html")
@@ -42,31 +41,16 @@ class _BodyLimit:
         await self.app(scope, counted, send)
 
 
-def _answer(system: System, request: m.Reviews) -> m.Predictions:
-    schema, texts = system.schema, request.texts
-    probabilities = system.probabilities(texts)
-    labels = system.decision.labels(probabilities)
-    spans = system.evidence(texts, labels) if request.evidence else [{}] * len(texts)
-
-    def verdict(row: int, aspect: int) -> m.Verdict:
-        label = labels[row, aspect]
-        result = m.Verdict(label=schema.classes[label], meaning=schema.meanings[label] or "other")
-        if request.probabilities:
-            result.probabilities = dict(zip(schema.class_names, probabilities[row, aspect].tolist(), strict=True))
-        if aspect in spans[row]:
-            start, end = spans[row][aspect]
-            result.evidence = m.Evidence(start=start, end=end, text=texts[row][start:end])
-        return result
-
-    return m.Predictions(
-        predictions=[
-            m.Prediction(aspects={name: verdict(row, aspect) for aspect, name in enumerate(schema.aspects)})
-            for row in range(len(texts))
-        ]
-    )
+def _answer(system: System[Any], request: m.Reviews) -> dict[str, Any]:
+    try:
+        for number, text in enumerate(request.texts):
+            system.task.check_text(text, f"body.texts.{number}")
+    except InputError as error:
+        raise HTTPException(422, str(error)) from None
+    return {"predictions": system.predict(request.texts, request.probabilities, request.evidence).to_answers()}
 
 
-def make_app(system: AnySystem) -> FastAPI:
+def make_app(system: System[Any]) -> FastAPI:
     # The interactive pages are off because they load their scripts from the internet.
     app = FastAPI(title="aspectkit", version="1", docs_url=None, redoc_url=None)
     app.add_middleware(_BodyLimit)
@@ -84,28 +68,16 @@ def make_app(system: AnySystem) -> FastAPI:
     async def page() -> HTMLResponse:
         return HTMLResponse(_PAGE.read_text(encoding="utf-8"))
 
-    if not isinstance(system, System):
+    describe, answers = m.MESSAGES[system.schema.kind]
+    description = describe(system.schema)
 
-        @app.get("/health")
-        async def label_health() -> label_sets.LabelHealth:
-            """What the model labels, and the server's limits."""
-            return label_sets.health(system)
+    @app.get("/health", response_model=type(description))
+    async def health() -> Any:
+        """What the model labels, and the server's limits."""
+        return description
 
-        @app.post("/predict", responses=refusals, response_model_exclude_none=True)
-        async def predict_labels(request: m.Reviews) -> label_sets.LabelPredictions:
-            """Label a batch of texts."""
-            return await asyncio.wrap_future(predictor.submit(label_sets.answer, system, request))
-
-        return app
-
-    @app.get("/health")
-    async def health() -> m.Health:
-        """The model's aspects and labels, and the server's limits."""
-        schema = system.schema
-        return m.Health(status="ok", aspects=list(schema.aspects), classes=list(schema.classes), limits=m.Limits())
-
-    @app.post("/predict", responses=refusals, response_model_exclude_none=True)
-    async def predict(request: m.Reviews) -> m.Predictions:
+    @app.post("/predict", response_model=answers, responses=refusals, response_model_exclude_none=True)
+    async def predict(request: m.Reviews) -> Any:
         """Label a batch of reviews."""
         return await asyncio.wrap_future(predictor.submit(_answer, system, request))
 

@@ -1,9 +1,11 @@
 """What the server takes and answers, and its limits."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from aspectkit.features.labels._schema import AspectSchema, LabelSchema
 from aspectkit.features.text._text import MAX_CHARACTERS
 
 MAX_BODY_BYTES = 2 * 2**20
@@ -33,12 +35,12 @@ class Verdict(BaseModel):
     evidence: Evidence | None = None
 
 
-class Prediction(BaseModel):
+class Answer(BaseModel):
     aspects: dict[str, Verdict]
 
 
-class Predictions(BaseModel):
-    predictions: list[Prediction] = Field(description="One for each text, in order.")
+class Answers(BaseModel):
+    predictions: list[Answer] = Field(description="One for each text, in order.")
 
 
 class Limits(BaseModel):
@@ -56,3 +58,45 @@ class Health(BaseModel):
 
 class Problem(BaseModel):
     detail: str
+
+
+class WeighedWord(Evidence):
+    weight: float
+
+
+class LabelEvidence(Evidence):
+    attention: list[WeighedWord] | None = Field(
+        None, description="From `sgm`: the words that it weighed most for the label."
+    )
+
+
+class LabelAnswer(BaseModel):
+    labels: list[str]
+    ranked: list[tuple[str, float]] = Field(description="The best labels, best first, with calibrated probabilities.")
+    evidence: dict[str, LabelEvidence] | None = None
+
+
+class LabelAnswers(BaseModel):
+    predictions: list[LabelAnswer] = Field(description="One for each text, in order.")
+
+
+class LabelHealth(BaseModel):
+    status: str
+    labels: int = Field(description="How many labels the model knows.")
+    mentions: bool = Field(description="Whether each text must mark a mention, as in 'He met [[Ada]] there'.")
+    limits: Limits
+
+
+def aspect_health(schema: AspectSchema) -> Health:
+    return Health(status="ok", aspects=list(schema.aspects), classes=list(schema.classes), limits=Limits())
+
+
+def label_health(schema: LabelSchema) -> LabelHealth:
+    return LabelHealth(status="ok", labels=len(schema.labels), mentions=schema.mentions, limits=Limits())
+
+
+# By kind of labels: what makes the answer of /health, and the form of those of /predict.
+MESSAGES: dict[str, tuple[Callable[[Any], BaseModel], type[BaseModel]]] = {
+    "aspects": (aspect_health, Answers),
+    "labels": (label_health, LabelAnswers),
+}

@@ -1,5 +1,6 @@
 """Every setting, with its default and its line in docs/settings.md. `None` means "sized to the data and device"."""
 
+from enum import Enum, auto
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
@@ -11,10 +12,36 @@ Count = Annotated[int, Field(ge=0)]
 Meaning = Literal["not mentioned", "negative", "neutral", "positive", "other"]
 
 
+class Mark(Enum):
+    """Stands on a setting's field, and says which fingerprints and files leave that setting out."""
+
+    LATER = auto()  # added since the first release, so at its default it is in no fingerprint
+    NOT_IN_FOLD = auto()  # cannot change a fold, or reaches its fingerprint through the data and features
+    NOT_IN_STUDY = auto()  # says where trials run, and not what they compute
+    NOT_STORED = auto()  # belongs to one command, and not to the model or settings that it writes
+
+
+LATER, NOT_IN_FOLD, NOT_IN_STUDY, NOT_STORED = Mark
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+    def without(self, *marks: Mark) -> dict[str, Any]:
+        """As JSON has them, less the settings that bear one of these marks. A LATER one stays if it was changed."""
+        settings = self.model_dump(mode="json")
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            borne = [mark for mark in marks if mark in field.metadata]
+            if isinstance(value, Section):
+                settings[name] = value.without(*marks)
+            if any(mark is not LATER or value == field.default for mark in borne):
+                del settings[name]
+            elif borne and isinstance(value, Section):
+                settings[name] = {key: new for key, new in settings[name].items() if new != getattr(field.default, key)}
+        return settings
 
 
 class Data(Section):
@@ -60,7 +87,7 @@ class Vectors(Section):
     """About how many words to train on, counting every pass."""
 
 
-class Elmo(Section):
+class ElmoSettings(Section):
     enabled: bool = False
     """Give the network ELMo vectors."""
     folder: str | None = None
@@ -84,7 +111,7 @@ class Elmo(Section):
 class Bert(Section):
     enabled: bool = False
     """Give the network a Hugging Face encoder's vectors."""
-    model: str | None = None
+    model: Annotated[str | None, NOT_IN_FOLD] = None
     """Its name or folder: google-bert/bert-base-chinese, or else bert-base-uncased (for `rbagc` on a CPU, MiniLM)."""
     layers: PositiveInt | None = None
     """How many layers to keep, from the bottom: 8 when frozen, else all."""
@@ -98,10 +125,10 @@ class Bert(Section):
     """Run a frozen encoder in int8 on a CPU."""
 
 
-class Network(Section):
+class NetworkSettings(Section):
     head: Literal["attention", "decoder", "attentionxml", "rbagc", "lsan", "magnet", "pooled", "sgm"] = "attention"
     """What turns the states into labels. `sgm` is for label sets alone, where it stands for `decoder` too."""
-    encoder: Literal["bilstm", "cnn", "none"] = "bilstm"
+    encoder: Annotated[Literal["bilstm", "cnn", "none"], LATER] = "bilstm"
     """What reads the word vectors: a BiLSTM, convolutions over 3, 4 and 5 words, or only a projection."""
     projection: PositiveInt = 128
     """The size to which the word vectors are projected."""
@@ -143,7 +170,7 @@ class Labels(Section):
     """How many of the commonest words' skip-gram vectors go on learning from the labels."""
     own_outputs: bool = True
     """Give each label output weights and a bias of its own, beside the layers that all share."""
-    one_path: bool | None = None
+    one_path: Annotated[bool | None, NOT_IN_FOLD] = None
     """Keep a row's labels on one path, such as /person/artist: yes for mentions, else no."""
 
 
@@ -184,7 +211,7 @@ class Graph(Section):
     """Off, `rbagc` sets each label's embedding beside the pooled text instead of attending to the words."""
 
 
-class Wsabie(Section):
+class WsabieSettings(Section):
     width: PositiveInt = 100
     """The size of the space that features and labels share."""
     norm: PositiveFloat = 2.0
@@ -208,7 +235,7 @@ class Loss(Section):
     """The learning rate of its Lagrange multipliers."""
     multiplier_cap: PositiveFloat = 10.0
     """Their upper limit."""
-    r_drop: NonNegative = 0.0
+    r_drop: Annotated[NonNegative, LATER] = 0.0
     """The weight of R-Drop: each batch is read twice, and the two readings' symmetric KL divergence added."""
 
 
@@ -261,9 +288,9 @@ class Linear(Section):
     """Inverse strength of the linear SVM's L1 penalty. It is raised in proportion below 2,000 rows."""
     ngrams: PositiveInt = 200_000
     """The most n-grams kept."""
-    label_c: PositiveFloat = 1.0
+    label_c: Annotated[PositiveFloat, LATER] = 1.0
     """For label sets, the inverse strength of each label's L2 penalty."""
-    chain: bool = False
+    chain: Annotated[bool, LATER] = False
     """For label sets, let each label's SVM see the verdicts on the commoner labels."""
 
 
@@ -274,11 +301,11 @@ class Folds(Section):
     """Train on the validation file too, instead of only scoring it."""
     merge: bool = False
     """Distil the folds' networks into one, so that prediction costs one network and not five."""
-    minutes: NonNegative | None = None
+    minutes: Annotated[NonNegative | None, NOT_STORED] = None
     """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
 
 
-class Decision(Section):
+class DecisionSettings(Section):
     offsets: bool = True
     """Shift each class's score to raise macro-F1. Off, the most probable class is taken."""
 
@@ -291,52 +318,43 @@ class Distil(Section):
 
 
 class Config(Section):
-    model: Literal["neural", "linear", "wsabie"] = "neural"
-    """The kind of model."""
+    model: str = "neural"
+    """The kind of model: `neural` or `linear`, and for label sets also `wsabie`."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The seed of every random choice."""
-    device: str = "auto"
+    device: Annotated[str, NOT_IN_STUDY] = "auto"
     """`cpu`, `cuda`, `cuda:N`, or `auto` for CUDA when present."""
-    jobs: PositiveInt | None = None
+    jobs: Annotated[PositiveInt | None, NOT_IN_FOLD, NOT_IN_STUDY] = None
     """Folds trained side by side: about one a core, or one a GPU."""
-    cluster: str | None = None
+    cluster: Annotated[str | None, NOT_IN_FOLD, NOT_IN_STUDY, NOT_STORED] = None
     """The address of a Ray cluster, `HOST:PORT` or `auto`, for folds, trials and test files."""
-    members: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    members: Annotated[dict[str, dict[str, Any]], NOT_IN_FOLD] = Field(default_factory=dict)
     """The presets to blend, each with settings of its own, as in `members.bert.training.rate`."""
-    data: Data = Data()
-    text: Text = Text()
-    vectors: Vectors = Vectors()
-    elmo: Elmo = Elmo()
+    data: Annotated[Data, NOT_IN_FOLD] = Data()
+    text: Annotated[Text, NOT_IN_FOLD] = Text()
+    vectors: Annotated[Vectors, NOT_IN_FOLD] = Vectors()
+    elmo: Annotated[ElmoSettings, NOT_IN_FOLD] = ElmoSettings()
     bert: Bert = Bert()
-    network: Network = Network()
+    network: NetworkSettings = NetworkSettings()
     decoder: Decoder = Decoder()
-    labels: Labels = Labels()
-    sgm: Sgm = Sgm()
-    tree: Tree = Tree()
-    graph: Graph = Graph()
-    wsabie: Wsabie = Wsabie()
+    labels: Annotated[Labels, LATER] = Labels()
+    sgm: Annotated[Sgm, LATER] = Sgm()
+    tree: Annotated[Tree, LATER] = Tree()
+    graph: Annotated[Graph, LATER] = Graph()
+    wsabie: Annotated[WsabieSettings, LATER] = WsabieSettings()
     loss: Loss = Loss()
     training: Training = Training()
     upsample: Upsample = Upsample()
     linear: Linear = Linear()
-    folds: Folds = Folds()
-    decision: Decision = Decision()
-    distil: Distil = Distil()
+    folds: Annotated[Folds, NOT_IN_FOLD] = Folds()
+    decision: Annotated[DecisionSettings, NOT_IN_FOLD] = DecisionSettings()
+    distil: Annotated[Distil, NOT_IN_FOLD] = Distil()
 
-    def for_fingerprint(self, exclude: dict[str, Any]) -> dict[str, Any]:
-        """Without the later settings that are at their defaults, so that adding one retrains nobody's folds."""
-        settings = self.model_dump(mode="json", exclude=exclude)
-        for name, keys in _LATER.items():
-            for key, field in type(getattr(self, name)).model_fields.items():
-                if (keys is None or key in keys) and settings[name].get(key, ...) == field.default:
-                    del settings[name][key]
-        return {name: value for name, value in settings.items() if value != {}}
+    def for_fingerprint(self) -> dict[str, Any]:
+        """What a fold's result depends on, besides its rows and features."""
+        return {name: value for name, value in self.without(LATER, NOT_IN_FOLD).items() if value != {}}
 
 
-# The keys that format 1 of a fold did not have; None stands for a whole section.
-_LATER: dict[str, tuple[str, ...] | None] = {
-    **dict.fromkeys(("labels", "sgm", "tree", "graph", "wsabie")),
-    "network": ("encoder",),
-    "loss": ("r_drop",),
-    "linear": ("label_c", "chain"),
-}
+def marked(mark: Mark) -> set[str]:
+    """The top-level settings that bear this mark."""
+    return {name for name, field in Config.model_fields.items() if mark in field.metadata}

@@ -78,8 +78,9 @@ LABEL_PRESETS: dict[str, Settings] = {
     "lsan": _TUNED | {"network.head": "lsan"},
     "magnet": _TUNED | {"network.head": "magnet"},
 }
-# What the presets that are made for aspects stand for on label sets.
-COUNTERPARTS = {"fast": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}
+# By kind of labels: its presets, and what those made for another kind stand for.
+_PRESETS_FOR = {"aspects": LABEL_PRESETS | PRESETS, "labels": LABEL_PRESETS}
+_COUNTERPARTS = {"labels": {"fast": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}}
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
@@ -87,19 +88,19 @@ _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
 
 @dataclass(frozen=True)
 class Plan:
-    """`settings` is what the user changed. A preset that is no blend is its own only member."""
+    """`settings` is what the user changed. A preset that is no blend is its own only member.
+
+    Until the data are read, a plan is taken to be for aspects. `training/_planning.py` then resolves it.
+    """
 
     preset: str
     settings: Settings
     config: Config
     members: dict[str, Config]
-    label_sets: bool = False
+    kind: str = "aspects"
 
     def changed(self, settings: Mapping[str, Any]) -> "Plan":
-        return make_plan(self.preset, merge(self.settings, settings), self.label_sets)
-
-    def for_label_sets(self) -> "Plan":
-        return make_plan(COUNTERPARTS.get(self.preset, self.preset), self.settings, True)
+        return make_plan(self.preset, merge(self.settings, settings), self.kind)
 
     def taught_by(self, teacher: Path) -> "Plan":
         """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
@@ -121,21 +122,24 @@ def merge(*layers: Mapping[str, Any]) -> Settings:
     return result
 
 
-def make_plan(preset: str, settings: Mapping[str, Any] | None = None, label_sets: bool = False) -> Plan:
+def changed(config: Config, settings: Mapping[str, Any]) -> Config:
+    return validate(merge(config.model_dump(), settings))
+
+
+def make_plan(preset: str, settings: Mapping[str, Any] | None = None, kind: str = "aspects") -> Plan:
     settings = merge(settings or {})
-    base = _preset(preset, label_sets)
-    if isinstance(settings.get("members"), dict):  # `members.NAME = false` takes one out
-        members = merge(base.get("members", {}), settings["members"])
-        config = validate(merge(base, settings) | {"members": {k: v for k, v in members.items() if v is not False}})
-    else:
-        config = validate(merge(base, settings))
+    whole = merge(_preset(preset, kind), settings)
+    if isinstance(whole.get("members"), dict):  # `members.NAME = false` takes one out
+        whole["members"] = {name: member for name, member in whole["members"].items() if member is not False}
+    config = validate(whole)
     common = {key: value for key, value in settings.items() if key != "members"}
     members = {}
-    for name, own in config.members.items():
-        if clash := [key for key in _SHARED if key in own or (key == "members" and key in _preset(name, label_sets))]:
+    for name, member in config.members.items():
+        if clash := [key for key in _SHARED if key in member or (key == "members" and key in _preset(name, kind))]:
             raise InputError(f"members.{name}: the members of a blend share `{clash[0]}`, so one cannot set it.")
-        members[name] = validate(merge(_preset(name, label_sets), common, own, {"folds.count": config.folds.count}))
-    return Plan(preset, settings, config, members or {preset: config}, label_sets)
+        members[name] = validate(merge(_preset(name, kind), common, member, {"folds.count": config.folds.count}))
+    preset = _counterpart(preset, kind)
+    return Plan(preset, settings, config, members or {preset: config}, kind)
 
 
 def read_plan(preset: str | None, default: str, file: Path | None, assignments: Sequence[str]) -> Plan:
@@ -162,11 +166,14 @@ def _assignment(text: str) -> Settings:
         return {key: value}
 
 
-def _preset(name: str, label_sets: bool) -> Settings:
-    """A name means what suits the data. Until they are read, it is taken to be for aspects if it can be."""
-    if name not in (every := PRESETS | LABEL_PRESETS):
-        raise InputError(f"there is no preset {name!r}. The presets are {', '.join(every)}.")
-    return merge(LABEL_PRESETS[COUNTERPARTS.get(name, name)] if label_sets else PRESETS.get(name, every[name]))
+def _counterpart(name: str, kind: str) -> str:
+    return _COUNTERPARTS.get(kind, {}).get(name, name)
+
+
+def _preset(name: str, kind: str) -> Settings:
+    if _counterpart(name, kind) not in _PRESETS_FOR[kind]:
+        raise InputError(f"there is no preset {name!r}. The presets are {', '.join(PRESETS | LABEL_PRESETS)}.")
+    return merge(_PRESETS_FOR[kind][_counterpart(name, kind)])
 
 
 def validate(settings: Settings) -> Config:

@@ -1,5 +1,6 @@
 """The settings that `tune` searches: a list of choices for a key, or a table with `low`, `high` and maybe `log`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,29 +18,19 @@ _DECODER: Space = _NETWORK | {
     "loss.cross_entropy": {"low": 0.2, "high": 3.0, "log": True},
     "upsample.copies": [1, 2, 3],
 }
-_DEFAULTS: dict[str, Space] = {
+_BY_PRESET: dict[str, Space] = {
     "competition": _DECODER,
     "paper": _DECODER,
-    "linear": {"linear.c": {"low": 0.005, "high": 0.2, "log": True}},
     "fast": _NETWORK | {"network.hidden": [48, 64, 96]},
     "bert": _NETWORK | {"network.projection": [128, 192, 256]},
     "sgm": _NETWORK | {"sgm.global_embedding": ["learnt", "fixed", "off"]},
     "attentionxml": _NETWORK | {"network.hidden": [64, 96, 128]},
     "rbagc": _NETWORK | {"loss.r_drop": {"low": 0.2, "high": 4.0, "log": True}, "graph.directed": [False, True]},
 }
-_LABEL_SVMS: Space = {"linear.label_c": {"low": 0.1, "high": 10.0, "log": True}}
-_WSABIE: Space = {
-    "training.rate": {"low": 2e-3, "high": 5e-2, "log": True},
-    "wsabie.norm": {"low": 0.5, "high": 4.0, "log": True},
-    "network.dropout": {"low": 0.0, "high": 0.6},
-}
 
 
-def _default(name: str, plan: Plan) -> Space:
-    model = plan.members[name].model
-    if plan.label_sets and model != "neural":
-        return _LABEL_SVMS if model == "linear" else _WSABIE
-    return _DEFAULTS.get(name, _NETWORK)
+def network_space(preset: str) -> Space:
+    return _BY_PRESET.get(preset, _NETWORK)
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Space:
@@ -62,14 +53,14 @@ def _extremes(key: str, entry: Any, source: object) -> list[Any]:
     )
 
 
-def read_space(file: Path | None, plan: Plan) -> Space:
-    """Every choice and end of a range is tried on the plan, so that no trial fails on a wrong setting."""
+def read_space(file: Path | None, plan: Plan, defaults: Mapping[str, Space]) -> Space:
+    """`defaults` are by member. Every choice and end of a range is tried, so that no trial fails on a setting."""
     if file:
         space = _flatten(read_toml(file))
     elif plan.config.members:
-        space = {f"members.{name}.{key}": entry for name in plan.members for key, entry in _default(name, plan).items()}
+        space = {f"members.{name}.{key}": entry for name in plan.members for key, entry in defaults[name].items()}
     else:
-        space = _default(plan.preset, plan)
+        space = defaults[plan.preset]
     if not space:
         raise InputError(f"{file}: there is no key to search.")
     for key, entry in space.items():

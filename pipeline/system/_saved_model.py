@@ -9,21 +9,19 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.labels._schema import AspectSchema, LabelSchema
+from aspectkit.features.labels._schema import Schema, schema_from_json
 from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.onnx._exported import RECORD, ExportedModel
-from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._config import NOT_STORED
 from aspectkit.pipeline.settings._presets import validate
-from aspectkit.pipeline.system._label_system import LabelSystem
 from aspectkit.pipeline.system._system import System
+from aspectkit.pipeline.tasks._choice import require_aspects, task_of
 from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, HeldOut
-from aspectkit.pipeline.tasks.aspects._decision import Decision
-from aspectkit.pipeline.tasks.label_sets._decision import LabelDecision
 from aspectkit.support._storage import digest_files, new_folder, read_record, refuse_foreign_folder, write_record
 
 MANIFEST = "manifest.json"
-AnySystem = System | LabelSystem
 
 
 def refuse_replacing(folder: Path) -> None:
@@ -33,7 +31,7 @@ def refuse_replacing(folder: Path) -> None:
     refuse_foreign_folder(folder, "a saved model", *(MANIFEST, "members", ARRAYS, DIAGNOSTICS) * is_model)
 
 
-def save_model(folder: Path, system: AnySystem, held: HeldOut, diagnostics: dict[str, Any]) -> None:
+def save_model(folder: Path, system: System[Any], held: HeldOut, diagnostics: dict[str, Any]) -> None:
     refuse_replacing(folder)
     with new_folder(folder) as draft:
         _write_system(system, draft)
@@ -41,13 +39,13 @@ def save_model(folder: Path, system: AnySystem, held: HeldOut, diagnostics: dict
         write_record(draft / DIAGNOSTICS, "diagnostics", diagnostics)
 
 
-def _write_system(system: AnySystem, folder: Path) -> None:
+def _write_system(system: System[Any], folder: Path) -> None:
     members = []
     for name, member in system.members.items():
         place = folder / "members" / name
         place.mkdir(parents=True)
         member.save(place)
-        config = member.config.model_dump(mode="json", exclude={"cluster": True, "folds": {"minutes"}})
+        config = member.config.without(NOT_STORED)
         members.append({"name": name, "segmenter": member.segmenter.save(place), "config": config})
     manifest = {
         "preset": system.preset,
@@ -68,12 +66,11 @@ def find_model(path: Path) -> Path:
 
 
 def read_aspect_system(path: Path, device: str, purpose: str) -> System:
-    if isinstance(system := read_system(path, device), LabelSystem):
-        raise InputError(f"{path}: this model gives label sets, and {purpose} is for models of aspects.")
-    return system
+    require_aspects(read_schema(path), f"{path}: this model gives label sets, and {purpose} is for models of aspects.")
+    return read_system(path, device)
 
 
-def read_system(path: Path, device: str = "auto") -> AnySystem:
+def read_system(path: Path, device: str = "auto") -> System[Any]:
     folder = find_model(path)
     root = folder.resolve()
     for entry in folder.rglob("*"):
@@ -81,18 +78,9 @@ def read_system(path: Path, device: str = "auto") -> AnySystem:
             raise InputError(f"{entry}: a link that leads out of the model's folder, which is never followed.")
     manifest = read_record(folder / MANIFEST, "model")
     try:
-        schema = _schema(manifest)
+        schema = schema_from_json(manifest["schema"])
         members = {entry["name"]: _read_member(folder, entry, schema, device) for entry in manifest["members"]}
-        if isinstance(schema, LabelSchema):
-            rule = LabelDecision.from_json(manifest["decision"], schema)
-            if len(rule.weights) != 2 * len(members) or {len(rule.biases), len(rule.rules.counts)} != {
-                len(schema.labels)
-            }:
-                raise ValueError("the decision rule does not fit the schema")
-            return LabelSystem(manifest["preset"], schema, manifest["text_column"], members, rule)
-        decision = Decision.from_json(manifest["decision"])
-        if decision.weights.shape != (len(members), len(schema.aspects)) or decision.offsets.shape != schema.shape:
-            raise ValueError("the decision rule does not fit the schema")
+        decision = task_of(schema).read_decision(manifest["decision"], len(members))
         return System(manifest["preset"], schema, manifest["text_column"], members, decision)
     except InputError:
         raise
@@ -103,7 +91,7 @@ def read_system(path: Path, device: str = "auto") -> AnySystem:
 class Portable:
     """A saved system that goes to another process as its path, and is opened there once."""
 
-    def __init__(self, system: AnySystem, folder: Path, device: str) -> None:
+    def __init__(self, system: System[Any], folder: Path, device: str) -> None:
         self.fingerprint = digest_files([folder / MANIFEST])
         self._system, self._folder, self._device = system, folder.resolve(), device
 
@@ -111,54 +99,28 @@ class Portable:
         return vars(self) | {"_system": None}
 
     @property
-    def system(self) -> AnySystem:
+    def system(self) -> System[Any]:
         return self._system or _opened(self._folder, self._device, self.fingerprint)
 
     def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        return self.system.decision.labels(self.system.probabilities(texts, cache))
+        return self.system.labels(texts, cache)
 
 
 @lru_cache(maxsize=1)
-def _opened(folder: Path, device: str, fingerprint: str) -> AnySystem:
+def _opened(folder: Path, device: str, fingerprint: str) -> System[Any]:
     return read_system(folder, device)
 
 
-def _schema(manifest: dict[str, Any]) -> AspectSchema | LabelSchema:
-    return (LabelSchema if manifest["schema"]["kind"] == "labels" else AspectSchema).from_json(manifest["schema"])
+def read_schema(path: Path) -> Schema:
+    return schema_from_json(read_record(find_model(path) / MANIFEST, "model")["schema"])
 
 
-def read_schema(path: Path) -> AspectSchema | LabelSchema:
-    return _schema(read_record(find_model(path) / MANIFEST, "model"))
-
-
-def _read_label_member(place: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str) -> Model:
-    if config.model == "linear":
-        from aspectkit.pipeline.models.label_sets._linear import LabelLinearModel
-
-        return LabelLinearModel.load(place, config, segmenter, schema)
-    if config.model == "wsabie":
-        from aspectkit.pipeline.models.label_sets._wsabie import WsabieModel
-
-        return WsabieModel.load(place, config, segmenter, schema, device)
-    from aspectkit.pipeline.models.label_sets._neural import LabelNeuralModel
-
-    return LabelNeuralModel.load(place, config, segmenter, device)
-
-
-def _read_member(folder: Path, entry: dict[str, Any], schema: AspectSchema | LabelSchema, device: str) -> Model:
+def _read_member(folder: Path, entry: dict[str, Any], schema: Schema, device: str) -> Model:
     if not re.fullmatch(r"[\w-]+", entry["name"]):
         raise ValueError(f"a member is named {entry['name']!r}")
-    place, config = folder / "members" / entry["name"], validate(entry["config"])
+    place = folder / "members" / entry["name"]
+    config = validate(entry["config"])
     segmenter = Segmenter.load(place, entry["segmenter"])
     if (place / RECORD).is_file():
         return ExportedModel(place, config, segmenter)
-    # Imported here, so that only a model that needs torch waits for it.
-    if isinstance(schema, LabelSchema):
-        return _read_label_member(place, config, segmenter, schema, device)
-    if config.model == "linear":
-        from aspectkit.pipeline.models.aspects._linear import LinearModel
-
-        return LinearModel.load(place, config, segmenter)
-    from aspectkit.pipeline.models.aspects._neural import NeuralModel
-
-    return NeuralModel.load(place, config, segmenter, schema, device)
+    return kind_of_model(schema, config).load(place, config, segmenter, schema, device)

@@ -2,66 +2,78 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
-from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.labels._schema import ABSENT, AspectSchema
-from aspectkit.features.text._text import clauses, normalise
+from aspectkit.features.labels._corpus import Corpus, SchemaType
+from aspectkit.features.text._text import normalise
 from aspectkit.pipeline.models._model import Model
-from aspectkit.pipeline.tasks.aspects._decision import Decision
-from aspectkit.pipeline.tasks.aspects._metrics import score_card
+from aspectkit.pipeline.tasks._choice import task_of
+from aspectkit.pipeline.tasks._predictions import Predictions
+from aspectkit.pipeline.tasks._task import Decision, Task
 
-Span = tuple[int, int]
+_TEXTS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
-class System:
+class System(Generic[SchemaType]):
     preset: str
-    schema: AspectSchema
+    schema: SchemaType
     text_column: str
     members: dict[str, Model]
     decision: Decision
 
+    @cached_property
+    def task(self: "System[Any]") -> Task[Any]:
+        return task_of(self.schema)
+
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        """[members, N, A, C]"""
-        return np.stack([member.scores(texts, cache) for member in self.members.values()])
+        """Each member's, before calibration."""
+        return self.task.stack([member.scores(texts, cache) for member in self.members.values()])
+
+    def calibrated(self, scores: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """An empty text says nothing, whatever a model makes of it."""
+        probabilities = self.decision.probabilities(scores)
+        probabilities[list(map(is_empty, texts))] = self.task.silence(1)
+        return probabilities
 
     def probabilities(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        """Calibrated, [N, A, C]."""
+        """Calibrated. Each distinct text is read once."""
         if not texts:
-            return np.zeros((0, *self.schema.shape))
-        distinct = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-        found = self.decision.probabilities(self.scores(list(distinct), cache))
-        return silence_empty(found, list(distinct))[[distinct[text] for text in texts]]
+            return self.task.silence(0)
+        numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+        distinct = list(numbers)
+        parts = (distinct[start : start + _TEXTS_AT_ONCE] for start in range(0, len(distinct), _TEXTS_AT_ONCE))
+        probabilities = np.concatenate([self.calibrated(self.scores(part, cache), part) for part in parts])
+        return probabilities[[numbers[text] for text in texts]]
 
     def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         return self.decision.labels(self.probabilities(texts, cache))
 
-    def card(self, corpus: Corpus) -> dict[str, Any]:
-        return score_card(self.schema, corpus.labels, self.labels(corpus.texts))
+    def predict(self, texts: Sequence[str], probabilities: bool = True, evidence: bool = False) -> Predictions:
+        calibrated = self.probabilities(texts)
+        predictions = self.task.predictions(self.schema, texts, self.decision.labels(calibrated), calibrated)
+        if evidence:
+            spans = self.task.evidence(texts, predictions.labels, self.probabilities)
+            predictions = replace(predictions, evidence=spans, attention_weights=self._attention_weights(texts))
+        return predictions if probabilities else predictions.without_probabilities()
 
-    def evidence(self, texts: Sequence[str], labels: np.ndarray) -> list[dict[int, Span]]:
-        """For each mentioned aspect, the clause that, read alone, makes its label most probable."""
-        spans = [
-            clauses(text) or [(0, len(text))] if row.any() else [] for text, row in zip(texts, labels, strict=True)
-        ]
-        pieces = [text[start:end] for text, found in zip(texts, spans, strict=True) for start, end in found]
-        blocks = np.split(self.probabilities(pieces), np.cumsum([len(found) for found in spans])[:-1])
-        return [
-            {int(aspect): found[block[:, aspect, row[aspect]].argmax()] for aspect in np.flatnonzero(row != ABSENT)}
-            for found, block, row in zip(spans, blocks, labels, strict=False)
-        ]
+    def card(self, corpus: Corpus[SchemaType]) -> dict[str, Any]:
+        predictions = self.predict(corpus.texts)
+        return self.task.score_card(corpus.labels, predictions.labels, predictions.probabilities)
+
+    def _attention_weights(self, texts: Sequence[str]) -> np.ndarray:
+        weighed: dict[tuple[int, int], Any] = {}
+        for member in self.members.values():
+            if hasattr(member, "attention"):
+                for row, text in enumerate(texts):
+                    weighed |= {(row, label): words for label, words in member.attention(text).items()}
+        return np.array([(*place, *word) for place, words in weighed.items() for word in words]).reshape(-1, 5)
 
 
 def is_empty(text: str) -> bool:
     return not re.search(r"\w", text) and not normalise(text).strip()
-
-
-def silence_empty(probabilities: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-    """An empty review mentions nothing, whatever a model makes of it."""
-    probabilities[list(map(is_empty, texts))] = np.eye(probabilities.shape[-1])[ABSENT]
-    return probabilities

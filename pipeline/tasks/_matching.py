@@ -1,10 +1,22 @@
 """Which row of a file of predictions answers each row of a gold file."""
 
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.tables._writers import guarded
+
+
+@dataclass(frozen=True)
+class Matched:
+    """Each file's labels in the order of the `gold` rows, and the first file's probabilities if they are scored."""
+
+    gold: Corpus[Any]
+    labels: list[np.ndarray]
+    probabilities: np.ndarray | None = None
 
 
 def _same_review(first: str, second: str) -> bool:

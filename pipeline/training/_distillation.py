@@ -1,13 +1,16 @@
 """A teacher's probabilities for unlabelled reviews, as extra training rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._folds import content_key
+from aspectkit.features.labels._schema import UNKNOWN, AspectSchema
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.system._saved_model import MANIFEST, find_model, read_aspect_system
 from aspectkit.support._console import progress
@@ -32,10 +35,39 @@ def choose_unlabelled(corpus: Corpus, unlabelled: Sequence[str], characters: int
     return chosen
 
 
-def taught_rows(corpus: Corpus, unlabelled: Sequence[str], config: Config, cache: Path) -> tuple[list[str], np.ndarray]:
-    """Reviews and their targets [N, A, C]. Each hundred is cached as soon as the teacher has read it."""
+class Teacher(Protocol):
+    def probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        """[N, A, C]"""
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """A teacher, the reviews that it is to read, and the folder that keeps what it has read."""
+
+    teacher: Teacher
+    schema: AspectSchema
+    texts: Sequence[str]
+    folder: Path
+
+    def pseudo_labels(self) -> Corpus:
+        """Each hundred reviews are cached as soon as the teacher has read them."""
+        count = len(self.texts)
+        parts = []
+        with progress(f"Teacher, {count:,} reviews", count) as report:
+            for start in range(0, count, _REVIEWS_AT_ONCE):
+                part = self.texts[start : start + _REVIEWS_AT_ONCE]
+                if not (file := self.folder / f"{digest(part)}.npz").is_file():
+                    write_arrays(file, probabilities=self.teacher.probabilities(part).astype(np.float32))
+                parts.append(read_arrays(file)["probabilities"])
+                report(start + len(part))
+        labels = np.full((count, len(self.schema.aspects)), UNKNOWN)
+        return Corpus(self.schema, tuple(self.texts), labels, ("",) * count, targets=np.concatenate(parts))
+
+
+def open_teaching(corpus: Corpus, unlabelled: Sequence[str], config: Config, cache: Path) -> Teaching | None:
+    """By the saved model that the settings name, if they name one."""
     if not config.distil.teacher:
-        return [], np.zeros((0, *corpus.schema.shape), dtype=np.float32)
+        return None
     folder = find_model(Path(config.distil.teacher))
     teacher = read_aspect_system(folder, config.device, "teaching")
     if teacher.schema != corpus.schema:
@@ -43,12 +75,4 @@ def taught_rows(corpus: Corpus, unlabelled: Sequence[str], config: Config, cache
     texts = choose_unlabelled(corpus, unlabelled, config.distil.characters, config.seed)
     if not texts:
         raise InputError("a teacher needs reviews that are not in the labelled file. Give some with --unlabelled.")
-    place, parts = cache / f"teacher-{digest_files([folder / MANIFEST])}", []
-    with progress(f"Teacher, {len(texts):,} reviews", len(texts)) as report:
-        for start in range(0, len(texts), _REVIEWS_AT_ONCE):
-            part = texts[start : start + _REVIEWS_AT_ONCE]
-            if not (file := place / f"{digest(part)}.npz").is_file():
-                write_arrays(file, probabilities=teacher.probabilities(part).astype(np.float32))
-            parts.append(read_arrays(file)["probabilities"])
-            report(start + len(part))
-    return texts, np.concatenate(parts)
+    return Teaching(teacher, corpus.schema, texts, cache / f"teacher-{digest_files([folder / MANIFEST])}")

@@ -12,16 +12,15 @@ import numpy as np
 import torch
 from filelock import FileLock, Timeout
 
-from aspectkit.pipeline.models._model import Fold, Learner
+from aspectkit.pipeline.models._model import Fold, Learner, Recipe
 from aspectkit.pipeline.runtime._cluster import Cluster
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
-from aspectkit.pipeline.settings._config import Config
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import read_arrays, read_record, write_arrays, write_record
 
 _RECORD, _SCORES, _PROGRESS = "fold.json", "held_out.npz", ".progress"
-Job = tuple[Fold, Path]
+Pending = tuple[Fold, Path]
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,10 @@ class _OutOfTime(Exception):
     pass
 
 
-def run_folds(
-    learner: Learner, folds: Mapping[int, Fold], root: Path, config: Config, deadline: float
-) -> dict[int, FoldResult]:
+def run_folds(recipe: Recipe, folds: Mapping[int, Fold], root: Path, deadline: float) -> dict[int, FoldResult]:
     """The finished folds by number. Past the deadline, the others stop as soon as there is one."""
     every = {number: (fold, root / f"fold-{number}") for number, fold in folds.items()}
-    pending = [job for job in every.values() if not _finished(*job)]
+    pending = [(fold, place) for fold, place in every.values() if not is_finished(fold.key, place)]
     if len(pending) < len(folds):
         note(f"{root.name}: {len(folds) - len(pending)} of {len(folds)} folds are already finished")
     if pending:
@@ -48,30 +45,38 @@ def run_folds(
         with suppress(_OutOfTime), progress(f"{root.name}, {len(pending)} fold(s)", len(pending)) as show:
 
             def report(done: float) -> None:
-                if time.monotonic() > deadline and any(_finished(*job) for job in every.values()):
+                if time.monotonic() > deadline and any(is_finished(fold.key, place) for fold, place in every.values()):
                     raise _OutOfTime
                 show(done)
 
-            _fit_all(learner, pending, config, report)
+            _fit_all(recipe, pending, report)
     return {
         number: FoldResult(place, read_arrays(place / _SCORES)["scores"], read_record(place / _RECORD, "fold")["curve"])
         for number, (fold, place) in every.items()
-        if _finished(fold, place)
+        if is_finished(fold.key, place)
     }
 
 
-def _finished(fold: Fold, folder: Path) -> bool:
-    return (folder / _RECORD).is_file() and read_record(folder / _RECORD, "fold")["key"] == fold.key
+def is_finished(key: str, folder: Path) -> bool:
+    return (folder / _RECORD).is_file() and read_record(folder / _RECORD, "fold")["key"] == key
+
+
+@contextmanager
+def fitting(key: str, folder: Path) -> Iterator[list[Any]]:
+    """Yields a list for the training curve. The folder counts as finished once the block ends well."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _RECORD).unlink(missing_ok=True)
+    curve: list[Any] = []
+    yield curve
+    write_record(folder / _RECORD, "fold", {"key": key, "curve": curve})
+    for checkpoint in folder.glob("checkpoint*.safetensors"):
+        checkpoint.unlink()
 
 
 def _fit(learner: Learner, fold: Fold, folder: Path, report: Callable[[float], None]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _RECORD).unlink(missing_ok=True)
-    scores, curve = learner.fit(fold, folder, report)
-    write_arrays(folder / _SCORES, rows=fold.held, scores=scores)
-    write_record(folder / _RECORD, "fold", {"key": fold.key, "curve": curve})
-    for checkpoint in folder.glob("checkpoint*.safetensors"):
-        checkpoint.unlink()
+    with fitting(fold.key, folder) as curve:
+        scores, curve[:] = learner.fit(fold, folder, report)
+        write_arrays(folder / _SCORES, rows=fold.held, scores=scores)
 
 
 def _default_jobs(folds: int, device: torch.device) -> int:
@@ -81,15 +86,17 @@ def _default_jobs(folds: int, device: torch.device) -> int:
     return (count := cores()) + (folds % count == 1 and count > 1)
 
 
-def _fit_all(learner: Learner, pending: list[Job], config: Config, report: Callable[[float], None]) -> None:
+def _fit_all(recipe: Recipe, pending: list[Pending], report: Callable[[float], None]) -> None:
+    config, learner = recipe.config, recipe.learner
     # The last digits of a result depend on the number of threads, so that must not depend on how many folds are left.
-    count, device, root = config.folds.count, choose_device(config.device), pending[0][1].parent
-    gpu = device.type == "cuda" and config.model != "linear"
+    count = config.folds.count
+    device = choose_device(config.device if recipe.uses_gpu else "cpu")
+    gpu = device.type == "cuda"
     if config.cluster:
-        with Cluster(config.cluster, root, min(config.jobs or count, count), gpu) as cluster:
+        with Cluster(config.cluster, pending[0][1].parent, min(config.jobs or count, count), gpu) as cluster:
             _side_by_side(cluster, learner, pending, 0, report)
     elif (jobs := min(config.jobs or _default_jobs(count, device), count)) > 1:
-        with LocalWorkers(jobs, max(1, torch.get_num_threads() // jobs)) as pool:
+        with LocalWorkers(jobs, max(1, cores() // jobs)) as pool:
             _side_by_side(pool, learner, pending, jobs if gpu and device.index is None else 0, report)
     else:
         for done, (fold, folder) in enumerate(pending):
@@ -97,7 +104,7 @@ def _fit_all(learner: Learner, pending: list[Job], config: Config, report: Calla
 
 
 def _side_by_side(
-    pool: Executor, learner: Learner, pending: list[Job], gpu_slots: int, report: Callable[[float], None]
+    pool: Executor, learner: Learner, pending: list[Pending], gpu_slots: int, report: Callable[[float], None]
 ) -> None:
     # Each worker writes the share that it has done into its own cell of this file.
     board = pending[0][1].parent / _PROGRESS

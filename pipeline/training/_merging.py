@@ -11,10 +11,12 @@ from aspectkit.pipeline.models._model import Fold
 from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.models.aspects._lesson import AspectLesson, probabilities
 from aspectkit.pipeline.models.aspects._neural import NeuralModel, blank_network
-from aspectkit.pipeline.settings._presets import merge, validate
+from aspectkit.pipeline.settings._config import LATER
+from aspectkit.pipeline.settings._presets import changed
 from aspectkit.pipeline.training._distillation import choose_unlabelled
+from aspectkit.pipeline.training._fold_jobs import fitting, is_finished
 from aspectkit.support._console import note, progress
-from aspectkit.support._storage import digest, digest_each, read_record, write_record
+from aspectkit.support._storage import digest, digest_each
 from aspectkit.support._tensors import read_weights, write_weights
 
 _MOST_ADDED_CHARACTERS = 2_000_000
@@ -36,25 +38,22 @@ def merged(model: NeuralModel, corpus: Corpus, unlabelled: Sequence[str], folder
         "network.dropout": 0.0,  # the teachers' probabilities hold no noise to guard against
         "upsample.enabled": False,
     }
-    network = blank_network(validate(merge(config.model_dump(), lesson)), corpus.schema, model.embedders)
+    network = blank_network(changed(config, lesson), corpus.schema, model.embedders)
     network.to(first.mean.device).load_weights(first.weights())
     texts = _texts(corpus, unlabelled, config.seed)
     teachers = [digest(*(tensor.cpu().numpy() for tensor in net.weights().values())) for net in model.networks]
-    key = digest(teachers, model.embedders.fingerprint, config.training.model_dump(), lesson, digest_each(texts))
-    record, weights = folder / "fold.json", folder / "network.safetensors"
-    if record.is_file() and read_record(record, "fold")["key"] == key:
+    key = digest(teachers, model.embedders.fingerprint, config.training.without(LATER), lesson, digest_each(texts))
+    weights = folder / "network.safetensors"
+    if is_finished(key, folder):
         note("The folds are already merged")
         network.load_weights(read_weights(weights))
     else:
-        record.unlink(missing_ok=True)
-        with progress(f"Merging {len(teachers)} networks", 1) as report:
+        with fitting(key, folder) as curve, progress(f"Merging {len(teachers)} networks", 1) as report:
             inputs, rows = model.embedders.inputs(model.segmenter.segment_all(texts), cache), np.arange(len(texts))
             targets = np.mean([probabilities(teacher, inputs, rows) for teacher in model.networks], 0)
             # Nothing is held out: these rows only show whether the student is still getting nearer to its teachers.
             fold = Fold(key, config.seed, rows, rows[-500:], targets.argmax(-1), targets)
             trainer = Trainer(network, AspectLesson(inputs, fold, network.config.upsample))
-            curve = trainer.fit(checkpoint := folder / "checkpoint.safetensors", report)
-        write_weights(weights, network.weights())
-        write_record(record, "fold", {"key": key, "curve": curve})
-        checkpoint.unlink()
+            curve += trainer.fit(folder / "checkpoint.safetensors", report)
+            write_weights(weights, network.weights())
     return model.with_networks([network.eval()])

@@ -39,7 +39,7 @@ class AspectLesson:
         orders = [shuffled_words(self.inputs.bounds[row], rng) if shuffled else None for row, shuffled in pairs]
         return self.inputs.batch(rows, device, self.fold.targets, orders)
 
-    def judge(self, network: Network) -> tuple[float, float]:
+    def evaluate(self, network: Network) -> tuple[float, float]:
         scores, gold = probabilities(network, self.inputs, self.fold.held), self.fold.labels[self.fold.held]
         return macro_f1(gold, self._decide(scores), scores.shape[-1]), log_loss(scores, gold)
 

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from aspectkit.errors import InputError
 from aspectkit.features.labels._schema import UNKNOWN, AspectSchema
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.vectors._ngrams import frequent_ngrams, ngram_matrix
-from aspectkit.pipeline.models._model import Fold, Recipe
+from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload
 from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._search_space import Space
 from aspectkit.support._storage import read_arrays, read_json, write_arrays, write_json
 
 _WEIGHTS = "linear.npz"
@@ -44,12 +46,6 @@ class LinearModel:
     def save(self, folder: Path) -> None:
         write_json(folder / "ngrams.json", list(self.columns))
         write_arrays(folder / _WEIGHTS, weights=self.weights, biases=self.biases)
-
-    @classmethod
-    def load(cls, folder: Path, config: Config, segmenter: Segmenter) -> "LinearModel":
-        columns = {gram: number for number, gram in enumerate(read_json(folder / "ngrams.json"))}
-        arrays = read_arrays(folder / _WEIGHTS)
-        return cls(config, segmenter, columns, arrays["weights"], arrays["biases"])
 
 
 @dataclass(frozen=True)
@@ -82,18 +78,37 @@ class _Learner:
         return _probabilities(self.matrix[fold.held], weights, biases), []
 
 
-def linear_recipe(schema: AspectSchema, texts: Sequence[str], segmenter: Segmenter, config: Config) -> Recipe:
-    documents = segmenter.segment_all(texts)
-    ngrams = frequent_ngrams(documents, 3 if len(texts) > 500 else 1, config.linear.ngrams)
+def check(job: Job) -> None:
+    if job.config.distil.teacher:
+        raise InputError("a linear model cannot learn from a teacher. Use --preset fast.")
+
+
+def recipe(job: Job) -> Recipe:
+    documents = job.segmenter.segment_all(job.texts)
+    ngrams = frequent_ngrams(documents, 3 if len(documents) > 500 else 1, job.config.linear.ngrams)
     matrix = ngram_matrix(documents, {gram: number for number, gram in enumerate(ngrams)})
 
     def assemble(folders: Sequence[Path]) -> LinearModel:
         folds = [read_arrays(folder / _WEIGHTS) for folder in folders]
         used = np.unique(np.concatenate([fold["used"] for fold in folds]))
-        weights = np.zeros((len(folds), len(used), *schema.shape), dtype=np.float32)
+        weights = np.zeros((len(folds), len(used), *job.schema.shape), dtype=np.float32)
         for number, fold in enumerate(folds):
             weights[number, np.searchsorted(used, fold["used"])] = fold["weights"]
         columns = {ngrams[column]: number for number, column in enumerate(used)}
-        return LinearModel(config, segmenter, columns, weights, np.stack([fold["biases"] for fold in folds]))
+        return LinearModel(job.config, job.segmenter, columns, weights, np.stack([fold["biases"] for fold in folds]))
 
-    return Recipe("", _Learner(config, schema, matrix), assemble)
+    return Recipe(job.config, "", _Learner(job.config, job.schema, matrix), assemble, uses_gpu=False)
+
+
+def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> LinearModel:
+    columns = {gram: number for number, gram in enumerate(read_json(folder / "ngrams.json"))}
+    arrays = read_arrays(folder / _WEIGHTS)
+    return LinearModel(config, segmenter, columns, arrays["weights"], arrays["biases"])
+
+
+def cost(job: Job, words: Workload) -> tuple[float, float]:
+    return 5e-5 * words.labelled * job.config.folds.count, 0
+
+
+def space(preset: str) -> Space:
+    return {"linear.c": {"low": 0.005, "high": 0.2, "log": True}}

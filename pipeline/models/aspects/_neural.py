@@ -13,14 +13,16 @@ from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.labels._statistics import correlation_order, cramers_v
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
-from aspectkit.pipeline.embedding._pretraining import Pretraining
-from aspectkit.pipeline.models._model import Fold, Recipe, with_folds
+from aspectkit.pipeline.embedding._pretraining import Pretraining, check_sources
+from aspectkit.pipeline.models._cost import network_cost
+from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.models.aspects._lesson import AspectLesson, probabilities
 from aspectkit.pipeline.nn._label_heads import PerAspect
 from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._search_space import network_space
 from aspectkit.support._tensors import read_weights, write_weights
 
 _WEIGHTS = "network.safetensors"
@@ -42,17 +44,8 @@ class NeuralModel:
 
     def save(self, folder: Path) -> None:
         self.embedders.save(folder)
-        for number, network in enumerate(self.networks):
-            write_weights(folder / f"network-{number}.safetensors", network.weights())
-
-    @classmethod
-    def load(
-        cls, folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str
-    ) -> "NeuralModel":
-        place = choose_device(device)
-        embedders = Embedders.load(folder, config, place)
-        files = [folder / f"network-{number}.safetensors" for number in range(config.folds.count)]
-        return cls(config, segmenter, embedders, [_read(file, config, schema, embedders).to(place) for file in files])
+        for file, network in zip(network_files(folder, self.config), self.networks, strict=True):
+            write_weights(file, network.weights())
 
 
 def blank_network(config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
@@ -61,8 +54,8 @@ def blank_network(config: Config, schema: AspectSchema, embedders: Embedders) ->
         return Network(config, embedders.width, range(len(schema.aspects)), len(schema.classes), embedders.tunable)
 
 
-def _read(file: Path, config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
-    return blank_network(config, schema, embedders).restored(read_weights(file), file)
+def _read(file: Path, config: Config, schema: AspectSchema, embedders: Embedders, device: str) -> Network:
+    return blank_network(config, schema, embedders).restored(read_weights(file), file).to(choose_device(device))
 
 
 @dataclass(frozen=True)
@@ -92,13 +85,30 @@ class _Learner:
         return probabilities(network, self.inputs, fold.held), curve
 
 
-def neural_recipe(schema: AspectSchema, texts: Sequence[str], pretraining: Pretraining) -> Recipe:
-    config, segmenter, embedders = pretraining.config, pretraining.segmenter, pretraining.embedders()
-    inputs = embedders.inputs(segmenter.segment_all(texts), pretraining.cache)
-    device = pretraining.device
+def check(job: Job) -> None:
+    check_sources(job.sized())
+
+
+def recipe(job: Job) -> Recipe:
+    config = job.sized()
+    embedders = Pretraining(job.all_text, job.segmenter, config, job.cache).embedders()
+    inputs = embedders.inputs(job.segmenter.segment_all(job.texts), job.cache)
 
     def assemble(folders: Sequence[Path]) -> NeuralModel:
-        networks = [_read(folder / _WEIGHTS, config, schema, embedders).to(device) for folder in folders]
-        return NeuralModel(config, segmenter, embedders, []).with_networks(networks)
+        networks = [_read(folder / _WEIGHTS, config, job.schema, embedders, config.device) for folder in folders]
+        return NeuralModel(config, job.segmenter, embedders, []).with_networks(networks)
 
-    return Recipe(embedders.fingerprint, _Learner(config, schema, inputs, embedders.tunable), assemble)
+    return Recipe(config, embedders.fingerprint, _Learner(config, job.schema, inputs, embedders.tunable), assemble)
+
+
+def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> NeuralModel:
+    embedders = Embedders.load(folder, config, choose_device(device))
+    networks = [_read(file, config, schema, embedders, device) for file in network_files(folder, config)]
+    return NeuralModel(config, segmenter, embedders, networks)
+
+
+def cost(job: Job, words: Workload) -> tuple[float, float]:
+    return network_cost(job.sized(), words, job.rows, len(job.schema.aspects))
+
+
+space = network_space

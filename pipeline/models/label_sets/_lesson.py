@@ -17,6 +17,7 @@ from aspectkit.pipeline.nn._sgm import SgmHead
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.tasks.label_sets._metrics import rough_scores
 
+FEWEST_EPOCHS = 10
 _CELLS = 2**19  # of rows, labels and words at once: few enough to stay in the processor's cache
 
 
@@ -113,8 +114,8 @@ class LabelLesson:
         assert self.beam and self.parents is not None
         true, best = self.parents[rows], self.beam.nodes[rows]
         nodes = np.hstack([true, np.where(holds(true, best["label"]), NO_LABEL, best["label"])])
-        merits = np.hstack([np.full(true.shape, 2.0), best["score"]])
-        labels = self.beam.candidates(rank(nodes, merits, max(best.shape[1], (true >= 0).sum(1).max()))["label"])
+        priorities = np.hstack([np.full(true.shape, 2.0), best["score"]])
+        labels = self.beam.candidates(rank(nodes, priorities, max(best.shape[1], (true >= 0).sum(1).max()))["label"])
         return labels.clip(0), labels >= 0
 
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Batch:
@@ -134,6 +135,6 @@ class LabelLesson:
     def _shuffled(self) -> np.ndarray:
         return np.random.default_rng(self.fold.seed).random(self.sets.shape)
 
-    def judge(self, network: LabelNetwork) -> tuple[float, float]:
+    def evaluate(self, network: LabelNetwork) -> tuple[float, float]:
         held = self.fold.held
         return rough_scores(self.sets[held], rank_rows(network, self.inputs, held, self.keep, self.beam))

@@ -13,9 +13,10 @@ from scipy.special import expit
 from aspectkit.features.labels._ranked import as_matrix, rank
 from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.text._segmenter import Segmenter
-from aspectkit.features.vectors._terms import Terms, find_terms
-from aspectkit.pipeline.models._model import Fold, Recipe
+from aspectkit.features.vectors._terms import Terms
+from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload
 from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._search_space import Space
 from aspectkit.support._storage import read_arrays, write_arrays
 
 _WEIGHTS = "linear.npz"
@@ -62,21 +63,15 @@ class LabelLinearModel:
 
     config: Config
     segmenter: Segmenter
-    mentions: bool
     terms: Terms
     svms: _Svms
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        matrix = self.terms.matrix(find_terms(texts, self.segmenter, self.mentions))
-        return self.svms.rank(matrix, self.config.labels.keep)
+        return self.svms.rank(self.terms.matrix(texts), self.config.labels.keep)
 
     def save(self, folder: Path) -> None:
         self.terms.save(folder)
         self.svms.write(folder / _WEIGHTS)
-
-    @classmethod
-    def load(cls, folder: Path, config: Config, segmenter: Segmenter, schema: LabelSchema) -> "LabelLinearModel":
-        return cls(config, segmenter, schema.mentions, Terms.load(folder), _Svms.read(folder / _WEIGHTS))
 
 
 @dataclass(frozen=True)
@@ -107,14 +102,30 @@ class _Learner:
         return svms.rank(self.matrix[fold.held], self.config.labels.keep), []
 
 
-def label_linear_recipe(schema: LabelSchema, texts: Sequence[str], segmenter: Segmenter, config: Config) -> Recipe:
-    found = find_terms(texts, segmenter, schema.mentions)
-    terms = Terms.of(found, config.linear.ngrams)
+def check(job: Job) -> None:
+    """Any settings will do."""
+
+
+def recipe(job: Job) -> Recipe:
+    terms, matrix = Terms.fit(job.texts, job.segmenter, job.schema.mentions, job.config.linear.ngrams)
 
     def assemble(folders: Sequence[Path]) -> LabelLinearModel:
         folds = [_Svms.read(folder / _WEIGHTS) for folder in folders]
         weights = sum((fold.weights for fold in folds[1:]), folds[0].weights) / len(folds)
         svms = _Svms(weights.astype(np.float32), np.mean([fold.biases for fold in folds], 0))
-        return LabelLinearModel(config, segmenter, schema.mentions, terms, svms)
+        return LabelLinearModel(job.config, job.segmenter, terms, svms)
 
-    return Recipe("", _Learner(config, len(schema.labels), terms.matrix(found)), assemble)
+    return Recipe(job.config, "", _Learner(job.config, len(job.schema.labels), matrix), assemble, uses_gpu=False)
+
+
+def load(folder: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str) -> LabelLinearModel:
+    terms = Terms.load(folder, segmenter, schema.mentions)
+    return LabelLinearModel(config, segmenter, terms, _Svms.read(folder / _WEIGHTS))
+
+
+def cost(job: Job, words: Workload) -> tuple[float, float]:
+    return 1e-8 * len(job.schema.labels) * words.labelled * job.config.folds.count, 0
+
+
+def space(preset: str) -> Space:
+    return {"linear.label_c": {"low": 0.1, "high": 10.0, "log": True}}

@@ -16,16 +16,18 @@ from aspectkit.features.labels._ranked import NO_LABEL, as_matrix, mean_ranking
 from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.labels._tree import build_tree, children_of
 from aspectkit.features.text._segmenter import Segmenter
-from aspectkit.features.vectors._terms import Terms, find_terms
+from aspectkit.features.vectors._terms import Terms
 from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
-from aspectkit.pipeline.embedding._pretraining import Pretraining
-from aspectkit.pipeline.models._model import Fold, Recipe, with_folds
+from aspectkit.pipeline.embedding._pretraining import Pretraining, check_sources
+from aspectkit.pipeline.models._cost import network_cost
+from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.models.label_sets._lesson import Beam, LabelLesson, rank_rows
+from aspectkit.pipeline.models.label_sets._lesson import FEWEST_EPOCHS, Beam, LabelLesson, rank_rows
 from aspectkit.pipeline.nn._network import LabelNetwork, decodes
 from aspectkit.pipeline.nn._sgm import SgmHead
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._search_space import network_space
 from aspectkit.support._tensors import read_weights, write_weights
 
 _WEIGHTS = "network.safetensors"
@@ -100,23 +102,15 @@ class LabelNeuralModel:
         if not (isinstance(network.head, SgmHead) and self.config.sgm.attention and document.words):
             return {}
         decoded = network.head.decode(network.encode(self.embedders.inputs([document]).batch([0], network.device)))
-        offsets, (weights, words) = (
-            document.offsets(),
-            decoded.attention[0].topk(min(_WORDS_SHOWN, len(document.words))),
-        )
+        offsets = document.offsets()
+        weights, words = decoded.attention[0].topk(min(_WORDS_SHOWN, len(document.words)))
         steps = zip(decoded.labels[0].tolist(), words.tolist(), weights.tolist(), strict=True)
         return {label: [(*offsets[n], w) for n, w in zip(*top, strict=True)] for label, *top in steps if label >= 0}
 
     def save(self, folder: Path) -> None:
         self.embedders.save(folder)
-        for number, fold in enumerate(self.folds):
-            fold.write(folder / f"network-{number}.safetensors")
-
-    @classmethod
-    def load(cls, folder: Path, config: Config, segmenter: Segmenter, device: str) -> "LabelNeuralModel":
-        embedders = Embedders.load(folder, config, place := choose_device(device))
-        files = [folder / f"network-{number}.safetensors" for number in range(config.folds.count)]
-        return cls(config, segmenter, embedders, [Cascade.read(file, config, embedders, place) for file in files])
+        for file, fold in zip(network_files(folder, self.config), self.folds, strict=True):
+            fold.write(file)
 
 
 def _nodes_of(sets: np.ndarray, nodes: np.ndarray) -> np.ndarray:
@@ -195,28 +189,39 @@ def _name_vectors(schema: LabelSchema, segmenter: Segmenter, embedders: Embedder
     return names
 
 
-def label_neural_recipe(schema: LabelSchema, texts: Sequence[str], pretraining: Pretraining) -> Recipe:
-    config, segmenter, features = pretraining.config, pretraining.segmenter, None
-    if config.tree.enabled and decodes(config):
+def check(job: Job) -> None:
+    if job.config.tree.enabled and decodes(job.config):
         raise InputError("a decoder cannot walk a label tree. Leave tree.enabled out, or use --preset attentionxml.")
-    if config.tree.enabled or (
-        config.tree.enabled is None and len(schema.labels) >= _TREE_FROM and not decodes(config)
-    ):
-        terms = find_terms(texts, segmenter, schema.mentions)
-        features = Terms.of(terms, config.linear.ngrams).matrix(terms)
-    embedders = pretraining.embedders()
-    inputs = embedders.inputs(segmenter.segment_all(texts), pretraining.cache)
+    check_sources(job.sized(FEWEST_EPOCHS))
+
+
+def recipe(job: Job) -> Recipe:
+    config = job.sized(FEWEST_EPOCHS)
+    large = len(job.schema.labels) >= _TREE_FROM and not decodes(config)
+    features = None
+    if config.tree.enabled or (config.tree.enabled is None and large):
+        _, features = Terms.fit(job.texts, job.segmenter, job.schema.mentions, config.linear.ngrams)
+    embedders = Pretraining(job.all_text, job.segmenter, config, job.cache).embedders()
+    inputs = embedders.inputs(job.segmenter.segment_all(job.texts), job.cache)
 
     def assemble(folders: Sequence[Path]) -> LabelNeuralModel:
-        folds = [Cascade.read(folder / _WEIGHTS, config, embedders, pretraining.device) for folder in folders]
-        return LabelNeuralModel(with_folds(config, len(folds)), segmenter, embedders, folds)
+        folds = [Cascade.read(folder / _WEIGHTS, config, embedders, choose_device(config.device)) for folder in folders]
+        return LabelNeuralModel(with_folds(config, len(folds)), job.segmenter, embedders, folds)
 
-    learner = _Learner(
-        config,
-        inputs,
-        _name_vectors(schema, segmenter, embedders),
-        features,
-        embedders.tunable,
-        _tuned_words(config, embedders),
-    )
-    return Recipe(embedders.fingerprint, learner, assemble)
+    names = _name_vectors(job.schema, job.segmenter, embedders)
+    learner = _Learner(config, inputs, names, features, embedders.tunable, _tuned_words(config, embedders))
+    return Recipe(config, embedders.fingerprint, learner, assemble)
+
+
+def load(folder: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str) -> LabelNeuralModel:
+    embedders = Embedders.load(folder, config, choose_device(device))
+    folds = [Cascade.read(file, config, embedders, choose_device(device)) for file in network_files(folder, config)]
+    return LabelNeuralModel(config, segmenter, embedders, folds)
+
+
+def cost(job: Job, words: Workload) -> tuple[float, float]:
+    labels = min(len(job.schema.labels), job.config.labels.sample)
+    return network_cost(job.sized(FEWEST_EPOCHS), words, job.rows, labels)
+
+
+space = network_space

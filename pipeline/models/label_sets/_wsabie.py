@@ -12,21 +12,22 @@ import torch
 from aspectkit.features.labels._ranked import mean_ranking
 from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.text._segmenter import Segmenter
-from aspectkit.features.vectors._terms import Terms, find_terms
-from aspectkit.pipeline.models._model import Fold, Recipe, with_folds
+from aspectkit.features.vectors._terms import Terms
+from aspectkit.pipeline.models._model import Fold, Job, Recipe, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.models.label_sets._lesson import top_labels
+from aspectkit.pipeline.models.label_sets import _linear
+from aspectkit.pipeline.models.label_sets._lesson import FEWEST_EPOCHS, top_labels
 from aspectkit.pipeline.nn._wsabie import SparseBatch, Wsabie
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._search_space import Space
 from aspectkit.pipeline.tasks.label_sets._metrics import rough_scores
 from aspectkit.support._tensors import read_weights, write_weights
 
 _WEIGHTS = "network.safetensors"
 _ROWS_AT_ONCE, _LABELS_AT_ONCE = 128, 1024
-_SHIFT = (
-    3.0  # WARP only orders the labels; this puts most of their scores below even odds, and calibration does the rest
-)
+# WARP only orders the labels; this puts most of their scores below even odds, and calibration does the rest.
+_SHIFT = 3.0
 
 
 def _batch(matrix: Any, device: torch.device, sets: np.ndarray | None = None) -> SparseBatch:
@@ -55,25 +56,17 @@ def _read(file: Path, config: Config, terms: Terms, schema: LabelSchema, device:
 class WsabieModel:
     config: Config
     segmenter: Segmenter
-    mentions: bool
     terms: Terms
     networks: list[Wsabie]
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        matrix = self.terms.matrix(find_terms(texts, self.segmenter, self.mentions))
+        matrix = self.terms.matrix(texts)
         return mean_ranking([_rank(network, matrix) for network in self.networks])
 
     def save(self, folder: Path) -> None:
         self.terms.save(folder)
-        for number, network in enumerate(self.networks):
-            write_weights(folder / f"network-{number}.safetensors", network.weights())
-
-    @classmethod
-    def load(
-        cls, folder: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str
-    ) -> "WsabieModel":
-        terms, files = Terms.load(folder), [folder / f"network-{n}.safetensors" for n in range(config.folds.count)]
-        return cls(config, segmenter, schema.mentions, terms, [_read(f, config, terms, schema, device) for f in files])
+        for file, network in zip(network_files(folder, self.config), self.networks, strict=True):
+            write_weights(file, network.weights())
 
 
 @dataclass(frozen=True)
@@ -91,7 +84,7 @@ class _Lesson:
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
         return _batch(self.matrix[rows], device, self.fold.labels[rows])
 
-    def judge(self, network: Wsabie) -> tuple[float, float]:
+    def evaluate(self, network: Wsabie) -> tuple[float, float]:
         return rough_scores(self.fold.labels[self.fold.held], _rank(network, self.matrix[self.fold.held]))
 
 
@@ -118,12 +111,29 @@ class _Learner:
         return _rank(network, self.matrix[fold.held]), curve
 
 
-def wsabie_recipe(schema: LabelSchema, texts: Sequence[str], segmenter: Segmenter, config: Config) -> Recipe:
-    found = find_terms(texts, segmenter, schema.mentions)
-    terms = Terms.of(found, config.linear.ngrams)
+def recipe(job: Job) -> Recipe:
+    config = job.sized(FEWEST_EPOCHS)
+    terms, matrix = Terms.fit(job.texts, job.segmenter, job.schema.mentions, config.linear.ngrams)
 
     def assemble(folders: Sequence[Path]) -> WsabieModel:
-        networks = [_read(folder / _WEIGHTS, config, terms, schema, config.device) for folder in folders]
-        return WsabieModel(with_folds(config, len(networks)), segmenter, schema.mentions, terms, networks)
+        networks = [_read(folder / _WEIGHTS, config, terms, job.schema, config.device) for folder in folders]
+        return WsabieModel(with_folds(config, len(networks)), job.segmenter, terms, networks)
 
-    return Recipe("", _Learner(config, len(schema.labels), terms.matrix(found)), assemble)
+    return Recipe(config, "", _Learner(config, len(job.schema.labels), matrix), assemble)
+
+
+def load(folder: Path, config: Config, segmenter: Segmenter, schema: LabelSchema, device: str) -> WsabieModel:
+    terms = Terms.load(folder, segmenter, schema.mentions)
+    networks = [_read(file, config, terms, schema, device) for file in network_files(folder, config)]
+    return WsabieModel(config, segmenter, terms, networks)
+
+
+def space(preset: str) -> Space:
+    return {
+        "training.rate": {"low": 2e-3, "high": 5e-2, "log": True},
+        "wsabie.norm": {"low": 0.5, "high": 4.0, "log": True},
+        "network.dropout": {"low": 0.0, "high": 0.6},
+    }
+
+
+check, cost = _linear.check, _linear.cost

@@ -3,13 +3,13 @@
 `scores` is always [members, N, A, C].
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
 
-from aspectkit.features.labels._schema import ABSENT, UNKNOWN
+from aspectkit.features.labels._schema import ABSENT
 from aspectkit.features.labels._statistics import one_hot, priors
 
 _FLOOR = 1e-6
@@ -19,7 +19,13 @@ _ASPECT_SHRINKAGE, _BIAS_SHRINKAGE = 100.0, 4.0
 
 
 @dataclass(frozen=True)
-class Decision:
+class AspectRules:
+    possible: np.ndarray
+    offsets: bool
+
+
+@dataclass(frozen=True)
+class AspectDecision:
     """`weights` [members, A] and `biases` [A, C] blend and calibrate. `offsets` [A, C] serve F1 and touch only labels.
 
     `possible` [A, C] is false for a class that an aspect never had in training.
@@ -41,7 +47,7 @@ class Decision:
         return {name: array.tolist() for name, array in vars(self).items()}
 
     @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> "Decision":
+    def from_json(cls, entry: dict[str, Any]) -> "AspectDecision":
         return cls(*(np.array(entry[name]) for name in ("weights", "biases", "offsets", "possible")))
 
 
@@ -102,37 +108,24 @@ def _fit_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
     classes = logs.shape[-1]
     support = expected.sum(0) + 1e-9
 
-    def merit(trial: np.ndarray) -> np.ndarray:
+    def expected_f1(trial: np.ndarray) -> np.ndarray:
         chosen = one_hot((logs + trial).argmax(-1), classes) * known
         return (2 * (chosen * expected).sum(0) / (chosen.sum(0) + support)).mean(-1)
 
     for label in [*range(classes)] * 2:
         trials = np.repeat(offsets[None], len(steps), 0)
         trials[:, :, label] = default[:, label] + steps[:, None]
-        merits = np.stack([merit(trial) for trial in trials]) - 1e-4 * np.abs(steps)[:, None]
-        offsets[:, label] = default[:, label] + steps[merits.argmax(0)]
+        scores = np.stack([expected_f1(trial) for trial in trials]) - 1e-4 * np.abs(steps)[:, None]
+        offsets[:, label] = default[:, label] + steps[scores.argmax(0)]
     offsets = (offsets + default) / 2
     return offsets - offsets[:, :1]
 
 
-def fit_decision(scores: np.ndarray, labels: np.ndarray, possible: np.ndarray, offsets: bool) -> Decision:
+def fit_decision(scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> AspectDecision:
     kept = slice(None, None, len(labels) // _MOST_ROWS + 1)
-    scores, targets = scores[:, kept], one_hot(labels[kept], scores.shape[-1])
-    weights, biases = _calibrate(scores, targets, possible)
-    decision = Decision(weights, biases, np.zeros_like(biases), possible)
-    if not offsets:
+    targets = one_hot(labels[kept], scores.shape[-1])
+    weights, biases = _calibrate(scores[:, kept], targets, rules.possible)
+    decision = AspectDecision(weights, biases, np.zeros_like(biases), rules.possible)
+    if not rules.offsets:
         return decision
-    return Decision(weights, biases, _fit_offsets(decision.probabilities(scores), targets), possible)
-
-
-def cross_fit(
-    scores: np.ndarray, labels: np.ndarray, parts: np.ndarray, possible: np.ndarray, offsets: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities and labels for each part of the rows, from a decision fitted on the other parts."""
-    probabilities, predicted = np.zeros(scores.shape[1:]), np.full(labels.shape, UNKNOWN)
-    for part in np.unique(parts):
-        own = parts == part
-        decision = fit_decision(scores[:, ~own], labels[~own], possible, offsets)
-        probabilities[own] = decision.probabilities(scores[:, own])
-        predicted[own] = decision.labels(probabilities[own])
-    return probabilities, predicted
+    return replace(decision, offsets=_fit_offsets(decision.probabilities(scores[:, kept]), targets))

@@ -1,13 +1,11 @@
 """The competition's score, its parts, and their uncertainty. Labels are [N, A] class numbers."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from aspectkit.features.labels._schema import UNKNOWN, AspectSchema
-
-_RESAMPLES = 1000
+from aspectkit.pipeline.tasks._bootstrap import bootstrap_weights, interval
 
 
 def confusion(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
@@ -23,22 +21,16 @@ def class_f1(counts: np.ndarray) -> np.ndarray:
         return 2 * counts.diagonal(0, -2, -1) / (counts.sum(-1) + counts.sum(-2))
 
 
-def _mean(values: np.ndarray) -> np.ndarray:
+def nan_mean(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return np.nansum(values, -1) / np.isfinite(values).sum(-1)
 
 
 def macro_f1(gold: np.ndarray, predicted: np.ndarray, classes: int) -> float:
-    return float(_mean(_mean(class_f1(confusion(gold, predicted, classes)))))
+    return float(nan_mean(nan_mean(class_f1(confusion(gold, predicted, classes)))))
 
 
-def bootstrap_weights(rows: int) -> Iterator[np.ndarray]:
-    """How often each row is in each sample. The samples depend on `rows` alone."""
-    rng = np.random.default_rng(0)
-    return (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(_RESAMPLES))
-
-
-def _resampled(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+def resampled(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """Each aspect's macro-F1 on bootstrap samples of the reviews, [samples, A]."""
     from scipy import sparse
 
@@ -46,26 +38,20 @@ def _resampled(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndar
     cells = (aspects * classes + gold[rows, aspects]) * classes + predicted[rows, aspects]
     marks = sparse.csr_matrix((np.ones(len(rows)), (cells, rows)), shape=(gold.shape[1] * classes**2, len(gold)))
     counts = np.stack([marks @ weights for weights in bootstrap_weights(len(gold))])
-    return _mean(class_f1(counts.reshape(_RESAMPLES, -1, classes, classes)))
-
-
-def interval(samples: np.ndarray, estimate: float) -> list[float]:
-    """Stretched to hold the estimate: on few rows most samples lack some rare class, and so score higher."""
-    low, high = np.nanpercentile(samples, [2.5, 97.5]).tolist()
-    return [min(low, estimate), max(high, estimate)]
+    return nan_mean(class_f1(counts.reshape(len(counts), -1, classes, classes)))
 
 
 def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
     """What `evaluate --json` prints. An aspect without any gold label is left out."""
     names = schema.class_names
-    counts, samples = confusion(gold, predicted, len(names)), _resampled(gold, predicted, len(names))
+    counts, samples = confusion(gold, predicted, len(names)), resampled(gold, predicted, len(names))
     aspects = {}
     for index, (aspect, table) in enumerate(zip(schema.aspects, counts, strict=True)):
         if not table.any():
             continue
         f1, support, claimed = class_f1(table), table.sum(1), table.sum(0)
         aspects[aspect] = {
-            "macro_f1": (own := float(_mean(f1))),
+            "macro_f1": (own := float(nan_mean(f1))),
             "interval": interval(samples[:, index], own),
             "classes": {
                 name: {
@@ -80,27 +66,10 @@ def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) ->
         }
     return {
         "macro_f1": (score := macro_f1(gold, predicted, len(names))),
-        "interval": interval(_mean(samples), score),
+        "interval": interval(nan_mean(samples), score),
         "rows": len(gold),
         "classes": list(names),
         "aspects": aspects,
-    }
-
-
-def paired_bootstrap(gold: np.ndarray, first: np.ndarray, second: np.ndarray, classes: int) -> dict[str, Any]:
-    gains = _mean(_resampled(gold, second, classes)) - _mean(_resampled(gold, first, classes))
-    return gain(macro_f1(gold, first, classes), macro_f1(gold, second, classes), gains)
-
-
-def gain(first: float, second: float, gains: np.ndarray) -> dict[str, Any]:
-    """How much the `second` score is above the `first`, with a 95% interval and a two-sided p-value."""
-    tail = min((gains <= 0).sum(), (gains >= 0).sum())
-    return {
-        "first": first,
-        "second": second,
-        "difference": second - first,
-        "interval": interval(gains, second - first),
-        "p_value": min(1.0, 2 * (int(tail) + 1) / (_RESAMPLES + 1)),
     }
 
 

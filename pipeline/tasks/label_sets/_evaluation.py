@@ -11,13 +11,10 @@ from aspectkit.errors import InputError
 from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN, as_list, find_label_columns
 from aspectkit.features.corpora._label_sets import Names, Sets, label_names, read_sets, schema_of
 from aspectkit.features.corpora._labelled import Layout
-from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.labels._ranked import UNLABELLED
-from aspectkit.features.labels._schema import LabelSchema
+from aspectkit.features.labels._ranked import RANKED, UNLABELLED
 from aspectkit.features.tables._columns import text_column
 from aspectkit.features.tables._table import Table, as_text
-from aspectkit.pipeline.tasks._matching import matching_rows
-from aspectkit.pipeline.tasks.label_sets._metrics import paired_bootstrap, score_card
+from aspectkit.pipeline.tasks._matching import Matched, matching_rows
 
 
 def is_predicted(table: Table) -> bool:
@@ -55,30 +52,20 @@ def _predicted(table: Table, columns: Sequence[str], layout: Layout) -> tuple[Se
     return _sets(table, columns, layout), []
 
 
-def _read(
-    gold: Table, columns: Sequence[str], tables: Sequence[Table], layout: Layout
-) -> tuple[Corpus[LabelSchema], list[tuple[np.ndarray, np.ndarray | None]]]:
-    """The labelled gold rows, and for those each file's label sets, and its ranked labels if it has any."""
-    sets, found = _sets(gold, columns, layout), [_predicted(table, columns, layout) for table in tables]
+def read_matched(gold: Table, columns: Sequence[str], tables: Sequence[Table], layout: Layout) -> Matched:
+    sets = _sets(gold, columns, layout)
+    files = [_predicted(table, columns, layout) for table in tables]
     if not any(sets.labels):
         raise InputError(f"{gold.source}: no row has a label. The gold file comes first, and the predictions second.")
-    schema = schema_of([sets.labels, *(part for own, ranked in found for part in (own.labels, ranked))])
-    truth, results = sets.corpus(schema), []
+    schema = schema_of([sets.labels, *(part for chosen, ranked in files for part in (chosen.labels, ranked))])
+    truth = sets.corpus(schema)
     kept = np.flatnonzero(truth.labels[:, 0] != UNLABELLED)
-    for table, (own, ranked) in zip(tables, found, strict=True):
-        predicted = own.corpus(schema)
-        predicted = predicted.take(rows := np.array(matching_rows(truth, predicted, table.source))[kept])
-        if len(missing := np.flatnonzero(predicted.labels[:, 0] == UNLABELLED)):
+    labels, rankings = [], []
+    for table, (chosen, ranked) in zip(tables, files, strict=True):
+        predicted = chosen.corpus(schema)
+        rows = np.array(matching_rows(truth, predicted, table.source))[kept]
+        if len(missing := rows[predicted.labels[rows, 0] == UNLABELLED]):
             raise InputError(f"{predicted.places[missing[0]]}: this row has no predictions.")
-        results.append((predicted.labels, replace(own, labels=ranked).corpus(schema).labels[rows] if ranked else None))
-    return truth.take(kept), results
-
-
-def evaluate(gold: Table, columns: Sequence[str], predictions: Table, layout: Layout) -> dict[str, Any]:
-    truth, (predicted,) = _read(gold, columns, [predictions], layout)
-    return score_card(truth.schema, truth.labels, *predicted)
-
-
-def compare(gold: Table, columns: Sequence[str], tables: Sequence[Table], layout: Layout) -> dict[str, Any]:
-    truth, ((first, _), (second, _)) = _read(gold, columns, tables, layout)
-    return paired_bootstrap(truth.labels, first, second)
+        labels.append(predicted.labels[rows])
+        rankings.append(replace(chosen, labels=ranked).corpus(schema).labels[rows] if ranked else None)
+    return Matched(truth.take(kept), labels, None if rankings[0] is None else rankings[0].astype(RANKED))

@@ -6,7 +6,7 @@ import numpy as np
 
 from aspectkit.features.labels._ranked import NO_LABEL, holds, label_counts, scores_of
 from aspectkit.features.labels._schema import LabelSchema
-from aspectkit.pipeline.tasks.aspects._metrics import bootstrap_weights, gain, interval
+from aspectkit.pipeline.tasks._bootstrap import bootstrap_weights, interval
 
 CUTOFFS = (1, 3, 5)
 _MOST_COUNTED = 5
@@ -34,8 +34,10 @@ def micro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
     return _micro(_tallies(gold, predicted))["micro_f1"]
 
 
-def _resampled(tallies: np.ndarray) -> np.ndarray:
-    return _measures(*np.stack([tallies @ weights for weights in bootstrap_weights(tallies.shape[1])], 1))["f1"]
+def resampled(gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The micro-F1 of each bootstrap sample."""
+    tallies = _tallies(gold, predicted)
+    return _measures(*np.stack([tallies @ weights for weights in bootstrap_weights(len(gold))], 1))["f1"]
 
 
 def ranking_scores(gold: np.ndarray, ranked: np.ndarray) -> dict[str, float]:
@@ -67,7 +69,7 @@ def score_card(
     errors, sizes, micro = tallies[1] + tallies[2] - 2 * tallies[0], tallies[2].clip(max=_MOST_COUNTED), _micro(tallies)
     return {
         **micro,
-        "interval": interval(_resampled(tallies), micro["micro_f1"]),
+        "interval": interval(resampled(gold, predicted), micro["micro_f1"]),
         **{f"macro_{name}": float(values.sum() / max(len(present), 1)) for name, values in each.items()},
         "hamming_loss": float(errors.mean() / max(len(present), 1)),
         "exact_match": float((errors == 0).mean()),
@@ -83,11 +85,6 @@ def score_card(
             for n, label in enumerate(present)
         },
     }
-
-
-def paired_bootstrap(gold: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
-    samples = [_resampled(_tallies(gold, predicted)) for predicted in (first, second)]
-    return gain(micro_f1(gold, first), micro_f1(gold, second), samples[1] - samples[0])
 
 
 def rough_scores(gold: np.ndarray, ranking: np.ndarray) -> tuple[float, float]:

@@ -1,25 +1,64 @@
-"""What `predict` writes for label sets."""
+"""Predictions of label sets."""
 
-import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from aspectkit.features.corpora._label_columns import LABELS, joined
+from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN, joined
+from aspectkit.features.labels._ranked import blank_ranking
+from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.tables._table import Table
-from aspectkit.pipeline.system._label_system import LabelSystem
+from aspectkit.pipeline.tasks._predictions import Part, Predictions, gold_name
+
+_ALWAYS_RANKED = 10
 
 
-def compute(system: LabelSystem, texts: list[str], all_ranked: bool, evidence: bool) -> dict[str, np.ndarray]:
-    """As an array of bytes, to be kept like any other results."""
-    return {"answers": np.frombuffer(json.dumps(system.answers(texts, all_ranked, evidence)).encode(), np.uint8)}
+class LabelSetPredictions(Predictions):
+    """`labels` is a set array, and `probabilities` a ranking."""
 
+    schema: LabelSchema
 
-def new_cells(results: dict[str, np.ndarray], as_lists: bool) -> list[list[Any]]:
-    rows = [list(answer.values()) for answer in json.loads(results["answers"].tobytes())]
-    return rows if as_lists else [[joined(labels), *others] for labels, *others in rows]
+    def without_probabilities(self) -> Self:
+        shown = (self.labels >= 0).sum(1, keepdims=True).clip(_ALWAYS_RANKED)
+        ranking = self.probabilities.copy()
+        ranking[np.arange(ranking.shape[1]) >= shown] = blank_ranking(1, 1)[0]
+        return replace(self, probabilities=ranking)
+
+    def columns(self) -> tuple[list[str], list[str]]:
+        return [LABELS], [RANKED_COLUMN] if self.evidence is None else [RANKED_COLUMN, "evidence"]
+
+    def to_answers(self) -> list[dict[str, Any]]:
+        names = self.schema.labels
+        answers: list[dict[str, Any]] = []
+        for chosen, pairs in zip(self.schema.names(self.labels), self.probabilities.tolist(), strict=True):
+            ranked = [[names[label], float(f"{score:.5g}")] for label, score in pairs if label >= 0]
+            answers.append({"labels": chosen, "ranked": ranked} | ({} if self.evidence is None else {"evidence": {}}))
+        for row, label, quote in self.quotes():
+            answers[row]["evidence"][names[label]] = quote
+        for *place, weight in () if self.attention_weights is None else self.attention_weights.tolist():
+            row, label, start, end = map(int, place)
+            if quote := answers[row]["evidence"].get(names[label]):
+                quote.setdefault("attention", []).append(self.quote(row, start, end) | {"weight": round(weight, 3)})
+        return answers
+
+    def to_rows(self, as_lists: bool = False) -> list[list[Any]]:
+        rows = [list(answer.values()) for answer in self.to_answers()]
+        return rows if as_lists else [[joined(labels), *others] for labels, *others in rows]
+
+    def to_frame(self, part: Part) -> Any:
+        import pandas as pd
+
+        if part == "labels":
+            return pd.Series(self.schema.names(self.labels), dtype=object).to_frame("labels")
+        if part == "probabilities":
+            pairs = pd.Series([answer["ranked"] for answer in self.to_answers()], dtype=object).explode().dropna()
+            return pd.DataFrame(pairs.tolist(), pairs.index, ["label", "probability"])
+        quotes = list(self.quotes())
+        cells = [(self.schema.labels[label], *quote.values()) for _, label, quote in quotes]
+        return pd.DataFrame(cells, [row for row, *_ in quotes], ["label", "start", "end", "clause"])
 
 
 def in_sentences(table: Table, names: list[str], answers: Iterator[list[Any]]) -> Iterator[list[Any]]:
@@ -27,8 +66,7 @@ def in_sentences(table: Table, names: list[str], answers: Iterator[list[Any]]) -
     column = table.index("mentions")
 
     def answered(mention: dict[str, Any], cells: list[Any]) -> dict[str, Any]:
-        gold = (f"{LABELS}_gold" + f"_{n}" * (n > 1) for n in range(1, len(mention) + 2))
-        kept = {next(name for name in gold if name not in mention): mention[LABELS]} if mention.get(LABELS) else {}
+        kept = {gold_name(LABELS, mention): mention[LABELS]} if mention.get(LABELS) else {}
         return mention | kept | dict(zip(names, cells, strict=True))
 
     for _, cells in table.rows():

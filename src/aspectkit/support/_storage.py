@@ -28,7 +28,7 @@ FORMATS = {
     "word-vectors": 1,
     "onnx": 1,
     "vector-cache": 1,
-    "prediction": 1,
+    "prediction": 2,
     "run": 1,
     "study": 1,
 }

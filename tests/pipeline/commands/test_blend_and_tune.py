@@ -7,8 +7,9 @@ from conftest import CLAUSES
 from support import TINY, cli, options, read_csv, read_records, refusal, write_csv
 
 import aspectkit
+from aspectkit.features.labels._schema import OFFICIAL
+from aspectkit.pipeline.commands._tune import search_space
 from aspectkit.pipeline.settings._presets import PRESETS, make_plan
-from aspectkit.pipeline.settings._search_space import read_space
 
 WORDS = ["未提及", "差评", "好评"]
 BARELY = options(TINY | {"training.max_steps": 2})
@@ -134,4 +135,4 @@ def test_hopeless_trials_are_pruned_and_features_are_made_once(planted, tmp_path
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_has_a_valid_space(preset):
-    assert read_space(None, make_plan(preset))
+    assert search_space(None, make_plan(preset), OFFICIAL)

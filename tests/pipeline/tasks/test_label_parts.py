@@ -34,7 +34,7 @@ SETS = st.lists(st.integers(0, 6), unique=True, max_size=5)
 
 def network(preset, count=3, **settings):
     torch.manual_seed(0)
-    config = make_plan(preset, {"network": {"hidden": 4, "projection": 8}} | settings, True).config
+    config = make_plan(preset, {"network": {"hidden": 4, "projection": 8}} | settings, "labels").config
     return LabelNetwork(config, 5, count, 0).eval()
 
 
@@ -134,7 +134,7 @@ def test_nothing_is_dense_in_rows_and_labels():
 
 
 def test_sampled_labels_weigh_as_all_of_them():
-    config, sets = make_plan("attentionxml", {"labels.sample": 10}, True).config, set_array([[0], [0, 7], [3]])
+    config, sets = make_plan("attentionxml", {"labels.sample": 10}, "labels").config, set_array([[0], [0, 7], [3]])
     lesson = LabelLesson(config, None, Fold("", 0, np.arange(3), np.arange(0), sets, sets), sets, 50, 5)
     rng = np.random.default_rng(0)
     draws = [lesson._sampled(sets[1:2], rng) for _ in range(2000)]

@@ -14,8 +14,11 @@ from aspectkit.features.labels._folds import stratified_folds
 from aspectkit.features.labels._schema import OFFICIAL, UNKNOWN
 from aspectkit.features.labels._statistics import correlation_order, cramers_v, one_hot
 from aspectkit.features.vectors._batching import length_batches
-from aspectkit.pipeline.tasks.aspects._decision import cross_fit, fit_decision
-from aspectkit.pipeline.tasks.aspects._metrics import calibration_error, macro_f1, paired_bootstrap, score_card
+from aspectkit.pipeline.tasks.aspects._decision import AspectRules, fit_decision
+from aspectkit.pipeline.tasks.aspects._metrics import calibration_error, macro_f1, score_card
+from aspectkit.pipeline.tasks.aspects._task import AspectTask
+
+TASK = AspectTask(OFFICIAL)
 
 
 @given(seed=st.integers(0, 999), rows=st.integers(1, 12))
@@ -46,7 +49,7 @@ def test_the_paired_bootstrap():
     rng = np.random.default_rng(0)
     gold = rng.integers(4, size=(300, 3))
     rough, fine = (np.where(rng.random(gold.shape) < share, 0, gold) for share in (0.4, 0.2))
-    better, same = paired_bootstrap(gold, rough, fine, 4), paired_bootstrap(gold, rough, rough, 4)
+    better, same = TASK.compare(gold, rough, fine), TASK.compare(gold, rough, rough)
     assert better["interval"][0] > 0
     assert better["p_value"] < 0.01
     assert (same["interval"], same["p_value"]) == ([0, 0], 1)
@@ -115,20 +118,22 @@ def members():
 
 def test_the_decision_blends_by_aspect_and_calibrates(members):
     scores, labels = members
-    decision = fit_decision(scores, labels, np.ones((2, 3), bool), offsets=True)
+    decision = fit_decision(scores, labels, AspectRules(np.ones((2, 3), bool), offsets=True))
     np.testing.assert_allclose(decision.weights, np.eye(2) / 2, atol=0.07)
     probabilities = decision.probabilities(scores)
     np.testing.assert_allclose(probabilities.mean(0), one_hot(labels, 3).mean(0), atol=0.005)
     assert calibration_error(probabilities, labels) < 0.025
     assert macro_f1(labels, decision.labels(probabilities), 3) > macro_f1(labels, probabilities.argmax(-1), 3)
-    plain = fit_decision(scores, labels, decision.possible, offsets=False)
+    plain = fit_decision(scores, labels, AspectRules(decision.possible, offsets=False))
     assert np.array_equal(plain.probabilities(scores), probabilities)
 
 
 def test_a_rows_own_label_never_shapes_its_reported_prediction(members):
     scores, labels = members[0][:, :300], members[1][:300]
     parts, possible = np.arange(300) % 3, np.ones((2, 3), bool)
-    before, after = (cross_fit(scores, y, parts, possible, True) for y in (labels, labels * (parts[:, None] != 0)))
+    before, after = (
+        TASK.cross_fit(scores, y, parts, AspectRules(possible, True)) for y in (labels, labels * (parts[:, None] != 0))
+    )
     assert np.array_equal(before[0][parts == 0], after[0][parts == 0])
     assert np.array_equal(before[1][parts == 0], after[1][parts == 0])
     assert not np.allclose(before[0][parts == 1], after[0][parts == 1])

@@ -1,0 +1,185 @@
+"""All that depends on the kind of labels. `_choice.task_of` picks a task from a schema, and nothing else asks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol
+
+import numpy as np
+
+from aspectkit.features.labels._corpus import Corpus, SchemaType
+from aspectkit.features.tables._table import Table
+from aspectkit.features.text._text import clauses
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.tasks._bootstrap import gain
+from aspectkit.pipeline.tasks._card import Card
+from aspectkit.pipeline.tasks._held_out import PARTS, HeldOut
+from aspectkit.pipeline.tasks._predictions import Predictions
+
+
+class Decision(Protocol):
+    """From the members' scores to calibrated probabilities, and from those to labels."""
+
+    @property
+    def weights(self) -> np.ndarray: ...
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray: ...
+
+    def labels(self, probabilities: np.ndarray) -> np.ndarray: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`probabilities` are the held-out rows', each calibrated without its own part."""
+
+    decision: Decision
+    probabilities: np.ndarray
+    diagnostics: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task(ABC, Generic[SchemaType]):
+    """`rules` are what a decision is told and does not fit, such as which classes are possible."""
+
+    schema: SchemaType
+    card: ClassVar[type[Card]]
+    predictions: ClassVar[type[Predictions]]
+
+    @abstractmethod
+    def check(self, name: str, config: Config) -> None:
+        """Refuse the settings that are made for the other kind of labels."""
+
+    @abstractmethod
+    def is_labelled(self, corpus: Corpus[SchemaType]) -> np.ndarray: ...
+
+    @abstractmethod
+    def class_counts(self, corpus: Corpus[SchemaType]) -> list[str]:
+        """Lines that say how many rows have each label."""
+
+    @abstractmethod
+    def warn_of_thin_labels(self, corpus: Corpus[SchemaType]) -> None: ...
+
+    @abstractmethod
+    def strata(self, corpus: Corpus[SchemaType]) -> tuple[Sequence[str], Any]:
+        """The texts whose copies stay together, and the 0/1 cells that the folds share out."""
+
+    def parts(self, rows: int) -> int:
+        """A single fold holds out one row in this many."""
+        return PARTS
+
+    @abstractmethod
+    def targets(self, corpus: Corpus[SchemaType]) -> np.ndarray: ...
+
+    def member_settings(self, config: Config, corpus: Corpus[SchemaType]) -> Config:
+        return config
+
+    def fingerprint(self, recipe: str) -> str:
+        """A recipe's fingerprint, with whatever else of the task can change a fold."""
+        return recipe
+
+    @abstractmethod
+    def stack(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        """The members' scores as one array."""
+
+    @abstractmethod
+    def rules(self, config: Config, labelled: Corpus[SchemaType], trained_on: Corpus[SchemaType]) -> Any: ...
+
+    @abstractmethod
+    def blend_rules(self, decision: Any) -> Any:
+        """The rules for a blend whose first model has this decision."""
+
+    @abstractmethod
+    def join_held_out(self, folders: Sequence[Path]) -> HeldOut:
+        """The held-out rows of several saved models, with all their members."""
+
+    @abstractmethod
+    def fit_decision(self, scores: np.ndarray, labels: np.ndarray, rules: Any) -> Decision: ...
+
+    @abstractmethod
+    def read_decision(self, entry: dict[str, Any], members: int) -> Decision:
+        """Raises ValueError if it does not fit the schema."""
+
+    @abstractmethod
+    def score(self, gold: np.ndarray, predicted: np.ndarray) -> float: ...
+
+    @abstractmethod
+    def resampled_scores(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def score_card(self, gold: np.ndarray, predicted: np.ndarray, probabilities: Any) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def diagnostics(self, held: HeldOut, probabilities: np.ndarray, decision: Any) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def suspects(self, corpus: Corpus[SchemaType], probabilities: np.ndarray) -> list[dict[str, Any]]:
+        """The labels that the model, which never trained on them, doubts most; one a row."""
+
+    @abstractmethod
+    def names(self) -> tuple[tuple[str, ...], tuple[int | str, ...]]:
+        """The aspects and the classes, as the Python interface gives them."""
+
+    def rows_to_label(self, table: Table) -> Table:
+        return table
+
+    def check_text(self, text: str, place: str) -> None:
+        """Refuse a text that the model cannot label."""
+
+    @abstractmethod
+    def silence(self, rows: int) -> np.ndarray:
+        """The probabilities of texts that say nothing."""
+
+    @abstractmethod
+    def given(self, labels: np.ndarray) -> np.ndarray:
+        """For each cell of `labels`, the number of the aspect or label that it gives, or -1."""
+
+    @abstractmethod
+    def chances(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The probability of each cell of `labels`."""
+
+    def compare(self, gold: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+        """By paired bootstrap."""
+        gains = self.resampled_scores(gold, second) - self.resampled_scores(gold, first)
+        return gain(self.score(gold, first), self.score(gold, second), gains)
+
+    def cross_fit(
+        self, scores: np.ndarray, labels: np.ndarray, parts: np.ndarray, rules: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities and labels for each part of the rows, from a decision fitted on the other parts."""
+        probabilities, predicted = [], []
+        for part in np.unique(parts):
+            inside = parts == part
+            decision = self.fit_decision(scores[:, ~inside], labels[~inside], rules)
+            probabilities.append(decision.probabilities(scores[:, inside]))
+            predicted.append(decision.labels(probabilities[-1]))
+        in_row_order = parts.argsort(kind="stable").argsort()
+        return np.concatenate(probabilities)[in_row_order], np.concatenate(predicted)[in_row_order]
+
+    def assess(self, held: HeldOut, names: Sequence[str], rules: Any) -> Assessment:
+        """The decision, with an honest account of it from the held-out rows."""
+        probabilities, predicted = self.cross_fit(held.scores, held.labels, held.parts, rules)
+        decision = self.fit_decision(held.scores, held.labels, rules)
+        members = {}
+        for name, scores, weights in zip(names, held.scores, decision.weights, strict=False):
+            alone = self.cross_fit(scores[None], held.labels, held.parts, rules)[1] if names[1:] else predicted
+            members[name] = {self.card.key: self.score(held.labels, alone), "weight": float(np.mean(weights))}
+        diagnostics = {"score": self.score_card(held.labels, predicted, probabilities), "members": members}
+        return Assessment(decision, probabilities, diagnostics | self.diagnostics(held, probabilities, decision))
+
+    def evidence(self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+        """For each label given, the clause that makes it most probable when `read` alone, as `Predictions` keeps it."""
+        given = self.given(labels)
+        rows = np.flatnonzero((given >= 0).any(1)).tolist()
+        spans = {row: clauses(texts[row]) or [(0, len(texts[row]))] for row in rows}
+        sizes = [len(spans[row]) for row in rows]
+        evidence = []
+        if rows:
+            probabilities = read([texts[row][start:end] for row in rows for start, end in spans[row]])
+            chances = self.chances(probabilities, labels[rows].repeat(sizes, 0))
+            for row, block in zip(rows, np.split(chances, np.cumsum(sizes)[:-1]), strict=True):
+                best = zip(given[row].tolist(), block.argmax(0).tolist(), strict=True)
+                evidence += [(row, number, *spans[row][clause]) for number, clause in best if number >= 0]
+        return np.array(evidence, dtype=np.int32).reshape(-1, 4)

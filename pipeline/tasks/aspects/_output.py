@@ -1,0 +1,118 @@
+"""Predictions of aspects, and the names of their columns."""
+
+import re
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from aspectkit.errors import InputError
+from aspectkit.features.corpora._label_words import KNOWN, fold_label
+from aspectkit.features.labels._schema import NOT_MENTIONED, AspectSchema
+from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.tables._writers import label_cell
+from aspectkit.pipeline.tasks._predictions import Part, Predictions
+
+_DECIMAL = re.compile(r"\d\.\d+([eE]-\d+)?")
+
+
+def probability_columns(schema: AspectSchema) -> list[str]:
+    return [f"{aspect}_p_{name}" for aspect in schema.aspects for name in schema.class_names]
+
+
+def probability_cells(table: Table, number: int, cells: list[Any], columns: list[int]) -> list[float]:
+    values = []
+    for column in columns:
+        try:
+            value = float(cells[column])
+        except (TypeError, ValueError):
+            value = float(text) if _DECIMAL.fullmatch(text := as_text(cells[column]).replace(",", ".")) else -1
+        if not 0 <= value <= 1:
+            raise InputError(
+                f"{table.source}, row {number}, column {table.columns[column]!r}: {as_text(cells[column])!r} is not a "
+                "probability from 0 to 1."
+            )
+        values.append(value)
+    return values
+
+
+def evidence_columns(schema: AspectSchema) -> list[str]:
+    return [f"{aspect}_evidence{part}" for aspect in schema.aspects for part in ("", "_start", "_end")]
+
+
+def schema_in(table: Table) -> AspectSchema | None:
+    """From the names of the probability columns, if the table has those."""
+    classes: dict[str, list[str]] = {}
+    for name in table.columns:
+        if (match := re.fullmatch("(.+)_p_(.+)", name)) and table.find(match[1]) is not None:
+            classes.setdefault(match[1], []).append(match[2])
+    if not classes:
+        return None
+    names = next(iter(classes.values()))
+    meanings = (NOT_MENTIONED, *(KNOWN.get(fold_label(name), "") for name in names[1:]))
+    return AspectSchema(tuple(classes), tuple(names), meanings)
+
+
+def class_values(schema: AspectSchema) -> tuple[int | str, ...]:
+    """The labels for Python: integers if all are, and else strings."""
+    numbers = tuple(map(label_cell, schema.classes))
+    return numbers if all(isinstance(number, int) for number in numbers) else schema.classes
+
+
+class AspectPredictions(Predictions):
+    """`labels` is [N, A] class numbers, and `probabilities` [N, A, C]."""
+
+    schema: AspectSchema
+
+    @classmethod
+    def from_table(cls, table: Table, schema: AspectSchema) -> Self:
+        """A file's probabilities, with the most probable classes as labels."""
+        columns = [table.index(name) for name in probability_columns(schema)]
+        rows = (probability_cells(table, number, cells, columns) for number, cells in table.rows())
+        probabilities = np.fromiter(rows, (np.float32, len(columns))).reshape(-1, *schema.shape)
+        return cls(schema, [""] * len(probabilities), probabilities.argmax(-1), probabilities)
+
+    def without_probabilities(self) -> Self:
+        return replace(self, probabilities=self.probabilities[..., :0])
+
+    def columns(self) -> tuple[list[str], list[str]]:
+        probabilities = probability_columns(self.schema) if self.probabilities.shape[-1] else []
+        evidence = [] if self.evidence is None else evidence_columns(self.schema)
+        return list(self.schema.aspects), probabilities + evidence
+
+    def to_rows(self, as_lists: bool = False) -> list[list[Any]]:
+        words = np.array(list(map(label_cell, self.schema.classes)), dtype=object)
+        probabilities = self.probabilities.astype(np.float32).astype(float).round(5)
+        evidence = np.full((*self.labels.shape, 0 if self.evidence is None else 3), None)
+        for row, aspect, quote in self.quotes():
+            evidence[row, aspect] = quote["text"], quote["start"], quote["end"]
+        parts = (words[self.labels], probabilities, evidence)
+        return np.hstack([part.reshape(len(self.texts), -1) for part in parts]).tolist()
+
+    def to_answers(self) -> list[dict[str, Any]]:
+        schema = self.schema
+
+        def verdict(label: int, chances: list[float]) -> dict[str, Any]:
+            probabilities = dict(zip(schema.class_names, chances, strict=False)) or None
+            meaning = schema.meanings[label] or "other"
+            return {"label": schema.classes[label], "meaning": meaning, "probabilities": probabilities}
+
+        rows = zip(self.labels.tolist(), self.probabilities.tolist(), strict=True)
+        verdicts = [list(map(verdict, *row)) for row in rows]
+        for row, aspect, quote in self.quotes():
+            verdicts[row][aspect]["evidence"] = quote
+        return [{"aspects": dict(zip(schema.aspects, row, strict=True))} for row in verdicts]
+
+    def to_frame(self, part: Part) -> Any:
+        import pandas as pd
+
+        aspects = list(self.schema.aspects)
+        classes = class_values(self.schema)
+        if part == "labels":
+            return pd.DataFrame(np.array(classes)[self.labels], columns=aspects)
+        if part == "probabilities":
+            columns = pd.MultiIndex.from_product([aspects, classes], names=["aspect", "label"])
+            return pd.DataFrame(self.probabilities.reshape(len(self.texts), len(columns)), columns=columns)
+        quotes = list(self.quotes())
+        cells = [(aspects[aspect], classes[self.labels[row, aspect]], *quote.values()) for row, aspect, quote in quotes]
+        return pd.DataFrame(cells, [row for row, *_ in quotes], ["aspect", "label", "start", "end", "clause"])
