@@ -6,6 +6,13 @@ import zipfile
 from support import COMMAND, ROOT, TINY, options
 
 
+def test_help_imports_no_torch():
+    program = "import sys; sys.modules['torch'] = None; from aspectkit.pipeline.cli._main import main; main()"
+    assert (
+        b"predict" in subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, check=True).stdout
+    )
+
+
 def test_the_wheel_runs_outside_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

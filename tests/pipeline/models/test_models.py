@@ -1,4 +1,4 @@
-"""One suite that every kind of model passes."""
+"""Training models of aspects. What every model must do is in test_contract.py."""
 
 import json
 import shutil
@@ -22,89 +22,7 @@ LEARNS = TINY | {
     "training.batch": 8,
     "network.dropout": 0.05,
 }
-ONLY_BERT = {"vectors.enabled": False, "bert.window": 12}
-KINDS = {
-    "linear": ("linear", {}),
-    "fast": ("fast", {}),
-    "competition": ("competition", {"training.rate": 0.005, "training.epochs": 20, "elmo.max_steps": 40}),
-    "frozen bert": ("bert", ONLY_BERT),
-    "top layer of bert": (
-        "bert",
-        ONLY_BERT | {"bert.tune": 1, "network.head": "decoder", "upsample.enabled": True, "upsample.rare": 0.4},
-    ),
-    "attentionxml": ("attentionxml", {}),
-    "rbagc": ("rbagc", ONLY_BERT | {"vectors.enabled": True}),
-    "all of bert": ("bert", {"bert.tune": "all"}),
-}
 TEXTS = ["菜很好吃。店员冷漠。", "", "价钱昂贵", "😊", "　", "第一位客人。" * 30]
-
-
-@pytest.fixture(scope="module", params=KINDS)
-def fitted(request, planted, tiny_bert):
-    preset, settings = KINDS[request.param]
-    return aspectkit.fit(
-        planted / "train.csv", preset=preset, settings=LEARNS | settings | {"bert.model": str(tiny_bert)}
-    )
-
-
-def test_it_learns_the_planted_task(fitted, planted):
-    test = pd.read_csv(planted / "test.csv")
-    assert (fitted.predict(test) == test[list(fitted.aspects)]).to_numpy().mean() > 0.9
-
-
-def test_a_moved_model_scores_the_same(fitted, tmp_path):
-    fitted.save(tmp_path / "a")
-    shutil.move(tmp_path / "a", tmp_path / "b")
-    np.testing.assert_allclose(
-        aspectkit.load(tmp_path / "b").predict_proba(TEXTS), fitted.predict_proba(TEXTS), atol=1e-6
-    )
-
-
-def test_a_review_scores_alone_as_in_any_batch(fitted):
-    together = fitted.predict_proba(TEXTS).to_numpy()
-    assert np.isfinite(together).all()
-    np.testing.assert_allclose(fitted.predict_proba(TEXTS[::-1])[::-1], together, atol=2e-4)
-    np.testing.assert_allclose(np.vstack([fitted.predict_proba(text) for text in TEXTS]), together, atol=2e-4)
-
-
-def test_empty_text_mentions_nothing(fitted):
-    assert (fitted.predict(["", "　", None, '""']) == "未提及").all(axis=None)
-    assert fitted.predict([]).shape == (0, 3)
-
-
-def test_traditional_characters_score_as_simplified(fitted):
-    assert np.array_equal(fitted.predict_proba("店員熱情，第１批"), fitted.predict_proba("店员热情，第1批"))
-
-
-def test_the_end_of_a_long_review_counts(fitted):
-    good, bad = (
-        fitted.predict_proba("第一位客人。" * 400 + end)["口味", "差评"][0] for end in ("菜很好吃。", "菜很难吃。")
-    )
-    assert bad > good
-
-
-def unrounded(folder):
-    """The model with its frozen encoder in fp32, as in an export without int8."""
-    model = aspectkit.load(folder)
-    for member in model._system.members.values():
-        if member.embedders.bert:
-            member.embedders.bert.int8 = False
-    return model
-
-
-def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
-    fitted.save(tmp_path / "a")
-    if fitted._system.preset in ("linear", "competition"):
-        assert "nothing to export" in refusal("export", tmp_path / "a", "--out", tmp_path / "b")
-        return
-    cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
-    exported, expected = aspectkit.load(tmp_path / "b"), unrounded(tmp_path / "a").predict_proba(TEXTS)
-    shutil.rmtree(tmp_path / "a")
-    # A frozen encoder's vectors pass through fp16 in torch, and not in the export.
-    tolerance = 5e-3 if fitted._system.preset in ("bert", "rbagc") else 1e-5
-    np.testing.assert_allclose(exported.predict_proba(TEXTS), expected, atol=tolerance)
-    alone = np.vstack([exported.predict_proba(text) for text in TEXTS])
-    np.testing.assert_allclose(alone, exported.predict_proba(TEXTS), atol=1e-5)
 
 
 def test_windows_cover_every_word_and_fit_the_encoder(tiny_bert):
