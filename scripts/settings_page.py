@@ -10,7 +10,7 @@ from aspectkit.pipeline.settings._presets import LABEL_PRESETS, PRESETS, merge
 INTRODUCTION = """\
 # Settings
 
-<!-- Written by scripts/settings_page.py from pipeline/_config.py and pipeline/_presets.py. -->
+<!-- Written by scripts/settings_page.py from pipeline/settings. -->
 
 `run`, `train` and `tune` start from a `--preset`, then apply a TOML `--config` file, then each `--set key=value`.
 A config file may name its preset. A key without a default is inferred or sized as its line says.
