@@ -10,6 +10,7 @@ from typing import Any
 
 from aspectkit.errors import InputError
 from aspectkit.support._extras import require
+from aspectkit.support._hub import local_files_only
 from aspectkit.support._storage import new_folder, read_json, refuse_foreign_folder, write_json
 
 DEFAULT_MODEL = "LTP/legacy"
@@ -29,8 +30,9 @@ def locate(model: str) -> Path:
         if Path(model).is_dir():
             return Path(model, name)
         hub = require("huggingface_hub", "ltp")
+        offline = local_files_only(model, "text.segmenter")
         try:
-            return Path(hub.hf_hub_download(model, name))
+            return Path(hub.hf_hub_download(model, name, local_files_only=offline))
         except Exception as error:  # the hub client and its HTTP library each have their own kinds
             raise InputError(
                 f"the LTP model {model} is not a folder and could not be downloaded ({type(error).__name__})"

@@ -15,6 +15,7 @@ from aspectkit.errors import InputError
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window, cut_windows
 from aspectkit.support._extras import require
+from aspectkit.support._hub import local_files_only
 from aspectkit.support._storage import digest
 from aspectkit.support._threads import one_core_each
 
@@ -54,10 +55,11 @@ class Transformer:
         transformers = require("transformers", "bert")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        opening = {"local_files_only": local_files_only(source, "bert.model"), "trust_remote_code": False}
         try:
-            settings = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+            settings = transformers.AutoConfig.from_pretrained(source, **opening)
             depth = min(layers or settings.num_hidden_layers, settings.num_hidden_layers)
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source, **opening)
             self.splitter = copy.deepcopy(self.tokenizer.backend_tokenizer)
             self.splitter.no_truncation()
             self.splitter.no_padding()
@@ -65,7 +67,7 @@ class Transformer:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(0)
                 self.model = transformers.AutoModel.from_pretrained(
-                    source, num_hidden_layers=depth, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+                    source, num_hidden_layers=depth, use_safetensors=True, dtype=torch.float32, **opening
                 ).eval()
         except Exception as error:  # transformers, tokenizers and safetensors each have their own kinds
             reason = str(error).strip().partition("\n")[0]
