@@ -9,14 +9,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from aspectkit.errors import InputError
-from aspectkit.features.text._text import clauses, normalise
+from aspectkit.features.text._text import normalise, stretches
 from aspectkit.support._storage import digest
 
 
 def content_key(text: str) -> str:
     """Equal for reviews that differ only in spacing, letter case, script or the order of their clauses."""
-    normal = normalise(text).lower()
-    return digest(sorted(re.sub(r"\s", "", normal[start:end]) for start, end in clauses(text)))
+    normal = normalise(text)
+    lowered = normal.lower()
+    return digest(sorted(re.sub(r"\s", "", lowered[start:end]) for start, end in stretches(normal)))
 
 
 def _linked(texts: Sequence[str], groups: Sequence[str] | None) -> np.ndarray:

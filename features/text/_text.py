@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from aspectkit.features.text._phrases import phrases
+
 MAX_CHARACTERS = 100_000
 MAX_SENTENCE_WORDS = 64
 
@@ -54,16 +56,18 @@ def _fold_each(text: str) -> str:
     return folded.tobytes().decode("utf-32-le")
 
 
+def _unquoted(text: str) -> str:
+    text = _fold_each(text)
+    return f" {text[1:-1]} " if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+
 def normalise(text: str) -> str:
     """Simplified characters and half-width letters, one for one.
 
     Reviewers end sentences with line breaks and clauses with spaces, so those become the marks that they stand for.
     The quotes that the official files put around each review become spaces.
     """
-    text = _fold_each(text)
-    if len(text) > 1 and text[0] == text[-1] == '"':
-        text = f" {text[1:-1]} "
-    return _SPACE_AS_COMMA.sub("，", _LINE_BREAK.sub(lambda gap: f"{gap[0][:-1]}。", text))
+    return _SPACE_AS_COMMA.sub("，", _LINE_BREAK.sub(lambda gap: f"{gap[0][:-1]}。", _unquoted(text)))
 
 
 def sentences(text: str) -> list[str]:
@@ -71,14 +75,20 @@ def sentences(text: str) -> list[str]:
     return _SENTENCE.findall(text)
 
 
-def clauses(text: str) -> list[tuple[int, int]]:
-    """The (start, end) offsets of the stretches between punctuation marks."""
+def stretches(folded: str) -> list[tuple[int, int]]:
+    """The (start, end) offsets of what stands between punctuation marks."""
     spans = []
-    for match in _CLAUSE.finditer(normalise(text)):
+    for match in _CLAUSE.finditer(folded):
         if body := match[0].strip():
             start = match.start() + match[0].index(body)
             spans.append((start, start + len(body)))
     return spans
+
+
+def clauses(text: str) -> list[tuple[int, int]]:
+    """The (start, end) offsets of the clauses. Each ends at a mark, after an emoji, or at a space between phrases."""
+    folded = _unquoted(text)
+    return [clause for start, end in stretches(folded) for clause in phrases(folded, start, end)]
 
 
 @dataclass(frozen=True)

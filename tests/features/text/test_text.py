@@ -25,9 +25,10 @@ def ltp_folder(tmp_path_factory):
 
 @pytest.fixture
 def no_hub(monkeypatch):
-    def refuse(*arguments):
+    def refuse(*arguments, **options):
         raise ConnectionError
 
+    monkeypatch.setattr("aspectkit.support._hub._answers", lambda endpoint: True)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
 
 
@@ -91,7 +92,8 @@ def test_ltp_itself_opens_our_model_and_agrees(ltp_folder):
 
 
 def test_the_default_ltp_model_comes_from_the_hub(ltp_folder, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda model, name: str(ltp_folder / name))
+    monkeypatch.setattr("aspectkit.support._hub._answers", lambda endpoint: True)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda model, name, **_: str(ltp_folder / name))
     assert str(Segmenter.named("auto")) == "ltp (LTP/legacy)"
 
 
@@ -142,3 +144,28 @@ def test_training_a_segmenter_prints_only_its_result(tmp_path, capfd):
     (tmp_path / "text.txt").write_text(SEGMENTED, encoding="utf-8")
     assert "LTP model" in cli("segmenter", "train", tmp_path / "text.txt", "--out", tmp_path / "model").out
     assert not capfd.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "好吃😋| |服务差😡| |太贵了💸",
+        "味道很好[强][强]||服务太差",
+        "味道不错| |人均80| |服务差",
+        "服务员 态度 很差",
+        "服务 不 好",
+        "上菜 太 慢 了",
+        "环境 很好| |服务 很差",
+        "服务很好| |就是不好吃",
+        "好吃| |服务差",
+        "😋好吃",
+        "等了 45 分钟",
+        "wifi 太慢",
+        "一家人很开心 👨‍👩‍👧| |就是太贵",
+        "great food 😋| |rude staff",
+        "I ❤️ this place",
+    ],
+)
+def test_clauses_end_at_emoji_and_survive_spaces_between_words(expected):
+    text = expected.replace("|", "")
+    assert [text[start:end] for start, end in clauses(text)] == expected.split("|")[::2]
