@@ -307,7 +307,9 @@ class Folds(Section):
 
 class DecisionSettings(Section):
     offsets: bool = True
-    """Shift each class's score to raise macro-F1. Off, the most probable class is taken."""
+    """Shift each class's score to raise the `metric`. Off, the most probable class is taken."""
+    metric: Annotated[Literal["macro_f1", "pair_f1"], LATER] = "macro_f1"
+    """For aspects: the mean macro-F1, which favours rare classes, or the micro-F1 over (aspect, label) pairs."""
 
 
 class Distil(Section):

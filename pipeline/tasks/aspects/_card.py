@@ -13,7 +13,8 @@ class AspectCard(Card):
     def headline(self) -> str:
         low, high = self.scores["interval"]
         certainty = f"95% interval {low:.3f} to {high:.3f}, {self.scores['rows']:,} reviews"
-        return f"mean macro-F1 {self.scores['macro_f1']:.4f} ({certainty})"
+        pairs = f"pair F1 {self.scores['pair_f1']:.4f}, detection F1 {self.scores['detection_f1']:.4f}"
+        return f"mean macro-F1 {self.scores['macro_f1']:.4f} ({certainty}), {pairs}"
 
     def for_file(self) -> Grid:
         rows = [

@@ -22,19 +22,21 @@ _ASPECT_SHRINKAGE, _BIAS_SHRINKAGE = 100.0, 4.0
 class AspectRules:
     possible: np.ndarray
     offsets: bool
+    metric: str = "macro_f1"
 
 
 @dataclass(frozen=True)
 class AspectDecision:
-    """`weights` [members, A] and `biases` [A, C] blend and calibrate. `offsets` [A, C] serve F1 and touch only labels.
+    """`weights` [members, A] and `biases` [A, C] blend and calibrate. `offsets` [A, C] touch only labels.
 
-    `possible` [A, C] is false for a class that an aspect never had in training.
+    They serve the `metric`. `possible` [A, C] is false for a class that an aspect never had in training.
     """
 
     weights: np.ndarray
     biases: np.ndarray
     offsets: np.ndarray
     possible: np.ndarray
+    metric: str = "macro_f1"
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         logits = np.einsum("ma,mnac->nac", self.weights, np.log(scores.clip(_FLOOR))) + self.biases
@@ -44,11 +46,12 @@ class AspectDecision:
         return (probabilities * np.exp(self.offsets)).argmax(-1)
 
     def to_json(self) -> dict[str, Any]:
-        return {name: array.tolist() for name, array in vars(self).items()}
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "AspectDecision":
-        return cls(*(np.array(entry[name]) for name in ("weights", "biases", "offsets", "possible")))
+        weights, biases, offsets, possible = (np.array(entry[n]) for n in ("weights", "biases", "offsets", "possible"))
+        return cls(weights, biases, offsets, possible, entry.get("metric", "macro_f1"))
 
 
 def possible_classes(labels: np.ndarray, classes: int) -> np.ndarray:
@@ -94,7 +97,7 @@ def _calibrate(scores: np.ndarray, targets: np.ndarray, possible: np.ndarray) ->
     return (common + own).T, biases
 
 
-def _fit_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _macro_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Offsets that raise the expected macro-F1.
 
     A search on the labels themselves chases the handful of rows that a rare class has. So each row counts as its
@@ -121,11 +124,27 @@ def _fit_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return offsets - offsets[:, :1]
 
 
+def _pair_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """One offset for all the mentioned classes, which raises the expected micro-F1 over pairs."""
+    cells = probabilities[targets.any(-1)]
+    best = cells[:, ABSENT + 1 :].max(-1)
+    wanted = (1 - cells[:, ABSENT]).sum()
+
+    def expected_f1(offset: float) -> float:
+        given = best * np.exp(offset) > cells[:, ABSENT]
+        return 2 * best[given].sum() / (given.sum() + wanted + 1e-9) - 1e-6 * abs(offset)
+
+    offsets = np.full(probabilities.shape[1:], max(np.linspace(-1, 2, 31), key=expected_f1))
+    offsets[:, ABSENT] = 0
+    return offsets
+
+
 def fit_decision(scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> AspectDecision:
     kept = slice(None, None, len(labels) // _MOST_ROWS + 1)
     targets = one_hot(labels[kept], scores.shape[-1])
     weights, biases = _calibrate(scores[:, kept], targets, rules.possible)
-    decision = AspectDecision(weights, biases, np.zeros_like(biases), rules.possible)
+    decision = AspectDecision(weights, biases, np.zeros_like(biases), rules.possible, rules.metric)
     if not rules.offsets:
         return decision
-    return replace(decision, offsets=_fit_offsets(decision.probabilities(scores[:, kept]), targets))
+    fit_offsets = _pair_offsets if rules.metric == "pair_f1" else _macro_offsets
+    return replace(decision, offsets=fit_offsets(decision.probabilities(scores[:, kept]), targets))

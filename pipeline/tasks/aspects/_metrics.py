@@ -30,6 +30,14 @@ def macro_f1(gold: np.ndarray, predicted: np.ndarray, classes: int) -> float:
     return float(nan_mean(nan_mean(class_f1(confusion(gold, predicted, classes)))))
 
 
+def pair_scores(counts: np.ndarray) -> dict[str, float]:
+    """From confusion counts [A, C, C]: the micro-F1 over (aspect, label) pairs, and over the aspects alone."""
+    pooled = counts.sum(0)
+    both = pooled[1:, 1:]
+    pairs = max(pooled[1:].sum() + pooled[:, 1:].sum(), 1)
+    return {"pair_f1": float(2 * both.trace() / pairs), "detection_f1": float(2 * both.sum() / pairs)}
+
+
 def resampled(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """Each aspect's macro-F1 on bootstrap samples of the reviews, [samples, A]."""
     from scipy import sparse
@@ -67,6 +75,7 @@ def score_card(schema: AspectSchema, gold: np.ndarray, predicted: np.ndarray) ->
     return {
         "macro_f1": (score := macro_f1(gold, predicted, len(names))),
         "interval": interval(nan_mean(samples), score),
+        **pair_scores(counts),
         "rows": len(gold),
         "classes": list(names),
         "aspects": aspects,

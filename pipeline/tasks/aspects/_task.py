@@ -58,10 +58,11 @@ class AspectTask(Task[AspectSchema]):
         return np.stack(scores)
 
     def rules(self, config: Config, labelled: Corpus, trained_on: Corpus) -> AspectRules:
-        return AspectRules(possible_classes(labelled.labels, len(self.schema.classes)), config.decision.offsets)
+        possible = possible_classes(labelled.labels, len(self.schema.classes))
+        return AspectRules(possible, config.decision.offsets, config.decision.metric)
 
     def blend_rules(self, decision: AspectDecision) -> AspectRules:
-        return AspectRules(decision.possible, offsets=True)
+        return AspectRules(decision.possible, offsets=True, metric=decision.metric)
 
     def join_held_out(self, folders: Sequence[Path]) -> HeldOut:
         helds = [HeldOut.load(folder) for folder in folders]

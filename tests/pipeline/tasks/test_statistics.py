@@ -11,11 +11,11 @@ from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_
 from aspectkit import InputError
 from aspectkit.features.labels._augment import shuffled_words, upsampled_rows
 from aspectkit.features.labels._folds import stratified_folds
-from aspectkit.features.labels._schema import OFFICIAL, UNKNOWN
+from aspectkit.features.labels._schema import OFFICIAL, UNKNOWN, AspectSchema
 from aspectkit.features.labels._statistics import correlation_order, cramers_v, one_hot
 from aspectkit.features.vectors._batching import length_batches
 from aspectkit.pipeline.tasks.aspects._decision import AspectRules, fit_decision
-from aspectkit.pipeline.tasks.aspects._metrics import calibration_error, macro_f1, score_card
+from aspectkit.pipeline.tasks.aspects._metrics import calibration_error, confusion, macro_f1, pair_scores, score_card
 from aspectkit.pipeline.tasks.aspects._task import AspectTask
 
 TASK = AspectTask(OFFICIAL)
@@ -137,3 +137,23 @@ def test_a_rows_own_label_never_shapes_its_reported_prediction(members):
     assert np.array_equal(before[0][parts == 0], after[0][parts == 0])
     assert np.array_equal(before[1][parts == 0], after[1][parts == 0])
     assert not np.allclose(before[0][parts == 1], after[0][parts == 1])
+
+
+def test_pair_f1_worked_on_paper():
+    schema = AspectSchema(("food", "service"), OFFICIAL.classes, OFFICIAL.meanings)
+    gold = np.array([[3, 1], [0, 2], [UNKNOWN, 0]])
+    predicted = np.array([[3, 3], [1, 0], [3, 3]])
+    card = score_card(schema, gold, predicted)
+    assert (card["pair_f1"], card["detection_f1"]) == pytest.approx((2 * 1 / 7, 2 * 2 / 7))
+
+
+def test_a_decision_for_pair_f1_beats_one_for_macro_f1_at_it():
+    rng = np.random.default_rng(0)
+    scores = rng.dirichlet([3, 0.2, 0.05, 0.6], (3000, 20))
+    labels = (scores.cumsum(-1) < rng.random((3000, 20, 1))).sum(-1)
+    cards = {}
+    for metric in ("macro_f1", "pair_f1"):
+        decision = fit_decision(scores[None], labels, AspectRules(np.ones((20, 4), bool), True, metric))
+        predicted = decision.labels(decision.probabilities(scores[None]))
+        cards[metric] = pair_scores(confusion(labels, predicted, 4))["pair_f1"]
+    assert cards["pair_f1"] > cards["macro_f1"]
