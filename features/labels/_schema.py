@@ -1,7 +1,9 @@
 """What a model predicts: a class for each of its aspects, or a set of labels."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,13 +16,23 @@ UNKNOWN = -1  # in an array of labels: nobody has labelled this cell
 NOT_MENTIONED, NEGATIVE, NEUTRAL, POSITIVE = MEANINGS = ("not mentioned", "negative", "neutral", "positive")
 
 
+@cache
+def _official_titles() -> dict[str, dict[str, str]]:
+    text = (Path(__file__).parent / "descriptions" / "restaurants.toml").read_text(encoding="utf-8")
+    return {name: aspect["title"] for name, aspect in tomllib.loads(text)["aspects"].items()}
+
+
 @dataclass(frozen=True)
 class AspectSchema:
-    """`classes` are the user's own label words. `meanings` has one of MEANINGS for each, or "" for any other class."""
+    """`classes` are the user's own label words. `meanings` has one of MEANINGS for each, or "" for any other class.
+
+    `titles` are what reports and pages call the aspects, by aspect and then by language.
+    """
 
     aspects: tuple[str, ...]
     classes: tuple[str, ...]
     meanings: tuple[str, ...]
+    titles: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
     kind: ClassVar[str] = "aspects"
 
     @property
@@ -32,12 +44,18 @@ class AspectSchema:
         """For headers and reports, where the blank that stands for "not mentioned" needs a name."""
         return tuple(word or "none" for word in self.classes)
 
+    def title(self, aspect: str, language: str) -> str:
+        """In this language if there is one, or else in any, or else the aspect's name."""
+        titles = self.titles.get(aspect) or _official_titles().get(aspect) or {language: aspect}
+        return titles.get(language) or next(iter(titles.values()))
+
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "aspects": self.aspects, "classes": self.classes, "meanings": self.meanings}
+        entry = {"kind": self.kind, "aspects": self.aspects, "classes": self.classes, "meanings": self.meanings}
+        return entry | ({"titles": self.titles} if self.titles else {})
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "AspectSchema":
-        return cls(tuple(entry["aspects"]), tuple(entry["classes"]), tuple(entry["meanings"]))
+        return cls(tuple(entry["aspects"]), tuple(entry["classes"]), tuple(entry["meanings"]), entry.get("titles", {}))
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,7 @@ class Segmenter:
     @classmethod
     def load(cls, folder: Path, entry: dict[str, Any]) -> "Segmenter":
         ltp_file = folder / _LTP_FILE if entry["kind"] == "ltp" else None
-        if ltp_file:
-            _ltp.load(ltp_file)  # so that a missing extra or a damaged file shows now
-        return cls(entry["kind"], entry["origin"], ltp_file, tuple(entry["dictionary"]))
+        segmenter = cls(entry["kind"], entry["origin"], ltp_file, tuple(entry["dictionary"]))
+        if ltp_file:  # read now, so that a missing extra or a damaged file shows, and the folder may go
+            segmenter._cut("")
+        return segmenter

@@ -1,7 +1,6 @@
 """`fit`, `load` and `Predictor`."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -13,15 +12,16 @@ import pandas as pd
 from aspectkit.errors import InputError
 from aspectkit.features.tables._columns import checked_review, text_column
 from aspectkit.features.tables._table import Table, frame_table
+from aspectkit.features.tables._writers import label_cell
 from aspectkit.pipeline.data._loading import TrainingData, open_file, read_training, read_unlabelled
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import make_plan, merge
-from aspectkit.pipeline.system._saved_model import find_model, read_system, refuse_replacing
+from aspectkit.pipeline.system._saved_model import find_model, read_system
+from aspectkit.pipeline.system._snapshot import Snapshot
 from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._predictions import Part
 from aspectkit.pipeline.training._planning import resolve
 from aspectkit.support._console import silenced
-from aspectkit.support._storage import new_folder
 
 FilePath = str | os.PathLike[str]
 Reviews: TypeAlias = str | Iterable[str] | pd.DataFrame
@@ -62,6 +62,12 @@ class Predictor:
         vars(predictor).update(_system=system, _write=write)
         return predictor
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """scikit-learn and joblib copy a fitted model between processes. It travels as the files of `save`."""
+        with tempfile.TemporaryDirectory(prefix="aspectkit-") as folder:
+            self.save(Path(folder, "model"))
+            return _restored, (Snapshot.of(Path(folder, "model")),)
+
     def __repr__(self) -> str:
         size = len(self.aspects or self.classes)
         return f"<aspectkit.Predictor: {self._system.preset}, {size} {self._system.schema.kind}>"
@@ -82,9 +88,18 @@ class Predictor:
         frame = self._system.predict(texts.tolist(), evidence=part == "evidence").to_frame(part)
         return frame.set_axis(texts.index[frame.index.astype(int)])
 
-    def predict(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
-        """A row for each review, and a column of labels for each aspect; or a list in the column `labels`."""
-        return self._frame(reviews, text_column, "labels")
+    def predict(self, reviews: Reviews, *, text_column: str | None = None, numbers: bool = False) -> pd.DataFrame:
+        """A row for each review, and a column of labels for each aspect; or a list in the column `labels`.
+
+        With `numbers`, labels such as "-1" come as numbers, and the blank for "not mentioned" as NaN.
+        """
+        labels = self._frame(reviews, text_column, "labels")
+        if not numbers:
+            return labels
+        values = {label: label_cell(str(label)) for label in self.classes}
+        if not self.aspects or any(isinstance(value, str) for value in values.values()):
+            raise InputError("numbers=True needs a model of aspects whose labels are whole numbers, or blank.")
+        return labels.map(values.get).astype(float if None in values.values() else int)
 
     def predict_proba(self, reviews: Reviews, *, text_column: str | None = None) -> pd.DataFrame:
         """Calibrated probabilities under (aspect, label) columns. `predict` favours rare labels more than these do.
@@ -104,14 +119,14 @@ class Predictor:
 
 def load(folder: FilePath, *, device: str = "auto") -> Predictor:
     """Open a saved model, or the output folder of `aspectkit run`."""
-    source = find_model(Path(folder)).resolve()
+    source = find_model(Path(folder))
+    return Predictor._of(read_system(source, device), Snapshot.of(source).save)
 
-    def copy(target: Path) -> None:
-        refuse_replacing(target)
-        with new_folder(target) as draft:
-            shutil.copytree(source, draft, dirs_exist_ok=True)
 
-    return Predictor._of(read_system(source, device), copy)
+def _restored(snapshot: Snapshot) -> Predictor:
+    with tempfile.TemporaryDirectory(prefix="aspectkit-", ignore_cleanup_errors=True) as folder:
+        snapshot.save(Path(folder, "model"))
+        return Predictor._of(read_system(Path(folder, "model")), snapshot.save)
 
 
 def _table(data: pd.DataFrame | FilePath, settings: Data) -> Table:

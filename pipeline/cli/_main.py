@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from aspectkit.errors import AspectkitError, InputError
-from aspectkit.pipeline.cli import _fitting, _labelling, _parts, _reporting, _scoring, _using
+from aspectkit.pipeline.cli import _fitting, _improving, _labelling, _parts, _reporting, _scoring, _using
 from aspectkit.pipeline.runtime._allocator import tune_memory
 
 _COMMANDS = (
     *(_fitting.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
-    *(_fitting.tune, _fitting.blend, _using.export, _reporting.report, _labelling.suggest, _using.serve),
+    *(_improving.tune, _improving.blend, _using.export, _reporting.report, _labelling.suggest, _using.serve),
 )
 _STYLE: dict[str, Any] = {"no_args_is_help": True, "add_completion": False, "pretty_exceptions_enable": False}
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._schema import AspectSchema
-from aspectkit.features.tables._columns import id_column
+from aspectkit.features.tables._columns import id_column, text_column
 from aspectkit.features.tables._reader import open_table, stem_of
 from aspectkit.features.tables._table import as_text
 from aspectkit.pipeline.commands._submission import submission_path, write_submission
+from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.report._terminal import print_cross_validation, write_card
 from aspectkit.pipeline.settings._config import Data
@@ -53,18 +54,22 @@ def _join(folders: Sequence[Path], device: str) -> tuple[System[Any], dict[str, 
     curves = {}
     for folder, system in zip(folders, systems, strict=True):
         if system.schema != systems[0].schema:
-            raise InputError(f"{folder}: it was not trained on the labels of {folders[0]}.")
+            raise InputError(
+                f"{folder}: it was not trained on the labels of {folders[0]}. Its aspects or labels are not those of "
+                "that model, and models of aspects do not blend with models of label sets."
+            )
         stored = read_diagnostics(folder)["curves"] if (folder / DIAGNOSTICS).is_file() else {}
         for name, member in system.members.items():
             unique = name if name not in members else f"{name}-{len(members) + 1}"
             members[unique] = member
             curves[unique] = stored.get(name, [])
-    return replace(systems[0], preset="blend", members=members), curves
+    checked = all(system.checked for system in systems)
+    return replace(systems[0], preset="blend", members=members, checked=checked), curves
 
 
-def _submit(system: System, external: Sequence[Path], test: Path, out: Path) -> None:
-    table = open_table(test)
-    column = id_column(table)
+def _submit(system: System, external: Sequence[Path], test: Path, out: Path, settings: Data) -> None:
+    table = open_file(test, settings)
+    column = id_column(table, settings.id_column)
     ids = [str(row) if column is None else as_text(cells[column]) for row, (_, cells) in enumerate(table.rows())]
     others = [_read_probabilities(folder / f"{stem_of(test)}.csv", system.schema, ids) for folder in external]
     positions: Iterator[int] = iter(range(len(ids)))
@@ -74,11 +79,11 @@ def _submit(system: System, external: Sequence[Path], test: Path, out: Path) -> 
         scores = np.concatenate([system.scores(texts), *(other[None, rows] for other in others)])
         return system.decision.labels(system.calibrated(scores, texts))
 
-    write_submission(submission_path(out, test), table, Data(), system.schema, label)
+    write_submission(submission_path(out, test), table, settings, system.schema, label)
     print(f"Submission: {submission_path(out, test)}")
 
 
-def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], device: str = "auto") -> None:
+def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], settings: Data, device: str = "auto") -> None:
     external = [source for source in sources if _is_external(source)]
     folders = [find_model(source) for source in sources if source not in external]
     if not folders or len(sources) < 2:
@@ -93,6 +98,8 @@ def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], device: str
     if {out.resolve(), (out / "model").resolve()} & {place.resolve() for place in (*sources, *folders)}:
         raise InputError(f"{out}: --out is also a source, which would be lost. Choose another folder.")
     refuse_replacing(out / "model")
+    for test in tests:  # so that a file that cannot be read stops the command before it writes
+        text_column(open_file(test, settings), settings.text_column)
     system, curves = _join(folders, device)
     held = system.task.join_held_out(folders)
     others = [_read_probabilities(folder / _OUT_OF_FOLD, system.schema, held.ids.tolist())[None] for folder in external]
@@ -100,11 +107,13 @@ def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], device: str
     names = [*system.members, *(f"{folder}/" for folder in external)]
     assessment = system.task.assess(held, names, system.task.blend_rules(system.decision))
     system = replace(system, decision=assessment.decision)
-    print_cross_validation(assessment.diagnostics)
+    diagnostics = assessment.diagnostics | {"checked": system.checked, "curves": curves, "suspects": []}
+    print_cross_validation(diagnostics)
     with locked(out):
-        write_card(assessment.diagnostics["score"], out, "cross_validation")
+        if system.checked:
+            write_card(diagnostics["score"], out, "cross_validation")
         if not external:
-            save_model(out / "model", system, held, assessment.diagnostics | {"curves": curves, "suspects": []})
+            save_model(out / "model", system, held, diagnostics)
             print(f"Model: {out / 'model'}")
         for test in tests:
-            _submit(system, external, test, out)
+            _submit(system, external, test, out, settings)

@@ -11,7 +11,8 @@ from aspectkit.pipeline.data._data_folder import SAMPLE
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.models.onnx._exported import RECORD, TOKENIZER, ExportedModel, encoder_files, network_file
 from aspectkit.pipeline.models.onnx._writing import write_network, write_transformer
-from aspectkit.pipeline.system._saved_model import MANIFEST, find_model, read_aspect_system, refuse_replacing
+from aspectkit.pipeline.system._manifest import MANIFEST, write_manifest
+from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system, refuse_replacing
 from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import new_folder, read_record, write_record
@@ -79,4 +80,4 @@ def export(model: Path, out: Path, int8: bool) -> None:
         for name in (ARRAYS, DIAGNOSTICS):
             if (source / name).is_file():
                 shutil.copyfile(source / name, draft / name)
-        write_record(draft / MANIFEST, "model", read_record(source / MANIFEST, "model") | {"export": {"int8": int8}})
+        write_manifest(draft, read_record(source / MANIFEST, "model") | {"export": {"int8": int8}})

@@ -4,9 +4,9 @@ The results for each part of the rows are kept in a hidden folder beside the out
 writes the output afresh, but computes only the parts that are missing or have changed.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.tables._columns import checked_review, parts_of, text_column
 from aspectkit.features.tables._reader import kind_of
-from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.tables._table import Row, Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, table_writer
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.models.onnx._exported import ExportedModel
@@ -58,7 +58,22 @@ def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[in
         system.task.check_text(text, place)
         count, longest = count + 1, max(longest, len(text))
     note(f"Reviews: column {table.columns[column]!r}, {count:,} rows")
+    if differences := system.profile and system.profile.differences(table.sample[column]):
+        note(f"Warning: these reviews are unlike the model's training text: {'; '.join(differences)}.")
+        note("Its scores may not hold for them. To check, label some from `aspectkit suggest --random`.")
     return column, count, longest
+
+
+def _without_earlier(table: Table, system: System[Any]) -> Table:
+    if not (dropped := system.task.predictions.earlier_columns(table)):
+        return table
+    note(f"{len(dropped):,} columns of earlier probabilities and evidence are left out of the new file")
+    kept = [index for index in range(len(table.columns)) if index not in dropped]
+
+    def rows() -> Iterator[Row]:
+        return ((number, [cells[index] for index in kept]) for number, cells in table.rows())
+
+    return replace(table, columns=tuple(table.columns[index] for index in kept), rows=rows)
 
 
 def _output_columns(
@@ -93,13 +108,13 @@ def _compute(system: System[Any], texts: list[str], extras: Extras) -> dict[str,
     return system.predict(texts, extras.probabilities, extras.evidence).to_arrays()
 
 
-def _results(model: Portable, extras: Extras, spool: Path, texts: list[str]) -> tuple[dict[str, np.ndarray], bool]:
-    """With whether an earlier run had computed them."""
+def _results(model: Portable, extras: Extras, spool: Path, texts: list[str]) -> tuple[dict[str, np.ndarray], Path]:
+    """With the file that keeps them."""
     key = digest(FORMATS["prediction"], model.fingerprint, extras.probabilities, extras.evidence, texts)
     if (file := spool / f"{key}.npz").is_file():
-        return read_arrays(file), True
+        return read_arrays(file), file
     write_arrays(file, **(results := _compute(model.system, texts, extras)))
-    return results, False
+    return results, file
 
 
 def _local_workers(system: System[Any], rows: int) -> LocalWorkers | None:
@@ -118,6 +133,8 @@ def predict_file(
     system = read_system(model, device)
     given = open_file(source, settings)
     table = system.task.rows_to_label(given)
+    nested = kind_of(out) == ".jsonl" and table is not given
+    table = _without_earlier(table, system)
     column, count, longest = check_reviews(table, settings, system)
     if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
         raise InputError(
@@ -128,18 +145,20 @@ def predict_file(
     portable = Portable(system, find_model(model), device)
     labels, added = system.predict([], extras.probabilities, extras.evidence).columns()
     columns, places = _output_columns(table, labels, added, column)
-    nested = as_lists and table is not given
 
     def answered(spool: Path) -> Generator[tuple[list[Any], list[Any]], None, None]:
         """Each row, with its new cells."""
         pool = Cluster(address, spool, gpu=device.startswith("cuda")) if address else _local_workers(system, count)
-        parts, done, reused = in_order(partial(_results, portable, extras, spool), parts_of(table, column), pool), 0, 0
+        earlier = set(spool.iterdir())
+        parts = in_order(partial(_results, portable, extras, spool), parts_of(table, column), pool)
+        done = reused = 0
         with progress("Predicting", count) as report, closing(parts):
-            for rows, (results, found) in parts:
+            for rows, (results, file) in parts:
                 texts = [as_text(cells[column]) for cells in rows]
-                predictions = system.task.predictions(system.schema, texts, **results)
+                predictions = system.predictions(texts, **results)
                 yield from zip(rows, predictions.to_rows(as_lists), strict=True)
-                done, reused = done + len(rows), reused + found * len(rows)
+                done += len(rows)
+                reused += len(rows) if file in earlier else 0
                 report(done)
         if reused:
             note(f"{reused:,} rows had been predicted already")

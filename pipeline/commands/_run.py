@@ -20,7 +20,8 @@ from aspectkit.pipeline.runtime._cluster import Cluster
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import Plan
-from aspectkit.pipeline.system._saved_model import MANIFEST, Portable, refuse_replacing
+from aspectkit.pipeline.system._manifest import MANIFEST
+from aspectkit.pipeline.system._saved_model import Portable, refuse_replacing
 from aspectkit.pipeline.tasks._choice import require_aspects
 from aspectkit.pipeline.tasks.aspects._output import probability_columns
 from aspectkit.pipeline.training._cross_validation import CrossValidation, Trained
@@ -70,7 +71,7 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
     refusal = f"{files.train}: these are label sets, and `run` writes aspects. Use `train` and `predict`."
     schema = require_aspects(data.train.schema, refusal)
     tests = {path: _inspect_test(open_file(path, settings), schema, settings) for path in files.tests}
-    refuse_replacing(model)
+    refuse_replacing(model, plan.config.distil.teacher, cache)
     cached = sum(test.characters for test in tests.values() if test.cached)
     validation = CrossValidation(resolve(plan, data), data, work, cache)
     announce(validation, sum(test.characters for test in tests.values()), cached)

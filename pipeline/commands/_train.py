@@ -14,7 +14,7 @@ from aspectkit.support._storage import workspace
 
 def train(data: TrainingData, out: Path, plan: Plan, cache: Path | None = None) -> None:
     """Until the model is whole, folds and caches stay in a hidden folder beside it, from which a rerun goes on."""
-    refuse_replacing(out)
+    refuse_replacing(out, plan.config.distil.teacher, cache)
     with workspace(out) as work:
         validation = CrossValidation(resolve(plan, data), data, work, cache or work / "cache")
         announce(validation)

@@ -19,7 +19,7 @@ from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features.labels._schema import Schema
 from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.models._kinds import kind_of_model
-from aspectkit.pipeline.report._study_report import write_study_report
+from aspectkit.pipeline.report._study_report import is_study_report, write_study_report
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import NOT_IN_STUDY, NOT_STORED, marked
@@ -133,6 +133,16 @@ def _run_trial(plan: Plan, data: TrainingData, out: Path, cache: Path, trial: op
     return f"{score:.4f}"
 
 
+def _refuse_users_files(out: Path) -> None:
+    """A study replaces its own settings and report, and nobody else's."""
+    report, settings = out / "report.html", out / "best.toml"
+    if report.exists() and not is_study_report(report):
+        raise InputError(f"{report}: this is no study's report, so it is left alone. Choose another --out.")
+    studied = report.exists() or (out / "study.db").exists() or (out / _TRIALS).exists()
+    if settings.exists() and not studied:
+        raise InputError(f"{settings}: no study wrote this, so it is left alone. Choose another --out.")
+
+
 def search_space(file: Path | None, plan: Plan, schema: Schema) -> Space:
     defaults = {name: kind_of_model(schema, config).space(name) for name, config in plan.members.items()}
     return read_space(file, plan, defaults)
@@ -150,6 +160,7 @@ def tune(
 ) -> None:
     """A trial trains one fold, unless the user has set `folds.count`."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    _refuse_users_files(out)
     plan = resolve(plan, data)
     space = search_space(space_file, plan, data.train.schema)
     labelled = data.train + data.valid if data.valid else data.train

@@ -20,13 +20,17 @@ from aspectkit.support._console import note
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`unlabelled` serves pretraining and distillation; `pretraining_only`, such as test A, only the first."""
+    """`unlabelled` serves pretraining and distillation; `pretraining_only`, such as test A, only the first.
+
+    Unless `checked`, the labels are a weak teacher's, and agreement with them says nothing of accuracy.
+    """
 
     train: Corpus[Any]
     valid: Corpus[Any] | None
     text_column: str
     unlabelled: Sequence[str] = ()
     pretraining_only: Sequence[str] = ()
+    checked: bool = True
 
     def all_text(self) -> list[str]:
         return [*self.train.texts, *(self.valid.texts if self.valid else ()), *self.unlabelled, *self.pretraining_only]

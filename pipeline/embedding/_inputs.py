@@ -18,7 +18,7 @@ from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
 from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.nn._transformer import Transformer
 from aspectkit.pipeline.settings._config import Config
-from aspectkit.support._storage import digest
+from aspectkit.support._storage import digest, read_json
 
 _CHARACTERS_AT_ONCE = 200_000
 
@@ -144,6 +144,8 @@ class Embedders:
 
     @classmethod
     def load(cls, folder: Path, config: Config, device: torch.device) -> "Embedders":
+        if config.bert.enabled:  # without it, transformers would make up an empty tokenizer
+            read_json(folder / "bert" / "tokenizer.json")
         return cls(
             WordVectors.load(folder) if config.vectors.enabled else None,
             Elmo(read_bilm(folder), config.elmo.mix, device) if config.elmo.enabled else None,

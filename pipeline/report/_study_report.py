@@ -25,3 +25,8 @@ def write_study_report(study: optuna.Study, out: Path, measure: str) -> None:
         trials=trials,
         best=study.best_trial,
     )
+
+
+def is_study_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>Tuning study</title>" in file.read(1000)

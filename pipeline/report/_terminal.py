@@ -12,6 +12,11 @@ from aspectkit.features.tables._writers import table_writer
 from aspectkit.pipeline.tasks._choice import card_of
 from aspectkit.support._storage import write_json
 
+UNCHECKED = (
+    "No true label has checked this model, so its accuracy is unknown. To check it, label the rows that "
+    "`aspectkit suggest --random` hands out, and give them to `evaluate`, `report --checked` or `train`."
+)
+
 
 def _print_table(headers: list[str], rows: list[list[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -47,6 +52,9 @@ def write_card(card: dict[str, Any], folder: Path, name: str) -> None:
 
 
 def print_cross_validation(diagnostics: dict[str, Any]) -> None:
+    if not diagnostics.get("checked", True):
+        print(UNCHECKED, flush=True)
+        return
     if len(diagnostics["members"]) > 1:
         for name, member in diagnostics["members"].items():
             print(f"{name}: {member[card_of(diagnostics['score']).key]:.4f} alone, weight {member['weight']:.2f}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,22 +11,26 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._schema import Schema, schema_from_json
+from aspectkit.features.text._profile import TextProfile
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.onnx._exported import RECORD, ExportedModel
 from aspectkit.pipeline.settings._config import NOT_STORED
 from aspectkit.pipeline.settings._presets import validate
+from aspectkit.pipeline.system._manifest import MANIFEST, read_manifest, write_manifest
 from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._choice import require_aspects, task_of
 from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, HeldOut
 from aspectkit.support._storage import digest_files, new_folder, read_record, refuse_foreign_folder, write_record
 
-MANIFEST = "manifest.json"
 
-
-def refuse_replacing(folder: Path) -> None:
-    """Only an earlier model, with nothing of the user's beside it, may be replaced by a new one."""
+def refuse_replacing(folder: Path, teacher: str | None = None, cache: Path | None = None) -> None:
+    """Only an earlier model, with nothing of the user's beside it and no input in it, may be replaced by a new one."""
+    if teacher and find_model(Path(teacher)).resolve() == folder.resolve():
+        raise InputError(f"{folder}: this is also the teacher, which would be lost. Choose another --out.")
+    if cache and cache.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{cache}: --cache is inside {folder}, which the new model replaces. Put it elsewhere.")
     if is_model := (folder / MANIFEST).is_file():
         read_record(folder / MANIFEST, "model")
     refuse_foreign_folder(folder, "a saved model", *(MANIFEST, "members", ARRAYS, DIAGNOSTICS) * is_model)
@@ -34,9 +39,9 @@ def refuse_replacing(folder: Path) -> None:
 def save_model(folder: Path, system: System[Any], held: HeldOut, diagnostics: dict[str, Any]) -> None:
     refuse_replacing(folder)
     with new_folder(folder) as draft:
-        _write_system(system, draft)
         held.save(draft)
         write_record(draft / DIAGNOSTICS, "diagnostics", diagnostics)
+        _write_system(system, draft)
 
 
 def _write_system(system: System[Any], folder: Path) -> None:
@@ -53,8 +58,10 @@ def _write_system(system: System[Any], folder: Path) -> None:
         "text_column": system.text_column,
         "members": members,
         "decision": system.decision.to_json(),
+        "checked": system.checked,
+        "profile": system.profile and asdict(system.profile),
     }
-    write_record(folder / MANIFEST, "model", manifest)
+    write_manifest(folder, manifest)
 
 
 def find_model(path: Path) -> Path:
@@ -72,20 +79,24 @@ def read_aspect_system(path: Path, device: str, purpose: str) -> System:
 
 def read_system(path: Path, device: str = "auto") -> System[Any]:
     folder = find_model(path)
-    root = folder.resolve()
-    for entry in folder.rglob("*"):
-        if entry.is_symlink() and not entry.resolve().is_relative_to(root):
-            raise InputError(f"{entry}: a link that leads out of the model's folder, which is never followed.")
-    manifest = read_record(folder / MANIFEST, "model")
+    manifest = read_manifest(folder)
     try:
         schema = schema_from_json(manifest["schema"])
         members = {entry["name"]: _read_member(folder, entry, schema, device) for entry in manifest["members"]}
         decision = task_of(schema).read_decision(manifest["decision"], len(members))
-        return System(manifest["preset"], schema, manifest["text_column"], members, decision)
+        profile = TextProfile(**manifest["profile"]) if manifest.get("profile") else None
+        checked = manifest.get("checked", True)
+        return System(manifest["preset"], schema, manifest["text_column"], members, decision, checked, profile)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AssertionError, RuntimeError) as error:
         raise InputError(f"{folder}: the model is damaged ({type(error).__name__}: {error}).") from None
+
+
+def labelled_keys(path: Path) -> set[str]:
+    """The `digest` of each review whose true labels the model has seen."""
+    held = HeldOut.load(find_model(path))
+    return {key.decode() for key in (held.keys if held.labelled is None else held.labelled)}
 
 
 class Portable:

@@ -10,6 +10,7 @@ from typing import Any, Generic
 import numpy as np
 
 from aspectkit.features.labels._corpus import Corpus, SchemaType
+from aspectkit.features.text._profile import TextProfile
 from aspectkit.features.text._text import normalise
 from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.tasks._choice import task_of
@@ -21,11 +22,15 @@ _TEXTS_AT_ONCE = 20_000
 
 @dataclass(frozen=True)
 class System(Generic[SchemaType]):
+    """It is not `checked` if no true label has scored it. `profile` is that of its training text."""
+
     preset: str
     schema: SchemaType
     text_column: str
     members: dict[str, Model]
     decision: Decision
+    checked: bool = True
+    profile: TextProfile | None = None
 
     @cached_property
     def task(self: "System[Any]") -> Task[Any]:
@@ -54,9 +59,12 @@ class System(Generic[SchemaType]):
     def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         return self.decision.labels(self.probabilities(texts, cache))
 
+    def predictions(self, texts: Sequence[str], **arrays: np.ndarray) -> Predictions:
+        return self.task.predictions(self.schema, self.checked, texts, **arrays)
+
     def predict(self, texts: Sequence[str], probabilities: bool = True, evidence: bool = False) -> Predictions:
         calibrated = self.probabilities(texts)
-        predictions = self.task.predictions(self.schema, texts, self.decision.labels(calibrated), calibrated)
+        predictions = self.predictions(texts, labels=self.decision.labels(calibrated), probabilities=calibrated)
         if evidence:
             spans = self.task.evidence(texts, predictions.labels, self.probabilities)
             predictions = replace(predictions, evidence=spans, attention_weights=self._attention_weights(texts))

@@ -25,7 +25,8 @@ def row_keys(texts: Sequence[str]) -> np.ndarray:
 class HeldOut:
     """`scores` is [members, N, A, C], or a ranking from each member.
 
-    `parts` splits the rows for cross-fitting; with several folds it is the fold.
+    `parts` splits the rows for cross-fitting; with several folds it is the fold. `labelled` has the keys of
+    all the rows with true labels, held out or not; models before format 3 lack it.
     """
 
     scores: np.ndarray
@@ -33,9 +34,10 @@ class HeldOut:
     parts: np.ndarray
     keys: np.ndarray
     ids: np.ndarray
+    labelled: np.ndarray | None = None
 
     def save(self, folder: Path) -> None:
-        write_arrays(folder / ARRAYS, **vars(self))
+        write_arrays(folder / ARRAYS, **{name: array for name, array in vars(self).items() if array is not None})
 
     @classmethod
     def load(cls, folder: Path) -> "HeldOut":

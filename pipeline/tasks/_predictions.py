@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from aspectkit.features.tables._table import Table
+
 Part = Literal["labels", "probabilities", "evidence"]
 
 
@@ -19,6 +21,7 @@ class Predictions(ABC):
     """
 
     schema: Any
+    checked: bool  # whether any true label has scored the model
     texts: Sequence[str]
     labels: np.ndarray
     probabilities: np.ndarray
@@ -36,6 +39,11 @@ class Predictions(ABC):
 
     def quote(self, row: int, start: int, end: int) -> dict[str, Any]:
         return {"start": start, "end": end, "text": self.texts[row][start:end]}
+
+    @staticmethod
+    @abstractmethod
+    def earlier_columns(table: Table) -> set[int]:
+        """The table's columns of probabilities and evidence, which new predictions would contradict."""
 
     @abstractmethod
     def without_probabilities(self) -> Self:

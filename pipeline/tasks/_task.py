@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol
 
@@ -10,12 +11,14 @@ import numpy as np
 
 from aspectkit.features.labels._corpus import Corpus, SchemaType
 from aspectkit.features.tables._table import Table
-from aspectkit.features.text._text import clauses
+from aspectkit.features.text._text import MAX_CHARACTERS, clauses
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.tasks._bootstrap import gain
 from aspectkit.pipeline.tasks._card import Card
 from aspectkit.pipeline.tasks._held_out import PARTS, HeldOut
 from aspectkit.pipeline.tasks._predictions import Predictions
+
+_LENGTHS = (0, 20, 50, 100, 250, 500, MAX_CHARACTERS)
 
 
 class Decision(Protocol):
@@ -33,10 +36,11 @@ class Decision(Protocol):
 
 @dataclass(frozen=True)
 class Assessment:
-    """`probabilities` are the held-out rows', each calibrated without its own part."""
+    """`probabilities` and `labels` are the held-out rows', each calibrated without its own part."""
 
     decision: Decision
     probabilities: np.ndarray
+    labels: np.ndarray
     diagnostics: dict[str, Any]
 
 
@@ -167,7 +171,18 @@ class Task(ABC, Generic[SchemaType]):
             alone = self.cross_fit(scores[None], held.labels, held.parts, rules)[1] if names[1:] else predicted
             members[name] = {self.card.key: self.score(held.labels, alone), "weight": float(np.mean(weights))}
         diagnostics = {"score": self.score_card(held.labels, predicted, probabilities), "members": members}
-        return Assessment(decision, probabilities, diagnostics | self.diagnostics(held, probabilities, decision))
+        diagnostics |= self.diagnostics(held, probabilities, decision)
+        return Assessment(decision, probabilities, predicted, diagnostics)
+
+    def scores_by_length(self, corpus: Corpus[SchemaType], predicted: np.ndarray) -> list[dict[str, Any]]:
+        """For each band of lengths in characters. A band without rows has no score."""
+        lengths = np.array([len(text) for text in corpus.texts])
+        bands = []
+        for below, most in pairwise(_LENGTHS):
+            rows = (below < lengths) & (lengths <= most)
+            score = self.score(corpus.labels[rows], predicted[rows]) if rows.any() else None
+            bands.append({"from": below + 1, "to": most, "rows": int(rows.sum()), "score": score})
+        return bands
 
     def evidence(self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
         """For each label given, the clause that makes it most probable when `read` alone, as `Predictions` keeps it."""

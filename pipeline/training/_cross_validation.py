@@ -13,6 +13,7 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._folds import stratified_folds
+from aspectkit.features.text._profile import TextProfile
 from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.embedding._pretraining import open_segmenter
 from aspectkit.pipeline.models._kinds import kind_of_model
@@ -172,13 +173,22 @@ class CrossValidation:
             scores.append(np.concatenate([results[number].scores for number in numbers])[in_row_order])
 
         corpus = self.corpus.take(rows)
+        checked = self.data.checked
         parts = self.fold_of[rows] if len(numbers) > 1 else np.arange(len(rows)) % PARTS
         ids = np.array(corpus.ids or [str(row) for row in rows])
-        held = HeldOut(self.task.stack(scores), corpus.labels, parts, row_keys(corpus.texts), ids)
+        labelled = row_keys([*self.corpus.texts, *(self.valid.texts if self.valid else ())] if checked else [])
+        held = HeldOut(self.task.stack(scores), corpus.labels, parts, row_keys(corpus.texts), ids, labelled)
         # A validation file that is only held out teaches no label.
         trained_on = self.corpus if self.plan.config.folds.join_valid else self.data.train
         assessment = self.task.assess(held, list(members), self.task.rules(self.plan.config, self.corpus, trained_on))
-        suspects = self.task.suspects(corpus, assessment.probabilities)
-        diagnostics = assessment.diagnostics | {"suspects": suspects, "curves": curves}
-        system = System(self.plan.preset, corpus.schema, self.data.text_column, members, assessment.decision)
+        diagnostics = assessment.diagnostics | {
+            "checked": checked,
+            "suspects": self.task.suspects(corpus, assessment.probabilities),
+            "by_length": self.task.scores_by_length(corpus, assessment.labels),
+            "curves": curves,
+        }
+        profile = TextProfile.of(self.corpus.texts)
+        system = System(
+            self.plan.preset, corpus.schema, self.data.text_column, members, assessment.decision, checked, profile
+        )
         return Trained(system, held, diagnostics, assessment.probabilities, self.valid)

@@ -12,7 +12,8 @@ from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._folds import content_key
 from aspectkit.features.labels._schema import UNKNOWN, AspectSchema
 from aspectkit.pipeline.settings._config import Config
-from aspectkit.pipeline.system._saved_model import MANIFEST, find_model, read_aspect_system
+from aspectkit.pipeline.system._manifest import MANIFEST
+from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system
 from aspectkit.support._console import progress
 from aspectkit.support._storage import digest, digest_files, read_arrays, write_arrays
 

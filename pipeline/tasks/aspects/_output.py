@@ -13,6 +13,7 @@ from aspectkit.features.tables._table import Table, as_text
 from aspectkit.features.tables._writers import label_cell
 from aspectkit.pipeline.tasks._predictions import Part, Predictions
 
+CHECKED = "model_checked"  # a column of "no", after the predictions of a model that no true label has scored
 _DECIMAL = re.compile(r"\d\.\d+([eE]-\d+)?")
 
 
@@ -70,7 +71,19 @@ class AspectPredictions(Predictions):
         columns = [table.index(name) for name in probability_columns(schema)]
         rows = (probability_cells(table, number, cells, columns) for number, cells in table.rows())
         probabilities = np.fromiter(rows, (np.float32, len(columns))).reshape(-1, *schema.shape)
-        return cls(schema, [""] * len(probabilities), probabilities.argmax(-1), probabilities)
+        return cls(
+            schema, table.find(CHECKED) is None, [""] * len(probabilities), probabilities.argmax(-1), probabilities
+        )
+
+    @staticmethod
+    def earlier_columns(table: Table) -> set[int]:
+        names = {CHECKED}
+        for column in table.columns:
+            probabilities = [name for name in table.columns if name.startswith(f"{column}_p_")]
+            evidence = [f"{column}_evidence{part}" for part in ("", "_start", "_end")]
+            names.update(probabilities if len(probabilities) > 1 else ())
+            names.update(evidence if evidence[-1] in table.columns else ())
+        return {index for index, name in enumerate(table.columns) if name in names}
 
     def without_probabilities(self) -> Self:
         return replace(self, probabilities=self.probabilities[..., :0])
@@ -78,7 +91,7 @@ class AspectPredictions(Predictions):
     def columns(self) -> tuple[list[str], list[str]]:
         probabilities = probability_columns(self.schema) if self.probabilities.shape[-1] else []
         evidence = [] if self.evidence is None else evidence_columns(self.schema)
-        return list(self.schema.aspects), probabilities + evidence
+        return list(self.schema.aspects), probabilities + evidence + ([] if self.checked else [CHECKED])
 
     def to_rows(self, as_lists: bool = False) -> list[list[Any]]:
         words = np.array(list(map(label_cell, self.schema.classes)), dtype=object)
@@ -86,7 +99,8 @@ class AspectPredictions(Predictions):
         evidence = np.full((*self.labels.shape, 0 if self.evidence is None else 3), None)
         for row, aspect, quote in self.quotes():
             evidence[row, aspect] = quote["text"], quote["start"], quote["end"]
-        parts = (words[self.labels], probabilities, evidence)
+        unchecked = np.full((len(self.texts), 0 if self.checked else 1), "no", dtype=object)
+        parts = (words[self.labels], probabilities, evidence, unchecked)
         return np.hstack([part.reshape(len(self.texts), -1) for part in parts]).tolist()
 
     def to_answers(self) -> list[dict[str, Any]]:

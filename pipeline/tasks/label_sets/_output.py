@@ -21,6 +21,11 @@ class LabelSetPredictions(Predictions):
 
     schema: LabelSchema
 
+    @staticmethod
+    def earlier_columns(table: Table) -> set[int]:
+        names = (RANKED_COLUMN, "evidence") if table.find(RANKED_COLUMN) is not None else ()
+        return {index for name in names if (index := table.find(name)) is not None}
+
     def without_probabilities(self) -> Self:
         shown = (self.labels >= 0).sum(1, keepdims=True).clip(_ALWAYS_RANKED)
         ranking = self.probabilities.copy()

@@ -18,8 +18,9 @@ from aspectkit.errors import InputError
 
 # The newest version of each stored format. Raising one takes a migration for the older versions.
 # Version 2 of a model, its diagnostics and its folds only adds label sets, so version 1 is read as it is.
+# Version 3 of a model only adds keys and kinds of member, so the earlier ones are too.
 FORMATS = {
-    "model": 2,
+    "model": 3,
     "diagnostics": 2,
     "folds": 1,
     "fold": 2,

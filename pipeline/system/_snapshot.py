@@ -1,0 +1,39 @@
+"""A model's files as they were when it was opened, whatever becomes of its folder afterwards."""
+
+import mmap
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aspectkit.pipeline.system._manifest import MANIFEST, model_files
+from aspectkit.pipeline.system._saved_model import refuse_replacing
+from aspectkit.support._storage import new_folder
+
+
+def _contents(path: Path) -> Any:
+    """A mapping takes no memory, and outlives its file. On Windows it would keep the folder from being replaced."""
+    if os.name == "nt" or not path.stat().st_size:
+        return path.read_bytes()
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    files: dict[str, Any]  # by name, as bytes or mapped
+
+    @classmethod
+    def of(cls, folder: Path) -> "Snapshot":
+        paths = model_files(folder) | {MANIFEST: folder / MANIFEST}
+        return cls({name: _contents(path) for name, path in paths.items()})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"files": {name: bytes(contents) for name, contents in self.files.items()}}
+
+    def save(self, folder: Path) -> None:
+        refuse_replacing(folder)
+        with new_folder(folder) as draft:
+            for name, contents in self.files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(contents)
