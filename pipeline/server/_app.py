@@ -1,8 +1,6 @@
 """`aspectkit serve`."""
 
-import asyncio
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +13,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from aspectkit.errors import InputError
 from aspectkit.pipeline.runtime._allocator import keep_kernels
 from aspectkit.pipeline.server import _messages as m
+from aspectkit.pipeline.server._batching import Batcher
 from aspectkit.pipeline.system._saved_model import read_system
 from aspectkit.pipeline.system._system import System
 
 _PAGE = Path(__file__).with_name("page.html")
+_SECONDS_TO_FINISH = 3  # for the open requests after SIGTERM; a stalled upload would never end
 
 
 class _BodyLimit:
@@ -41,21 +41,19 @@ class _BodyLimit:
         await self.app(scope, counted, send)
 
 
-def _answer(system: System[Any], request: m.Reviews) -> dict[str, Any]:
+def _check(system: System[Any], request: m.Reviews) -> None:
     try:
         for number, text in enumerate(request.texts):
             system.task.check_text(text, f"body.texts.{number}")
     except InputError as error:
         raise HTTPException(422, str(error)) from None
-    return {"predictions": system.predict(request.texts, request.probabilities, request.evidence).to_answers()}
 
 
 def make_app(system: System[Any]) -> FastAPI:
     # The interactive pages are off because they load their scripts from the internet.
     app = FastAPI(title="aspectkit", version="1", docs_url=None, redoc_url=None)
     app.add_middleware(_BodyLimit)
-    # A prediction uses every core, and torch keeps buffers for each thread that calls it. So one thread makes them all.
-    predictor = ThreadPoolExecutor(1)
+    batcher = Batcher(system)
     refusals: dict[int | str, dict[str, Any]] = {status: {"model": m.Problem} for status in (400, 413, 422)}
 
     @app.exception_handler(RequestValidationError)
@@ -69,7 +67,7 @@ def make_app(system: System[Any]) -> FastAPI:
         return HTMLResponse(_PAGE.read_text(encoding="utf-8"))
 
     describe, answers = m.MESSAGES[system.schema.kind]
-    description = describe(system.schema)
+    description = describe(system)
 
     @app.get("/health", response_model=type(description))
     async def health() -> Any:
@@ -79,7 +77,8 @@ def make_app(system: System[Any]) -> FastAPI:
     @app.post("/predict", response_model=answers, responses=refusals, response_model_exclude_none=True)
     async def predict(request: m.Reviews) -> Any:
         """Label a batch of reviews."""
-        return await asyncio.wrap_future(predictor.submit(_answer, system, request))
+        _check(system, request)
+        return {"predictions": await batcher.answers(request)}
 
     return app
 
@@ -94,4 +93,5 @@ def serve(model: Path, host: str, port: int, device: str) -> None:
     except OSError as error:
         raise InputError(f"cannot listen on {host}, port {port} ({error.strerror}). Choose another --port.") from None
     print(f"Serving at http://{f'[{host}]' if six else host}:{listener.getsockname()[1]}/", flush=True)
-    uvicorn.Server(uvicorn.Config(make_app(system), log_level="warning")).run([listener])
+    settings = uvicorn.Config(make_app(system), log_level="warning", timeout_graceful_shutdown=_SECONDS_TO_FINISH)
+    uvicorn.Server(settings).run([listener])

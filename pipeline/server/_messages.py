@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from aspectkit.features.labels._schema import AspectSchema, LabelSchema
+from aspectkit.features.labels._description import LANGUAGES
+from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.text._text import MAX_CHARACTERS
+from aspectkit.pipeline.system._system import System
 
 MAX_BODY_BYTES = 2 * 2**20
 MAX_BATCH = 256
@@ -53,6 +55,9 @@ class Health(BaseModel):
     status: str
     aspects: list[str]
     classes: list[str]
+    meanings: list[str] = Field(description="Of each class: not mentioned, negative, neutral, positive or other.")
+    titles: dict[str, dict[str, str]] = Field(description="What people call each aspect, by language.")
+    checked: bool = Field(description="False if no true label has scored the model.")
     limits: Limits
 
 
@@ -87,11 +92,21 @@ class LabelHealth(BaseModel):
     limits: Limits
 
 
-def aspect_health(schema: AspectSchema) -> Health:
-    return Health(status="ok", aspects=list(schema.aspects), classes=list(schema.classes), limits=Limits())
+def aspect_health(system: System) -> Health:
+    schema = system.schema
+    return Health(
+        status="ok",
+        aspects=list(schema.aspects),
+        classes=list(schema.classes),
+        meanings=[meaning or "other" for meaning in schema.meanings],
+        titles={language: {name: schema.title(name, language) for name in schema.aspects} for language in LANGUAGES},
+        checked=system.checked,
+        limits=Limits(),
+    )
 
 
-def label_health(schema: LabelSchema) -> LabelHealth:
+def label_health(system: System[LabelSchema]) -> LabelHealth:
+    schema = system.schema
     return LabelHealth(status="ok", labels=len(schema.labels), mentions=schema.mentions, limits=Limits())
 
 

@@ -1,12 +1,20 @@
 """The server, and its page in a browser."""
 
+import asyncio
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 from support import COMMAND, MARKUP, refusal
 
+from aspectkit.features.labels._schema import OFFICIAL
+from aspectkit.features.text._text import MAX_CHARACTERS
 from aspectkit.pipeline.server import _messages
+from aspectkit.pipeline.server._batching import Batcher
+from aspectkit.pipeline.system._saved_model import read_system
+from aspectkit.pipeline.system._system import System
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +67,91 @@ def test_the_page_highlights_the_evidence(server, page):
     assert page.text_content("#review mark.negative") == "店员冷漠"
     assert page.text_content("#review mark.positive") == "菜很好吃"
     assert (page.title(), page.locator("img").count()) == ("aspectkit", 0)
+
+
+def ask(page, text):
+    page.fill("#text", text)
+    page.click("button")
+    page.wait_for_selector("button:enabled")
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.parametrize(
+    ("locale", "verdicts", "limit"),
+    [("en-GB", ["praised", "criticised"], "too long"), ("zh-CN", ["好评", "差评"], "文本太长")],
+)
+def test_the_page_fits_and_speaks_the_readers_language(server, browser, width, locale, verdicts, limit):
+    page = browser.new_page(locale=locale, viewport={"width": width, "height": 800})
+    page.goto(str(server.base_url))
+    ask(page, "菜很好吃😋 店员冷漠😡 " + "W" * 80)
+    assert page.locator("tbody mark").all_text_contents() == verdicts
+    assert page.locator("#review mark").all_text_contents() == ["菜很好吃😋", "店员冷漠😡"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.evaluate("size => { document.querySelector('#text').value = 'a '.repeat(size) }", MAX_CHARACTERS)
+    page.click("button")
+    page.wait_for_selector("table", state="hidden")
+    assert limit in page.text_content("#status")
+    page.close()
+
+
+def test_verdicts_follow_the_probabilities_and_not_the_label(server, page):
+    def verdict(label, *chances):
+        probabilities = dict(zip(["未提及", "差评", "好评"], chances, strict=True))
+        return {"label": label, "probabilities": probabilities, "evidence": {"start": 0, "end": 2, "text": "还算"}}
+
+    aspects = {"口味": verdict("差评", 0.8, 0.18, 0.02), "服务": verdict("差评", 0.1, 0.35, 0.55)}
+    aspects["价格"] = verdict("好评", 0.02, 0.01, 0.97)
+    page.route("**/predict", lambda route: route.fulfill(json={"predictions": [{"aspects": aspects}]}))
+    page.goto(str(server.base_url))
+    ask(page, "还算优惠")
+    assert page.locator("tbody tr.doubtful td").all_text_contents() == ["服务", "perhaps praised", "55%", "还算"]
+    assert page.locator("tbody tr:not(.doubtful) td").all_text_contents() == ["价格", "praised", "97%", "还算"]
+
+
+def test_the_official_aspects_have_titles_in_both_languages():
+    for language in ("zh", "en"):
+        titles = {OFFICIAL.title(aspect, language) for aspect in OFFICIAL.aspects}
+        assert len(titles) == 20
+        assert all(title.isascii() == (language == "en") and "_" not in title for title in titles)
+
+
+def test_requests_are_batched_and_each_gets_its_own_answer(model, monkeypatch):
+    system = read_system(model)
+    texts = [["菜很好吃"], [], ["店员冷漠，价钱便宜", ""], ["菜很难吃"] * 3, ["fails"], ["收费离谱"]]
+    requests = [_messages.Reviews(texts=part, probabilities=True, evidence=n != 3) for n, part in enumerate(texts)]
+    alone = [system.predict(r.texts, r.probabilities, r.evidence).to_answers() for r in requests]
+    predict, calls = System.predict, []
+
+    def counted(self, texts, *asks):
+        calls.append(texts)
+        if "fails" in texts:
+            raise MemoryError
+        return predict(self, texts, *asks)
+
+    async def together(requests):
+        batcher = Batcher(system)
+        return await asyncio.gather(*map(batcher.answers, requests), return_exceptions=True)
+
+    def run(requests):
+        with ThreadPoolExecutor(1) as thread:  # the browser's driver keeps a loop in this one
+            return thread.submit(asyncio.run, together(requests)).result()
+
+    monkeypatch.setattr(System, "predict", counted)
+    assert run(requests[:4]) == alone[:4]
+    assert len(calls) == 2
+    answers = run(requests)
+    assert isinstance(answers.pop(4), MemoryError)
+    assert answers == [*alone[:4], alone[5]]
+
+
+def test_sigterm_ends_the_server_during_a_stalled_upload(model):
+    with subprocess.Popen([*COMMAND, "serve", model, "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = httpx.URL(process.stdout.readline().split()[-1])
+            with socket.create_connection((address.host, address.port)) as upload:
+                upload.sendall(b"POST /predict HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{")
+                assert httpx.get(address.join("health"), timeout=60, trust_env=False).is_success
+                process.terminate()
+                assert process.wait(30) is not None
+        finally:
+            process.kill()
