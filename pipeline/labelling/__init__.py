@@ -1,0 +1,1 @@
+"""Ways to start without labels: aspects found in the reviews, and reviews chosen for labelling."""
