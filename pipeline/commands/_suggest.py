@@ -1,6 +1,7 @@
 """`aspectkit suggest`: which reviews to label next."""
 
 import heapq
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,25 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._aspect_columns import SUGGESTIONS
 from aspectkit.features.labels._schema import ABSENT
-from aspectkit.features.tables._columns import parts_of
+from aspectkit.features.tables._columns import parts_of, reviews
+from aspectkit.features.tables._table import Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, table_writer
 from aspectkit.pipeline.commands._predict import check_reviews
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.settings._config import Data
-from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system
+from aspectkit.pipeline.system._saved_model import MANIFEST, find_model, labelled_keys, read_aspect_system
+from aspectkit.pipeline.system._system import System, is_empty
 from aspectkit.pipeline.tasks._held_out import HeldOut
-from aspectkit.support._console import progress
-from aspectkit.support._storage import digest, refuse_overwriting
+from aspectkit.support._console import note, progress
+from aspectkit.support._storage import digest, digest_files, refuse_overwriting
+
+
+@dataclass(frozen=True)
+class _Offer:
+    """A row of the file, and the model's guesses in words."""
+
+    cells: list[Any]
+    guesses: str = ""
 
 
 def usefulness(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -29,41 +40,81 @@ def usefulness(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return (probabilities * (1 - probabilities) / (counts + 5)).sum((1, 2))
 
 
-def suggest_file(model: Path, source: Path, out: Path, count: int, settings: Data, device: str = "auto") -> int:
+def suggest_file(
+    model: Path, source: Path, out: Path, count: int, settings: Data, device: str = "auto", random: bool = False
+) -> int:
     if out.suffix.lower() != ".xlsx":
         raise InputError(f"{out}: drop-downs need a workbook, so the name must end in .xlsx.")
     refuse_overwriting(out, source)
     if out.exists():
         raise InputError(f"{out}: this exists and may hold labels, so it is left alone. Choose another --out.")
-    system, held = read_aspect_system(model, device, "`suggest`"), HeldOut.load(find_model(model))
-    schema = system.schema
+    system = read_aspect_system(model, device, "`suggest`")
     table = open_file(source, settings)
     column, total, _ = check_reviews(table, settings, system)
-    labelled, done = {key.decode() for key in held.keys}, 0
+    if random:
+        offers = _at_random(model, table, column, count)
+    else:
+        offers = _most_useful(model, system, table, column, count, total)
+    if not offers:
+        raise InputError(f"{source}: every review here is empty or already labelled.")
+    _write_workbook(out, system, table, column, offers)
+    return len(offers)
+
+
+def _at_random(model: Path, table: Table, column: int, count: int) -> list[_Offer]:
+    """Every review has the same chance, and no guess is shown that could sway the labels.
+
+    The seed comes from the model, so that one which was trained on an earlier sample is checked on a fresh one.
+    """
+    texts = enumerate(reviews(table, column))
+    positions = [position for position, text in texts if not is_empty(text) and len(text) <= XLSX_CHARACTERS]
+    seed = int(digest_files([find_model(model) / MANIFEST]), 16)
+    drawn = np.random.default_rng(seed).permutation(positions)[:count].tolist()
+    wanted = set(drawn)
+    rows = {position: cells for position, (_, cells) in enumerate(table.rows()) if position in wanted}
+    return [_Offer(rows[position]) for position in drawn]
+
+
+def _most_useful(model: Path, system: System, table: Table, column: int, count: int, total: int) -> list[_Offer]:
+    """The best first. No text comes twice, nor one that the model has true labels for."""
+    held = HeldOut.load(find_model(model))
+    if held.labelled is None and any(member.config.folds.count == 1 for member in system.members.values()):
+        note(
+            "Warning: this older one-fold model knows only some of its labelled rows. Train it again to skip them all."
+        )
+    labelled = labelled_keys(model)
     best: list[tuple[float, int, str, list[Any], list[int]]] = []
+    done = 0
     with progress("Ranking", total) as report:
         for rows, texts in parts_of(table, column):
-            probabilities, taken = system.probabilities(texts), {entry[2] for entry in best}
-            labels, merits = system.decision.labels(probabilities).tolist(), usefulness(probabilities, held.labels)
+            probabilities = system.probabilities(texts)
+            labels = system.decision.labels(probabilities).tolist()
+            scores = usefulness(probabilities, held.labels).tolist()
+            taken = {entry[2] for entry in best}
             for row, text in enumerate(texts):
-                if text.strip() and len(text) <= XLSX_CHARACTERS and text not in taken and digest(text) not in labelled:
-                    taken.add(text)
-                    entry = (float(merits[row]), -done - row, text, rows[row], labels[row])
-                    (heapq.heappush if len(best) < count else heapq.heappushpop)(best, entry)
+                if is_empty(text) or len(text) > XLSX_CHARACTERS or text in taken or digest(text) in labelled:
+                    continue
+                taken.add(text)
+                heapq.heappush(best, (scores[row], -done - row, text, rows[row], labels[row]))
+                if len(best) > count:
+                    heapq.heappop(best)
             done += len(rows)
             report(done)
-    if not best:
-        raise InputError(f"{source}: every review here is empty or already labelled.")
+    return [_Offer(cells, _guesses(system, labels)) for *_, cells, labels in sorted(best, reverse=True)]
 
-    # The aspect cells stay blank, so that a row that nobody has looked at is never taken for labelled.
+
+def _guesses(system: System, labels: list[int]) -> str:
+    pairs = zip(system.schema.aspects, labels, strict=True)
+    return "\n".join(f"{aspect}: {system.schema.classes[label]}" for aspect, label in pairs if label != ABSENT)
+
+
+def _write_workbook(out: Path, system: System, table: Table, column: int, offers: list[_Offer]) -> None:
+    """The aspect cells stay blank, so that a row that nobody has looked at is never taken for labelled."""
+    schema = system.schema
     replaced = {column, *(table.find(name) for name in (*schema.aspects, SUGGESTIONS, system.text_column))}
     kept = [index for index in range(len(table.columns)) if index not in replaced]
     columns = [*(table.columns[index] for index in kept), system.text_column, SUGGESTIONS, *schema.aspects]
     words = [word for word in schema.classes if word]
     with table_writer(out, columns, choices=dict.fromkeys(range(len(kept) + 2, len(columns)), words)) as write:
-        for _, _, text, cells, found in sorted(best, reverse=True):
-            hints = [
-                f"{name}: {schema.classes[n]}" for name, n in zip(schema.aspects, found, strict=True) if n != ABSENT
-            ]
-            write([*(cells[index] for index in kept), text, "\n".join(hints)])
-    return len(best)
+        for offer in offers:
+            write([*(offer.cells[index] for index in kept), as_text(offer.cells[column]), offer.guesses])
