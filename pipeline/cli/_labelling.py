@@ -1,5 +1,6 @@
 """Commands that help to get labels."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -7,20 +8,82 @@ from typer import Argument, Option
 
 from aspectkit.pipeline.cli import _options as o
 
+_ENDPOINT = "The endpoint"
+
+Reviews = Annotated[Path, Argument(metavar="FILE", help="A file of reviews.")]
+Count = Annotated[int, Option("--count", "-n", min=1, help="How many reviews.")]
+
+
+def discover(
+    source: Reviews,
+    *,
+    out: Annotated[Path, Option(help="The description file to write (.toml).")],
+    text_column: o.TextColumn = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Propose aspects from the reviews themselves, as a description file to edit and give to `train --describe`."""
+    from aspectkit.pipeline.commands._discover import discover_file
+
+    settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
+    discovery = discover_file(source, out, settings)
+    for proposal in discovery.proposals:
+        print(f"{proposal.share:4.0%}  {', '.join(proposal.aspect.words)}")
+    print(f"{len(discovery.proposals)} aspects are in {out}. Delete or merge some, and add any that are missing.")
+
+
+def label(
+    source: Reviews,
+    *,
+    describe: Annotated[str, Option(metavar="ASPECTS", help="A description file, or a built-in one's name.")],
+    llm: Annotated[
+        str,
+        Option(
+            metavar="URL", help="Where the reviews are sent, as in http://127.0.0.1:8080/v1.", rich_help_panel=_ENDPOINT
+        ),
+    ],
+    llm_model: Annotated[str, Option(metavar="NAME", help="The model to ask there.", rich_help_panel=_ENDPOINT)],
+    out: Annotated[Path, Option(help="The labelled file: .csv, .tsv, .jsonl or .xlsx.")],
+    count: Count = 200,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the token estimate, and send nothing.")] = False,
+    concurrency: Annotated[int, Option(help="How many requests at a time.", rich_help_panel=_ENDPOINT)] = 4,
+    timeout: Annotated[float, Option(help="Seconds to wait for a reply.", rich_help_panel=_ENDPOINT)] = 120,
+    text_column: o.TextColumn = None,
+    id_column: o.IdColumn = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Have a language model at an OpenAI-compatible endpoint label well-spread reviews, into a file for `train`.
+
+    Any key is read from OPENAI_API_KEY. Replies are kept beside --out, so a rerun pays for no review twice.
+    """
+    from aspectkit.features.labels._description import read_description
+    from aspectkit.pipeline.commands._label import label_file
+    from aspectkit.pipeline.labelling._endpoint import Endpoint
+
+    settings = o.data_from(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
+    description = read_description(describe)
+    with closing(Endpoint(llm, llm_model, concurrency, timeout)) as endpoint:
+        print(label_file(source, out, description, endpoint, count, settings, dry_run))
+
 
 def suggest(
     model: o.Model,
     source: Annotated[Path, Argument(metavar="UNLABELLED", help="A file of reviews to choose from.")],
     *,
     out: Annotated[Path, Option(help="The workbook to label (.xlsx).")],
-    count: Annotated[int, Option("--count", "-n", min=1, help="How many reviews.")] = 200,
+    count: Count = 200,
+    random: Annotated[bool, Option("--random", help="Draw a random sample, as `report --checked` needs.")] = False,
     device: o.Device = "auto",
     text_column: o.TextColumn = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Choose the reviews most worth labelling next. `train` takes the workbook back beside the first file."""
+    """Write reviews to label into a workbook, which `train` takes back beside the first file.
+
+    It picks those that the model doubts most. In our tests that has not beaten random choice.
+    """
     from aspectkit.pipeline.commands._suggest import suggest_file
 
     settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
-    print(f"{suggest_file(model, source, out, count, settings, device):,} reviews to label are in {out}")
+    print(f"{suggest_file(model, source, out, count, settings, device, random):,} reviews to label are in {out}")

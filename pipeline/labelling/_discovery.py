@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from aspectkit.errors import InputError
-from aspectkit.features.labels._description import Aspect, Description
+from aspectkit.features.labels._description import LANGUAGES, Aspect, Description
+from aspectkit.features.tables._table import fold_name
 from aspectkit.features.text._text import normalise
 from aspectkit.pipeline.labelling._clauses import Clauses, is_chinese
 from aspectkit.pipeline.labelling._grouping import group_words
@@ -56,8 +57,12 @@ class Discovery:
         }
 
 
-def discover_aspects(texts: Iterable[str], source: str = "The reviews") -> Discovery:
-    """Of a large input, a random sample is read. Errors name the `source`."""
+def discover_aspects(texts: Iterable[str], source: str = "the reviews", columns: Iterable[str] = ()) -> Discovery:
+    """Of a large input, a random sample is read. Errors name the `source`.
+
+    No aspect takes the name of one of the file's `columns`, which its labels would displace.
+    """
+    taken = set(map(fold_name, columns))
     reviews = [text for text, _ in draw_distinct(((text, None) for text in texts), MAX_REVIEWS, MAX_CHARACTERS)]
     if len(reviews) < MIN_REVIEWS:
         raise InputError(
@@ -72,7 +77,10 @@ def discover_aspects(texts: Iterable[str], source: str = "The reviews") -> Disco
         pattern = words_pattern(words)
         share = sum(bool(pattern.search(review)) for review in normal_reviews) / len(reviews)
         if share >= _MIN_SHARE:
-            proposals.append(Proposal(Aspect(name, words=words), share, _examples(clauses, words, targets.opinions)))
+            aspect = Aspect(name, words=words)
+            if fold_name(name) in taken:
+                aspect = Aspect(f"{name}_aspect", dict.fromkeys(LANGUAGES, name), words=words)
+            proposals.append(Proposal(aspect, share, _examples(clauses, words, targets.opinions)))
         if len(proposals) == MAX_ASPECTS:
             break
     if not proposals:

@@ -2,13 +2,16 @@
 
 import hashlib
 import heapq
+import math
 from collections.abc import Iterable
 from typing import TypeVar
 
 Row = TypeVar("Row")
 
 
-def draw_distinct(reviews: Iterable[tuple[str, Row]], count: int, characters: int) -> list[tuple[str, Row]]:
+def draw_distinct(
+    reviews: Iterable[tuple[str, Row]], count: int, characters: float = math.inf
+) -> list[tuple[str, Row]]:
     """Different texts, each with its first row: at most `count`, and as many as fit in `characters`.
 
     A text's hash is its lot. So the order of the rows plays no part, and a larger draw begins with the smaller one.

@@ -1,0 +1,84 @@
+"""`discover` and `label`: the ways to start without labels."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+
+from aspectkit.features.labels._description import read_description, write_description
+from aspectkit.features.tables._columns import reviews as reviews_in
+from aspectkit.features.tables._columns import text_column as find_text_column
+from aspectkit.features.tables._table import frame_table
+from aspectkit.pipeline.api._predictor import FilePath, review_texts
+from aspectkit.pipeline.commands._discover import refuse_existing
+from aspectkit.pipeline.commands._label import labelled_cells, labelled_columns
+from aspectkit.pipeline.data._loading import open_file
+from aspectkit.pipeline.labelling._discovery import discover_aspects
+from aspectkit.pipeline.labelling._endpoint import Endpoint
+from aspectkit.pipeline.labelling._labeller import Labeller
+from aspectkit.pipeline.labelling._replies import ReplyStore
+from aspectkit.pipeline.settings._config import Data
+from aspectkit.support._console import note, silenced
+
+_SOURCE = "the reviews"
+
+
+def _read(reviews: pd.DataFrame | FilePath | Iterable[str], named: str | None) -> tuple[pd.Series, tuple[str, ...]]:
+    """The texts, under their index and their column's name; and the names of all the columns."""
+    if isinstance(reviews, str | os.PathLike):
+        table = open_file(Path(reviews), Data(text_column=named))
+        column = find_text_column(table, named)
+        return pd.Series(list(reviews_in(table, column)), name=table.columns[column], dtype=object), table.columns
+    if isinstance(reviews, pd.DataFrame):
+        table = frame_table(reviews.head(500))
+        return review_texts(reviews, named).rename(table.columns[find_text_column(table, named)]), table.columns
+    return review_texts(reviews).rename("text"), ("text",)
+
+
+def discover(
+    reviews: pd.DataFrame | FilePath | Iterable[str], *, out: FilePath | None = None, text_column: str | None = None
+) -> pd.DataFrame:
+    """Propose aspects, as `aspectkit discover` does: a row for each, by name, with its `share`, `words` and `examples`.
+
+    `out` is a description file to write, which must not exist yet.
+    """
+    if out is not None:
+        refuse_existing(Path(out))
+    texts, columns = _read(reviews, text_column)
+    discovery = discover_aspects(texts, _SOURCE, columns)
+    if out is not None:
+        write_description(discovery.description, Path(out), discovery.comments)
+    rows = [(p.aspect.name, p.share, list(p.aspect.words), list(p.examples)) for p in discovery.proposals]
+    return pd.DataFrame(rows, columns=["aspect", "share", "words", "examples"]).set_index("aspect")
+
+
+def label(
+    reviews: pd.DataFrame | FilePath | Iterable[str],
+    *,
+    describe: FilePath,
+    llm: str,
+    llm_model: str,
+    count: int = 200,
+    text_column: str | None = None,
+    concurrency: int = 4,
+    timeout: float = 120,
+    cache: FilePath = ".",
+    verbose: bool = True,
+) -> pd.DataFrame:
+    """Have the endpoint at the URL `llm` label `count` reviews, as `aspectkit label` does. `fit` takes the result.
+
+    The rows keep their index. Replies are kept in the folder `cache`, so that none is paid for twice.
+    """
+    description = read_description(describe if isinstance(describe, str) else Path(describe))
+    with silenced(not verbose), closing(Endpoint(llm, llm_model, concurrency, timeout)) as endpoint:
+        texts, _ = _read(reviews, text_column)
+        columns = labelled_columns([str(texts.name)], description)
+        with closing(ReplyStore(Path(cache))) as store:
+            labeller = Labeller(description, endpoint, store)
+            chosen = labeller.choose(zip(texts, range(len(texts)), strict=True), count, _SOURCE)
+            note(labeller.estimate(chosen))
+            labelled = labeller.label(chosen)
+    rows = [labelled_cells(review, endpoint) for review in labelled]
+    return pd.DataFrame(rows, texts.index[[review.row for review in labelled]], columns)
