@@ -1,11 +1,14 @@
 """A review as windows of word pieces, for an encoder that reads only so many at once."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from aspectkit.features.text._text import Document
+
+_WORD_MARK = "▁"  # SentencePiece puts it before a text
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,25 @@ class Window:
     words: np.ndarray
 
 
-def cut_windows(document: Document, tokenizer: Any, size: int) -> list[Window]:
+def _split(
+    pieces: np.ndarray, offsets: np.ndarray, document: Document, tokenizer: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pieces, and where each ends. One that spans several words gives way to the pieces of each of its parts."""
+    starts = np.array([start for start, _ in document.offsets()])
+    split = []
+    for piece, (start, end) in zip(pieces.tolist(), offsets.tolist(), strict=True):
+        start = end - len(document.text[start:end].lstrip())
+        inside = starts[np.searchsorted(starts, start, side="right") : np.searchsorted(starts, end)].tolist()
+        if not inside:
+            split.append((piece, end))
+            continue
+        for first, last in pairwise([start, *inside, end]):
+            part = tokenizer.encode(document.text[first:last], add_special_tokens=False)
+            split += [(new, last) for new, token in zip(part.ids, part.tokens, strict=True) if token != _WORD_MARK]
+    return np.array(split, dtype=np.int32).reshape(-1, 2).T  # type: ignore[return-value]
+
+
+def cut_windows(document: Document, tokenizer: Any, size: int, split_pieces: bool = False) -> list[Window]:
     """Whole sentences, as many as fit. Only a sentence longer than a window is cut.
 
     `tokenizer` is a `tokenizers.Tokenizer` that neither pads nor truncates.
@@ -28,13 +49,15 @@ def cut_windows(document: Document, tokenizer: Any, size: int) -> list[Window]:
         return []
     opening, closing = ids[: body[0]], ids[body[-1] + 1 :]
     starts = [start for start, _ in document.offsets()]
-    owners = (np.searchsorted(starts, np.array(encoding.offsets)[body, 1], side="left") - 1).clip(0).astype(np.int32)
+    offsets = np.array(encoding.offsets)[body]
+    pieces, ends = _split(ids[body], offsets, document, tokenizer) if split_pieces else (ids[body], offsets[:, 1])
+    owners = (np.searchsorted(starts, ends, side="left") - 1).clip(0).astype(np.int32)
     breaks = np.searchsorted(owners, document.bounds)
     windows, start = [], 0
-    while start < len(body):
+    while start < len(pieces):
         end = int(breaks[np.searchsorted(breaks, start + size, side="right") - 1])
-        end = end if end > start else min(start + size, len(body))
+        end = end if end > start else min(start + size, len(pieces))
         words = np.pad(owners[start:end], (len(opening), len(closing)), constant_values=-1)
-        windows.append(Window(np.concatenate([opening, ids[body[start:end]], closing]), words))
+        windows.append(Window(np.concatenate([opening, pieces[start:end], closing]), words))
         start = end
     return windows

@@ -13,6 +13,7 @@ from pathlib import Path
 import optuna
 import tomlkit
 from optuna.trial import TrialState
+from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from aspectkit.errors import AspectkitError, InputError
@@ -23,7 +24,7 @@ from aspectkit.pipeline.report._study_report import is_study_report, write_study
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import NOT_IN_STUDY, NOT_STORED, marked
-from aspectkit.pipeline.settings._presets import Plan, merge
+from aspectkit.pipeline.settings._presets import EDITION, Plan, merge
 from aspectkit.pipeline.settings._search_space import Space, draw, read_space
 from aspectkit.pipeline.tasks._choice import task_of
 from aspectkit.pipeline.training._cross_validation import CrossValidation
@@ -45,7 +46,7 @@ def _create_study(storage: str, name: str, identity: dict[str, str], attempts: i
     try:
         study = optuna.create_study(storage=storage, study_name=name, direction="maximize", load_if_exists=True)
         if "aspectkit" not in study.user_attrs and not study.trials:
-            study.set_user_attr("aspectkit", stamp("study") | identity)
+            study.set_user_attr("aspectkit", stamp("study") | identity | {"edition": EDITION})
         return study
     except (SQLAlchemyError, ImportError, RuntimeError, AssertionError, optuna.exceptions.OptunaError) as error:
         if attempts > 1:  # tuners that start together race to make the tables
@@ -75,7 +76,7 @@ def _tuner(out: Path) -> str:
 
 
 def _default_storage(out: Path) -> str:
-    return f"sqlite:///{out.resolve() / 'study.db'}"
+    return URL.create("sqlite", database=str(out.resolve() / "study.db")).render_as_string()
 
 
 def _new_trial(study: optuna.Study, space: Space, seed: int, out: Path) -> optuna.Trial | None:
@@ -172,6 +173,7 @@ def tune(
     with locked(out), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
         study = _open_study(storage or _default_storage(out), name, identity, out)
+        plan = plan.of_edition(study.user_attrs["aspectkit"].get("edition", 1))
         study.pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
         gpu = choose_device(plan.config.device).type == "cuda"
         cluster = Cluster(plan.config.cluster, out, plan.config.jobs, gpu) if plan.config.cluster else None

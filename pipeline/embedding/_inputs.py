@@ -156,4 +156,6 @@ class Embedders:
 
 def open_transformer(source: str, config: Config, device: torch.device) -> Transformer | None:
     bert = config.bert
-    return Transformer(source, bert.layers, bert.window, bert.int8, device) if bert.enabled else None
+    if not bert.enabled:
+        return None
+    return Transformer(source, bert.layers, bert.window, bert.int8, device, bert.split_pieces)

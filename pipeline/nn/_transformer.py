@@ -51,7 +51,9 @@ class Transformer:
 
     name, words_at_once = "BERT", 20_000
 
-    def __init__(self, source: str, layers: int | None, window: int, int8: bool, device: torch.device) -> None:
+    def __init__(
+        self, source: str, layers: int | None, window: int, int8: bool, device: torch.device, split_pieces: bool = False
+    ) -> None:
         transformers = require("transformers", "bert")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -74,15 +76,18 @@ class Transformer:
             raise InputError(f"{source}: not a Hugging Face encoder with safetensors weights ({reason})") from None
         self.width: int = self.model.config.hidden_size
         self.window = min(window, getattr(settings, "max_position_embeddings", 512) - 4)
+        self.split_pieces = split_pieces
         self.int8, self.device = int8 and device.type == "cpu", device
 
     @cached_property
     def fingerprint(self) -> str:
         weights = [digest(tensor.cpu().numpy()) for tensor in self.model.state_dict().values()]
-        return digest(weights, self.tokenizer.get_vocab(), self.window, self.int8)
+        return digest(
+            weights, self.tokenizer.get_vocab(), self.window, self.int8, *(["split"] if self.split_pieces else [])
+        )
 
     def windows(self, document: Document) -> list[Window]:
-        return cut_windows(document, self.splitter, self.window)
+        return cut_windows(document, self.splitter, self.window, self.split_pieces)
 
     @cached_property
     def _frozen(self) -> Any:

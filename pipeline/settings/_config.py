@@ -121,6 +121,8 @@ class Bert(Section):
     """Learning rate of the fine-tuned layers."""
     window: Annotated[int, Field(ge=8)] = 128
     """The most word pieces read at once."""
+    split_pieces: Annotated[bool, LATER] = False
+    """Cut a piece that spans several words, as SentencePiece's can, so that each word has a vector."""
     int8: bool = True
     """Run a frozen encoder in int8 on a CPU."""
 

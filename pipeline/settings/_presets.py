@@ -23,6 +23,8 @@ _COMPETITION: Settings = {
     "upsample.enabled": True,
 }
 
+_BERT: Settings = {"bert.enabled": True, "bert.split_pieces": True}
+
 PRESETS: dict[str, Settings] = {
     "competition": _COMPETITION,
     "paper": _COMPETITION
@@ -38,12 +40,12 @@ PRESETS: dict[str, Settings] = {
     },
     "linear": {"model": "linear"},
     "fast": {"folds.merge": True},
-    "bert": {"bert.enabled": True, "training.rate": 1.2e-3, "training.steps": 1150},
+    "bert": _BERT | {"training.rate": 1.2e-3, "training.steps": 1150},
     "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
     "attentionxml": {"data.prefer": "labels", "network.head": "attentionxml"},
     "rbagc": {
         "data.prefer": "labels",
-        "bert.enabled": True,
+        **_BERT,
         "network.head": "rbagc",
         "loss.r_drop": 1.0,
         "training": {"rate": 1.2e-3, "steps": 1150},
@@ -68,7 +70,7 @@ LABEL_PRESETS: dict[str, Settings] = {
     "linear": {"model": "linear"},
     "sgm": _SGM,
     "attentionxml": _TUNED | {"network.head": "attentionxml"},
-    "rbagc": _NETWORK | {"bert.enabled": True, "network.head": "rbagc", "loss.r_drop": 1.0, "training.rate": 2e-3},
+    "rbagc": _NETWORK | _BERT | {"network.head": "rbagc", "loss.r_drop": 1.0, "training.rate": 2e-3},
     "wsabie": _WSABIE,
     "k-wsabie": _WSABIE | {"wsabie.neighbours": 200},
     "best": {"members": {"attentionxml": {}, "rbagc": {}, "linear": {}}, "folds.count": 1},
@@ -81,6 +83,10 @@ LABEL_PRESETS: dict[str, Settings] = {
 # By kind of labels: its presets, and what those made for another kind stand for.
 _PRESETS_FOR = {"aspects": LABEL_PRESETS | PRESETS, "labels": LABEL_PRESETS}
 _COUNTERPARTS = {"labels": {"fast": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}}
+
+# A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
+EDITION = 2
+_EARLIER_EDITIONS: dict[int, Settings] = {1: {"bert.split_pieces": False}}
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
@@ -98,9 +104,13 @@ class Plan:
     config: Config
     members: dict[str, Config]
     kind: str = "aspects"
+    edition: int = EDITION
 
     def changed(self, settings: Mapping[str, Any]) -> "Plan":
-        return make_plan(self.preset, merge(self.settings, settings), self.kind)
+        return make_plan(self.preset, merge(self.settings, settings), self.kind, self.edition)
+
+    def of_edition(self, edition: int) -> "Plan":
+        return self if edition == self.edition else make_plan(self.preset, self.settings, self.kind, edition)
 
     def taught_by(self, teacher: Path) -> "Plan":
         """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
@@ -126,9 +136,12 @@ def changed(config: Config, settings: Mapping[str, Any]) -> Config:
     return validate(merge(config.model_dump(), settings))
 
 
-def make_plan(preset: str, settings: Mapping[str, Any] | None = None, kind: str = "aspects") -> Plan:
+def make_plan(
+    preset: str, settings: Mapping[str, Any] | None = None, kind: str = "aspects", edition: int = EDITION
+) -> Plan:
     settings = merge(settings or {})
-    whole = merge(_preset(preset, kind), settings)
+    earlier = _EARLIER_EDITIONS.get(edition, {})
+    whole = merge(_preset(preset, kind), earlier, settings)
     if isinstance(whole.get("members"), dict):  # `members.NAME = false` takes one out
         whole["members"] = {name: member for name, member in whole["members"].items() if member is not False}
     config = validate(whole)
@@ -137,9 +150,11 @@ def make_plan(preset: str, settings: Mapping[str, Any] | None = None, kind: str 
     for name, member in config.members.items():
         if clash := [key for key in _SHARED if key in member or (key == "members" and key in _preset(name, kind))]:
             raise InputError(f"members.{name}: the members of a blend share `{clash[0]}`, so one cannot set it.")
-        members[name] = validate(merge(_preset(name, kind), common, member, {"folds.count": config.folds.count}))
+        members[name] = validate(
+            merge(_preset(name, kind), earlier, common, member, {"folds.count": config.folds.count})
+        )
     preset = _counterpart(preset, kind)
-    return Plan(preset, settings, config, members or {preset: config}, kind)
+    return Plan(preset, settings, config, members or {preset: config}, kind, edition)
 
 
 def read_plan(preset: str | None, default: str, file: Path | None, assignments: Sequence[str]) -> Plan:

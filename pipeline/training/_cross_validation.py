@@ -30,9 +30,10 @@ from aspectkit.pipeline.training._distillation import open_teaching
 from aspectkit.pipeline.training._fold_jobs import FoldResult, run_folds
 from aspectkit.pipeline.training._merging import merged
 from aspectkit.support._console import note
-from aspectkit.support._storage import digest, digest_each, write_record
+from aspectkit.support._storage import digest, digest_each, read_record, write_record
 
 _NEVER_HELD_OUT = -1
+_RECORD = "folds.json"
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,16 @@ class Trained:
         save_model(folder, self.system, self.held, self.diagnostics)
 
 
+def _as_begun(plan: Plan, work: Path) -> Plan:
+    """With the recipes that the presets had when this folder was begun, so that its finished work is used."""
+    if not (work / _RECORD).is_file():
+        return plan
+    begun = plan.of_edition(read_record(work / _RECORD, "folds").get("edition", 1))
+    if begun.members != plan.members:
+        note(f"An earlier release began {work}, so the preset keeps that recipe. Another --out gets the newest.")
+    return begun
+
+
 class CrossValidation:
     """Making one checks a resolved plan, and `run` does the work.
 
@@ -59,6 +70,7 @@ class CrossValidation:
     """
 
     def __init__(self, plan: Plan, data: TrainingData, work: Path, cache: Path) -> None:
+        plan = _as_begun(plan, work)
         self.plan, self.data, self.work, self.cache = plan, data, work, cache
         self.task = task_of(data.train.schema)
         self.corpus, self.fold_of, self.valid = self._split()
@@ -162,7 +174,8 @@ class CrossValidation:
         return merged(model, self.corpus, self.data.unlabelled, self.work / name / "merged", self.cache)
 
     def run(self, observe: Callable[[float], None] | None = None) -> Trained:
-        write_record(self.work / "folds.json", "folds", {"ids": self.corpus.ids, "folds": self.fold_of.tolist()})
+        record = {"ids": self.corpus.ids, "folds": self.fold_of.tolist(), "edition": self.plan.edition}
+        write_record(self.work / _RECORD, "folds", record)
         numbers, fitted = self._fit_members(observe)
         rows = np.flatnonzero(np.isin(self.fold_of, numbers))
         in_row_order = self.fold_of[rows].argsort(kind="stable").argsort()

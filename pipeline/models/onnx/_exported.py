@@ -64,7 +64,7 @@ class ExportedModel:
         """[words, width]. int8 takes its scale from the whole input, so each window goes alone."""
         total = np.zeros((len(document.words), encoder.get_outputs()[0].shape[-1]), dtype=np.float32)
         counts = np.zeros(len(total), dtype=np.float32)
-        for window in cut_windows(document, self.tokenizer, self.window):
+        for window in cut_windows(document, self.tokenizer, self.window, self.config.bert.split_pieces):
             states, real = encoder.run(None, {"pieces": window.pieces[None].astype(np.int64)})[0][0], window.words >= 0
             words, starts, pieces = np.unique(window.words[real], return_index=True, return_counts=True)
             total[words] += np.add.reduceat(states[real], starts)
