@@ -28,7 +28,11 @@ class FusedLstm(nn.LSTM):
             self.get_parameter("bias_ih_l0")[width : 2 * width] += 1  # begin by remembering
 
     def forward(self, inputs: Tensor) -> Tensor:  # type: ignore[override]
-        return super().forward(inputs)[0]
+        if not inputs.is_cuda:
+            return super().forward(inputs)[0]
+        self.flatten_parameters()  # a copy's weights are scattered
+        with torch.autocast("cuda", enabled=False):  # which would run cuDNN in fp16, with no scaling of the loss
+            return super().forward(inputs.float())[0]
 
 
 def _sigmoid_layer(weights: Tensor, bias: Tensor) -> Layer:

@@ -11,25 +11,50 @@ from aspectkit.pipeline.data._data_folder import SAMPLE
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.models.onnx._exported import RECORD, TOKENIZER, ExportedModel, encoder_files, network_file
 from aspectkit.pipeline.models.onnx._writing import write_network, write_transformer
+from aspectkit.pipeline.runtime._sizing import is_chinese
 from aspectkit.pipeline.system._manifest import MANIFEST, write_manifest
 from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system, refuse_replacing
-from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS
+from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, read_diagnostics
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import new_folder, read_record, write_record
 
+_MOST_ONNX_BYTES = 2**31 - 2**26  # a protobuf ends at 2 GB
+_EXAMPLES = 8
+_ENGLISH = [
+    "The soup was cold, but the staff were kind.",
+    "We waited forty minutes for a table on Friday, and nobody said why. The room is small and loud.",
+    "Great value for the price! It arrived two days early, works as described, and I would buy it again.",
+    "I can't recommend this place: the bathroom wasn't clean, and parking costs $25 a night.",
+    "Shares rose 3.2 percent after the company reported higher earnings for the first quarter.",
+]
 
-def _texts() -> list[str]:
-    return [*read_lines(SAMPLE / "unlabelled.txt")[:8], "The soup was cold, but the staff were kind.", "好"]
+
+def _texts(source: Path, member: NeuralModel) -> list[str]:
+    """Text like the model's own, to calibrate int8 on and to check the export with."""
+    quoted = read_diagnostics(source)["suspects"] if (source / DIAGNOSTICS).is_file() else []
+    words, bert = member.embedders.words, member.embedders.bert
+    vocabulary = list(words.words) if words else list(bert.tokenizer.get_vocab()) if bert else []
+    sample = read_lines(SAMPLE / "unlabelled.txt") if is_chinese(vocabulary) else _ENGLISH
+    return [*[*(row["text"] for row in quoted), *sample][:_EXAMPLES], _ENGLISH[0], "好"]
 
 
-def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> None:
+def _refuse_too_large(name: str, member: NeuralModel) -> None:
+    bert = member.embedders.bert
+    if bert and (size := 4 * sum(weights.numel() for weights in bert.model.parameters())) > _MOST_ONNX_BYTES:
+        raise InputError(
+            f"{name}: its encoder takes {size / 1e9:.1f} GB, and an ONNX file holds 2. Train with fewer bert.layers, "
+            "or distil it with `aspectkit train --teacher`."
+        )
+
+
+def _write_member(name: str, member: NeuralModel, folder: Path, texts: list[str], int8: bool) -> None:
     words, bert = member.embedders.words, member.embedders.bert
     folder.mkdir(parents=True)
     write_record(folder / RECORD, "onnx", {"window": bert and bert.window})
     if words:
         words.save(folder)
     encoders = encoder_files(folder, member.config)
-    windows = bert.windows(member.segmenter.segment("\n".join(_texts()))) if bert and int8 else []
+    windows = bert.windows(member.segmenter.segment("\n".join(texts))) if bert and int8 else []
     examples = [window.pieces[None].astype(np.int64) for window in windows]
     with progress(f"Exporting {name}", len(member.networks)) as report:
         for fold, network in enumerate(member.networks):
@@ -41,9 +66,8 @@ def _write_member(name: str, member: NeuralModel, folder: Path, int8: bool) -> N
         (folder / TOKENIZER).write_text(bert.splitter.to_str(), encoding="utf-8")
 
 
-def _check(name: str, member: NeuralModel, folder: Path, int8: bool) -> None:
+def _check(name: str, member: NeuralModel, folder: Path, texts: list[str], int8: bool) -> None:
     """A trace can go wrong without a word, on an encoder that nobody has tried. The source is read unrounded."""
-    texts = _texts()
     if bert := member.embedders.bert:
         bert.int8 = False
     gaps = np.abs(ExportedModel(folder, member.config, member.segmenter).scores(texts) - member.scores(texts))
@@ -68,12 +92,15 @@ def export(model: Path, out: Path, int8: bool) -> None:
             f"{model}: there is nothing to export, as the model is linear, uses ELMo or no BiLSTM, or has been "
             "exported. `aspectkit train --teacher` distils any model into one that can be."
         )
+    for name, member in chosen.items():
+        _refuse_too_large(name, member)
     with new_folder(out) as draft:
         for name in members:
             place = Path("members", name)
             if name in chosen:
-                _write_member(name, chosen[name], draft / place, int8)
-                _check(name, chosen[name], draft / place, int8)
+                texts = _texts(source, chosen[name])
+                _write_member(name, chosen[name], draft / place, texts, int8)
+                _check(name, chosen[name], draft / place, texts, int8)
             else:
                 note(f"{name}: copied as it is")
                 shutil.copytree(source / place, draft / place)

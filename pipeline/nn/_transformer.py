@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from aspectkit.errors import InputError
 from aspectkit.features.text._text import Document
@@ -20,6 +21,21 @@ from aspectkit.support._storage import digest
 from aspectkit.support._threads import one_core_each
 
 _WINDOWS_IN_A_BATCH = 64
+_PIECES_WITH_GRADIENTS = 4096  # at once; a base-size encoder keeps 0.4 MB for each
+_NOT_BY_LAYER = ("architectures", "eos_token_id")
+
+
+def _states(model: Any, pieces: Tensor, mask: Tensor) -> Tensor:
+    """[windows, pieces, width]. In training, a large batch is read in parts, each read again for its gradients."""
+
+    def read(pieces: Tensor, mask: Tensor) -> Tensor:
+        return model(input_ids=pieces, attention_mask=mask).last_hidden_state
+
+    if not torch.is_grad_enabled() or pieces.numel() <= _PIECES_WITH_GRADIENTS:
+        return read(pieces, mask)
+    size = max(_PIECES_WITH_GRADIENTS // pieces.shape[1], 1)
+    parts = zip(pieces.split(size), mask.split(size), strict=True)
+    return torch.cat([checkpoint(read, *part, use_reentrant=False) for part in parts])
 
 
 def pool_windows(model: Any, windows: Sequence[Window], words: int, device: torch.device) -> Tensor:
@@ -33,7 +49,7 @@ def pool_windows(model: Any, windows: Sequence[Window], words: int, device: torc
         return total
     owners = padded([window.words for window in windows], -2)
     pieces = padded([window.pieces for window in windows], model.config.pad_token_id or 0)
-    states = model(input_ids=pieces, attention_mask=(owners > -2).long()).last_hidden_state  # [windows, pieces, width]
+    states = _states(model, pieces, (owners > -2).long())
     real = owners >= 0
     counts = torch.bincount(owners[real], minlength=words).clamp(min=1)
     return total.index_add(0, owners[real], states[real].float()) / counts[:, None]
@@ -44,6 +60,27 @@ def layers_of(model: Any) -> nn.ModuleList:
     if not stacks:
         raise InputError("this encoder shares its layers, so it cannot be tuned in part. Set bert.tune to 0 or all.")
     return stacks[0]
+
+
+def _keep_layers(settings: Any, layers: int) -> None:
+    """Some encoders have lists with an entry for each layer, which must be cut with the layers."""
+    depth = min(layers, settings.num_hidden_layers)
+    for name, value in list(vars(settings).items()):
+        if isinstance(value, list) and len(value) == settings.num_hidden_layers and name not in _NOT_BY_LAYER:
+            setattr(settings, name, value[:depth])
+    settings.num_hidden_layers = depth
+
+
+def _refusal(source: str, error: Exception) -> InputError:
+    reason = str(error).strip().partition("\n")[0]
+    message = f"{source}: not a Hugging Face encoder with safetensors weights ({reason})"
+    if "safetensors" in reason:
+        message += (
+            "\nWeights in a .bin file can run code, so they are never opened. If you trust these, convert them with "
+            "transformers: load the model with AutoModel and its tokenizer with AutoTokenizer, call "
+            'save_pretrained("FOLDER") on both, and give --set bert.model=FOLDER.'
+        )
+    return InputError(message)
 
 
 class Transformer:
@@ -60,7 +97,7 @@ class Transformer:
         opening = {"local_files_only": local_files_only(source, "bert.model"), "trust_remote_code": False}
         try:
             settings = transformers.AutoConfig.from_pretrained(source, **opening)
-            depth = min(layers or settings.num_hidden_layers, settings.num_hidden_layers)
+            _keep_layers(settings, layers or settings.num_hidden_layers)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(source, **opening)
             self.splitter = copy.deepcopy(self.tokenizer.backend_tokenizer)
             self.splitter.no_truncation()
@@ -69,11 +106,10 @@ class Transformer:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(0)
                 self.model = transformers.AutoModel.from_pretrained(
-                    source, num_hidden_layers=depth, use_safetensors=True, dtype=torch.float32, **opening
+                    source, config=settings, use_safetensors=True, dtype=torch.float32, **opening
                 ).eval()
         except Exception as error:  # transformers, tokenizers and safetensors each have their own kinds
-            reason = str(error).strip().partition("\n")[0]
-            raise InputError(f"{source}: not a Hugging Face encoder with safetensors weights ({reason})") from None
+            raise _refusal(source, error) from None
         self.width: int = self.model.config.hidden_size
         self.window = min(window, getattr(settings, "max_position_embeddings", 512) - 4)
         self.split_pieces = split_pieces
@@ -93,6 +129,8 @@ class Transformer:
     def _frozen(self) -> Any:
         if not self.int8:
             return self.model.to(self.device)
+        if torch.backends.quantized.engine == "none":  # as on Apple silicon
+            torch.backends.quantized.engine = "qnnpack"
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # torch announces that this API will move to torchao
             recipe = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
