@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import sys
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ _COMMANDS = (
     *(_fitting.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
     *(_improving.tune, _improving.blend, _using.export, _reporting.report, _labelling.suggest, _using.serve),
 )
+_OUT_OF_MEMORY = re.compile("out of memory|allocate memory|not enough memory|ALLOC_FAILED")  # as torch says it
 _STYLE: dict[str, Any] = {"no_args_is_help": True, "add_completion": False, "pretty_exceptions_enable": False}
 
 
@@ -63,3 +65,12 @@ def main(arguments: list[str] | None = None) -> None:
         advice = " Finished work is kept: free some space and run the same command again." if full else ""
         print(f"Error: {f'{error.filename}: ' if error.filename else ''}{cause}.{advice}", file=sys.stderr)
         sys.exit(1 if full else 2)
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
+            raise
+        print(
+            "Error: out of memory. Finished work is kept. To train in less, lower training.batch, bert.tune or jobs "
+            "with --set; to leave a full GPU, choose the device cpu.",
+            file=sys.stderr,
+        )
+        sys.exit(1)

@@ -148,7 +148,7 @@ def predict_file(
 
     def answered(spool: Path) -> Generator[tuple[list[Any], list[Any]], None, None]:
         """Each row, with its new cells."""
-        pool = Cluster(address, spool, gpu=device.startswith("cuda")) if address else _local_workers(system, count)
+        pool = Cluster(address, spool, device, keep_workers=True) if address else _local_workers(system, count)
         earlier = set(spool.iterdir())
         parts = in_order(partial(_results, portable, extras, spool), parts_of(table, column), pool)
         done = reused = 0

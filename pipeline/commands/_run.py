@@ -17,7 +17,6 @@ from aspectkit.pipeline.data._loading import layout_of, open_file, read_folder
 from aspectkit.pipeline.report._model_report import write_model_report
 from aspectkit.pipeline.report._terminal import headline, print_card, print_cross_validation, write_card
 from aspectkit.pipeline.runtime._cluster import Cluster
-from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._manifest import MANIFEST
@@ -105,8 +104,7 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
                 note(f"{target} is up to date")
             else:
                 label = partial(portable.labels, cache=cache if test.cached else None)
-                gpu = choose_device(plan.config.device).type == "cuda"
-                cluster = Cluster(address, model, gpu=gpu) if address else None
+                cluster = Cluster(address, model, plan.config.device, keep_workers=True) if address else None
                 write_submission(target, test.table, settings, schema, label, cluster)
             if schema == OFFICIAL and settings == Data():
                 check_submission(target, path)

@@ -22,7 +22,6 @@ from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.report._study_report import is_study_report, write_study_report
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
-from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import NOT_IN_STUDY, NOT_STORED, marked
 from aspectkit.pipeline.settings._presets import EDITION, Plan, merge
 from aspectkit.pipeline.settings._search_space import Space, draw, read_space
@@ -175,8 +174,9 @@ def tune(
         study = _open_study(storage or _default_storage(out), name, identity, out)
         plan = plan.of_edition(study.user_attrs["aspectkit"].get("edition", 1))
         study.pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
-        gpu = choose_device(plan.config.device).type == "cuda"
-        cluster = Cluster(plan.config.cluster, out, plan.config.jobs, gpu) if plan.config.cluster else None
+        cluster = (
+            Cluster(plan.config.cluster, out, plan.config.device, plan.config.jobs) if plan.config.cluster else None
+        )
         trials = ((trial, trial) for trial in _new_trials(study, space, plan.config.seed, out, budget))
         work = partial(_run_trial, plan, data, out, cache or out / "cache")
         # The first trial runs here and alone, and fills the cache for the others.

@@ -1,4 +1,4 @@
-"""Memory settings for the processes that aspectkit owns. A program that only imports aspectkit keeps its own."""
+"""Memory and thread settings for the processes that aspectkit owns. A program that only imports aspectkit keeps its own."""
 
 import ctypes
 import os
@@ -15,6 +15,10 @@ def keep_kernels(count: int) -> None:
 
 def tune_memory() -> None:
     keep_kernels(256)
+    # torch's threads spin while they wait for each other, which beside a busy program wastes most of their time.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+        os.environ.setdefault("KMP_BLOCKTIME", "1")
     # glibc hands each batch's tensors back to the system, and faulting them in again slows every step.
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)

@@ -39,10 +39,12 @@ def connect(address: str) -> Any:
     return ray
 
 
-def _on_node(folder: Path, shared: Path, work: Callable[..., Any], *arguments: Any) -> Any:
+def _on_node(folder: Path, shared: Path, gpu: bool, work: Callable[..., Any], *arguments: Any) -> Any:
     if not (folder / shared).exists():
         raise InputError(f"{folder / shared}: the node {platform.node()} does not see this. Use a shared file system.")
     os.chdir(folder if folder.is_dir() else folder.anchor)
+    if not gpu:  # Ray no longer hides the GPUs from a task that has asked for none
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     tune_memory()
     with silenced():
         return work(*arguments)
@@ -51,18 +53,24 @@ def _on_node(folder: Path, shared: Path, work: Callable[..., Any], *arguments: A
 class Cluster(ThreadPoolExecutor):
     """Each thread waits for one task on the cluster. `shared` is a path that the tasks need.
 
-    The cluster's cores are shared out among `jobs` tasks, or one to a task. Ray sets OMP_NUM_THREADS to match.
+    The cluster's cores are shared out among `jobs` tasks, or one to a task. Ray sets OMP_NUM_THREADS to match. With
+    the `device` auto, the nodes' GPUs are used if they have any, whatever this machine has. Ray ends a GPU worker
+    after each task; `keep_workers` is for tasks that share a loaded model.
     """
 
-    def __init__(self, address: str, shared: Path, jobs: int | None = None, gpu: bool = False) -> None:
+    def __init__(
+        self, address: str, shared: Path, device: str, jobs: int | None = None, keep_workers: bool = False
+    ) -> None:
         self._ray, self._shared = connect(address), shared
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        self._gpu = gpu = any(node.get("GPU") for node in nodes) if device == "auto" else device != "cpu"
         cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1 and (node.get("GPU") or not gpu)]
         if not cores:
             raise InputError(f"cluster {address}: no node offers {'a GPU' if gpu else 'a core'}.")
         self.slots = jobs or (int(sum(node.get("GPU", 0) for node in nodes)) if gpu else sum(cores))
         threads = max(1, min(*cores, sum(cores) // self.slots))
-        self._task = self._ray.remote(num_cpus=threads, num_gpus=int(gpu), max_retries=_RETRIES)(_on_node)
+        options = {"num_cpus": threads, "num_gpus": int(gpu), "max_retries": _RETRIES}
+        self._task = self._ray.remote(**options, max_calls=int(gpu and not keep_workers))(_on_node)
         self._running: set[Any] = set()
         super().__init__(self.slots)
 
@@ -77,7 +85,7 @@ class Cluster(ThreadPoolExecutor):
             self._running.discard(task)
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any) -> Future:  # type: ignore[override]
-        task = self._task.remote(Path.cwd(), self._shared, work, *arguments)
+        task = self._task.remote(Path.cwd(), self._shared, self._gpu, work, *arguments)
         self._running.add(task)
         return super().submit(self._result, task)
 

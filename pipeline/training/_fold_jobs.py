@@ -90,10 +90,11 @@ def _fit_all(recipe: Recipe, pending: list[Pending], report: Callable[[float], N
     config, learner = recipe.config, recipe.learner
     # The last digits of a result depend on the number of threads, so that must not depend on how many folds are left.
     count = config.folds.count
-    device = choose_device(config.device if recipe.uses_gpu else "cpu")
+    asked = config.device if recipe.uses_gpu else "cpu"
+    device = choose_device(asked)
     gpu = device.type == "cuda"
     if config.cluster:
-        with Cluster(config.cluster, pending[0][1].parent, min(config.jobs or count, count), gpu) as cluster:
+        with Cluster(config.cluster, pending[0][1].parent, asked, min(config.jobs or count, count)) as cluster:
             _side_by_side(cluster, learner, pending, 0, report)
     elif (jobs := min(config.jobs or _default_jobs(count, device), count)) > 1:
         with LocalWorkers(jobs, max(1, cores() // jobs)) as pool:
@@ -117,13 +118,18 @@ def _side_by_side(
             for future in finished:
                 future.result()
     finally:
-        board.unlink(missing_ok=True)
+        with suppress(OSError):  # on Windows, while a worker that is being stopped has it open
+            board.unlink()
 
 
 def _work(learner: Learner, fold: Fold, folder: Path, board: Path, cell: int, gpu_slots: int) -> None:
-    shares = np.memmap(board, dtype=np.float64, mode="r+")
-    with _free_gpu(folder.parent, gpu_slots):
-        _fit(learner, fold, folder, lambda share: shares.__setitem__(cell, share))
+    with board.open("r+b", buffering=0) as file, _free_gpu(folder.parent, gpu_slots):
+
+        def report(share: float) -> None:
+            file.seek(8 * cell)
+            file.write(np.float64(share).tobytes())
+
+        _fit(learner, fold, folder, report)
 
 
 @contextmanager
