@@ -13,12 +13,23 @@ from aspectkit.errors import InputError
 from aspectkit.features.corpora._label_words import fold_label
 from aspectkit.features.tables._table import as_text
 from aspectkit.pipeline.api._predictor import FilePath, Reviews, fit, review_texts
+from aspectkit.pipeline.settings._presets import merge
 
 _REVIEWS = "(review)"
 
 
 def _folded(column: pd.Series) -> list[str]:
     return [fold_label(as_text(cell)) for cell in column.astype(object).where(column.notna(), "")]
+
+
+def _meanings_of_codes(labels: pd.DataFrame) -> dict[str, Any]:
+    """For probabilities, `cross_val_predict` recodes y as 0, 1, 2 and so on. The commonest code is not mentioned."""
+    cells = labels.to_numpy().ravel()
+    if not (cells.dtype.kind in "iu" and cells.size and cells.min() == 0 and cells.max() > 1):
+        return {}
+    codes, counts = np.unique(cells, return_counts=True)
+    meanings = dict.fromkeys(map(str, codes), "other") | {str(codes[counts.argmax()]): "not mentioned"}
+    return {"data.classes": meanings}
 
 
 class AspectClassifier(ClassifierMixin, BaseEstimator):
@@ -48,13 +59,15 @@ class AspectClassifier(ClassifierMixin, BaseEstimator):
         if len(texts) != len(labels):
             raise InputError(f"X has {len(texts)} reviews, and y has {len(labels)} rows.")
         self._single = np.ndim(y) == 1
+        given = merge(self.settings or {})
+        codes = {} if "classes" in given.get("data", {}) else _meanings_of_codes(labels)
         self.predictor_ = fit(
             labels.assign(**{_REVIEWS: texts.to_numpy()}),
             preset=self.preset,
             unlabelled=self.unlabelled,
             text_column=_REVIEWS,
             aspects=list(labels.columns),
-            settings=self.settings,
+            settings=merge(codes, given),
             cache=self.cache,
             verbose=False,
         )
@@ -64,9 +77,14 @@ class AspectClassifier(ClassifierMixin, BaseEstimator):
         words = _folded(pd.Series(self.predictor_.classes))
         numbers = [number for number, word in enumerate(words) if word in values]
         self._values = pd.Series([values.get(word, values[words[numbers[0]]]) for word in words]).to_numpy()
-        self._columns = pd.Series(self._values)[numbers].sort_values().index.tolist()
-        classes = self._values[self._columns]
-        self.classes_ = classes if self._single else [classes] * labels.shape[1]
+        columns = pd.Series(self._values)[numbers].sort_values().index.tolist()
+        # Codes are given column by column, so there each aspect has only its own.
+        self._columns = [
+            [number for number in columns if not codes or self._values[number] in set(column)]
+            for _, column in labels.items()
+        ]
+        classes = [self._values[columns] for columns in self._columns]
+        self.classes_ = classes[0] if self._single else classes
         return self
 
     def predict(self, X: Reviews) -> np.ndarray:
@@ -79,7 +97,8 @@ class AspectClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         table = self.predictor_.predict_proba(X)
         # Where y has no "not mentioned", that class has no column, and an empty review gets even odds.
-        parts = [table[aspect].to_numpy()[:, self._columns] + 1e-12 for aspect in self.predictor_.aspects]
+        pairs = zip(self.predictor_.aspects, self._columns, strict=True)
+        parts = [table[aspect].to_numpy()[:, columns] + 1e-12 for aspect, columns in pairs]
         parts = [part / part.sum(1, keepdims=True) for part in parts]
         return parts[0] if self._single else parts
 

@@ -1,12 +1,13 @@
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from support import TINY
 
 import aspectkit
@@ -74,3 +75,24 @@ def test_a_missing_extra_is_answered_with_its_install_command(planted, monkeypat
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(aspectkit.InputError, match=r'pip install "\.\[bert\]"'):
         aspectkit.fit(planted / "train.csv", preset="bert")
+
+
+def test_a_fitted_estimator_goes_through_joblib(planted, tmp_path):
+    train = pd.read_csv(planted / "train.csv")
+    fitted = aspectkit.AspectClassifier(settings=TINY).fit(train["评论"], train.iloc[:, 4:])
+    joblib.dump(fitted, tmp_path / "estimator")
+    copy = joblib.load(tmp_path / "estimator")
+    np.testing.assert_allclose(copy.predict_proba(train["评论"]), fitted.predict_proba(train["评论"]), atol=1e-6)
+    copy.predictor_.save(tmp_path / "model")
+    assert aspectkit.load(tmp_path / "model").aspects == ("口味", "服务", "价格")
+
+
+def test_cross_val_predict_gives_probabilities_of_recoded_labels(planted):
+    train = pd.read_csv(planted / "train.csv")
+    y = train.iloc[:, 4:].replace({"未提及": -2, "差评": -1, "好评": 1}).to_numpy(dtype=int, copy=True)
+    y[:, 2] = np.where(y[:, 2] == -1, -2, y[:, 2])
+    estimator = aspectkit.AspectClassifier("linear", settings=TINY)
+    parts = cross_val_predict(estimator, train["评论"], y, cv=2, method="predict_proba")
+    assert [part.shape[1] for part in parts] == [3, 3, 2]
+    for part, column in zip(parts, y.T, strict=True):
+        assert (np.unique(column)[part.argmax(1)] == column).mean() > 0.9
