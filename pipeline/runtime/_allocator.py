@@ -1,4 +1,4 @@
-"""Memory and thread settings for the processes that aspectkit owns. A program that only imports aspectkit keeps its own."""
+"""Memory and thread settings for the processes that aspectkit owns. A program that imports it keeps its own."""
 
 import ctypes
 import os

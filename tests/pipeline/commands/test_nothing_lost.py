@@ -131,3 +131,9 @@ def test_a_model_that_decides_for_pair_f1_keeps_that_in_a_blend(planted, tmp_pat
     decision = json.loads((tmp_path / "b" / "model" / "manifest.json").read_text(encoding="utf-8"))["decision"]
     assert decision["metric"] == "pair_f1"
     assert len({offset for offsets in decision["offsets"] for offset in offsets[1:]}) == 1
+
+
+def test_a_study_stays_in_a_folder_whose_name_a_url_would_misread(planted, tmp_path):
+    cli("tune", planted / "train.csv", "--trials", 1, "--out", tmp_path / "100%25 of? it", *LINEAR)
+    assert [path.name for path in tmp_path.iterdir()] == ["100%25 of? it"]
+    assert (tmp_path / "100%25 of? it" / "study.db").is_file()
