@@ -1,11 +1,18 @@
-"""The server under 32 clients for a minute, and then under schemathesis: python benchmarks/server.py [MODEL]"""
+"""The server under 32 clients for a minute, and then under schemathesis: python benchmarks/server.py [MODEL [SRC OLD]]
 
+SRC is the `src` folder of an earlier release, which then serves its model OLD under the same load.
+"""
+
+import os
 import random
+import shutil
 import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -37,23 +44,40 @@ def soak(url: str, server: psutil.Process) -> bool:
             time.sleep(SECONDS / 6)
             memory.append(round(server.memory_info().rss / 1e6))
     statuses, waits = zip(*(answer for done in clients for answer in done.result()), strict=True)
-    print(f"Answers by status: {dict(Counter(statuses))}; median wait {np.median(waits):.2f} s")
+    median, slowest = np.percentile(waits, [50, 99])
+    print(f"Answers by status: {dict(Counter(statuses))}, {len(statuses) / SECONDS:.1f} a second")
+    print(f"Wait: median {median:.2f} s, 99th percentile {slowest:.2f} s")
     print(f"Megabytes, every {SECONDS // 6} s: {memory}", flush=True)
     return set(statuses) == {200}
 
 
-def main() -> None:
-    command = [*ASPECTKIT, "serve", sys.argv[1] if sys.argv[1:] else str(WORK / "fast"), "--port", "0"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+@contextmanager
+def serving(model: str, environment: dict[str, str]) -> Iterator[tuple[str, psutil.Process]]:
+    command = [*ASPECTKIT, "serve", model, "--port", "0"]
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as server:
         try:
-            url = server.stdout.readline().split()[-1]
-            steady = soak(url, server)
-            fuzz = [Path(sys.executable).with_name("schemathesis"), "--config-file", SCHEMATHESIS, "run", "--seed", "0"]
-            conforms = subprocess.run([*fuzz, f"{url}openapi.json", "--checks", "all"], cwd=WORK).returncode == 0
+            yield server.stdout.readline().split()[-1], server
         finally:
             server.terminate()
+
+
+def main(model: str = str(WORK / "fast"), earlier: str = "", earlier_model: str = "") -> None:
+    if earlier:
+        print(f"The release in {earlier}")
+        with serving(earlier_model, {"PYTHONPATH": earlier}) as (url, server):
+            soak(url, server)
+    print("This release")
+    with serving(model, {}) as (url, server):
+        steady = soak(url, server)
+        fuzz = [
+            shutil.which("schemathesis") or Path(sys.executable).with_name("schemathesis"),
+            "--config-file",
+            SCHEMATHESIS,
+        ]
+        checks = ["run", "--seed", "0", f"{url}openapi.json", "--checks", "all"]
+        conforms = subprocess.run([*fuzz, *checks], cwd=WORK).returncode == 0
     sys.exit(not (steady and conforms))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
