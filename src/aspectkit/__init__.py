@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from aspectkit.errors import AspectkitError, InputError
 
 __version__ = "0.2.0"
-__all__ = ["AspectClassifier", "AspectkitError", "InputError", "Predictor", "fit", "load"]
+__all__ = ["AspectClassifier", "AspectkitError", "InputError", "Predictor", "discover", "fit", "label", "load"]
 
 if _TYPE_CHECKING:
+    from aspectkit.pipeline.api._describing import discover, label
     from aspectkit.pipeline.api._estimator import AspectClassifier
     from aspectkit.pipeline.api._predictor import Predictor, fit, load
 else:
@@ -20,7 +21,8 @@ else:
         """On first use, so that the command line starts without pandas, scikit-learn or torch."""
         if name not in __all__:
             raise AttributeError(f"module 'aspectkit' has no attribute {name!r}")
-        module = "_estimator" if name == "AspectClassifier" else "_predictor"
+        modules = {"AspectClassifier": "_estimator", "discover": "_describing", "label": "_describing"}
+        module = modules.get(name, "_predictor")
         return getattr(_import_module(f"aspectkit.pipeline.api.{module}"), name)
 
     def __dir__() -> list[str]:

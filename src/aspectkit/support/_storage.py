@@ -32,6 +32,7 @@ FORMATS = {
     "prediction": 2,
     "run": 1,
     "study": 1,
+    "replies": 1,
 }
 
 
