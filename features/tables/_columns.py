@@ -5,13 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from aspectkit.errors import InputError
+from aspectkit.features.tables._names import is_text_name
 from aspectkit.features.tables._table import Table, as_text, fold_name
 from aspectkit.features.text._text import MAX_CHARACTERS
 
-_TEXT = re.compile(
-    r"content|texts?|sentence|body|feedback|(customer_?|user_?)?(review|comment)s?(_?(body|text|content))?"
-    r"|(用户|顾客)?(评论|评价|点评|評論|評價|點評|留言)(内容|內容|文本|正文|详情)?|内容|內容|文本|正文|评语"
-)
 _ID = re.compile(r"(review_?|comment_?|row_?|评论_?|点评_?)?(id|编号|編號)|index|idx|no\.?|序号|序號")
 _DATE = re.compile(
     r"(.*_)?(date|datetime|timestamp|month)|time|day|created(_at)?|.*日期|(评论|评价|点评|发布|消费)?时间|月份"
@@ -23,10 +20,6 @@ _OTHER = re.compile(
 )
 _NOT_PROSE = re.compile(r"[\W\d_TZ年月日时分秒]*|https?://\S+|[0-9a-fA-F-]{16,}")
 _PART_ROWS, _PART_CHARACTERS = 2000, 400_000
-
-
-def is_text_name(name: str) -> bool:
-    return bool(_TEXT.fullmatch(fold_name(name)))
 
 
 def is_date_name(name: str) -> bool:

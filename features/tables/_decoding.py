@@ -5,23 +5,27 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+import chardet
+
 from aspectkit.errors import InputError
-from aspectkit.features.text._text import normalise
+from aspectkit.support._console import note
 
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_LINE_CHARACTERS = 10_000_000
+MAX_DOCUMENT_BYTES = 500 * 2**20
 
-_BLOCK = 2**20
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_BLOCK = 2**17
+_START_CHARACTERS = 2**18
+# Given every encoding to choose from, a detector takes short Chinese tables for Korean or Thai.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = (*_UNICODE, "gb18030", "cp950", "cp1252")
+# Excel's Big5 differs from Python's in a few marks.
+_CODECS = {"big5hkscs": "cp950", "ascii": "utf-8"}
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -33,7 +37,7 @@ def open_bytes(path: Path) -> IO[bytes]:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
+def blocks(path: Path) -> Iterator[bytes]:
     with open_bytes(path) as file:
         try:
             while block := file.read(_BLOCK):
@@ -44,67 +48,94 @@ def _blocks(path: Path) -> Iterator[bytes]:
             raise InputError(f"{path}: damaged or cut short ({error}).") from None
 
 
-def _first_fault(path: Path, encoding: str) -> tuple[int, bytes] | None:
-    """The line on which decoding fails, with the bytes around it."""
-    decoder, line, block, unbroken = codecs.getincrementaldecoder(encoding)(), 1, b"", 0
-    try:
-        for block in _blocks(path):
-            text = decoder.decode(block)
-            line += text.count("\n")
+@dataclass(frozen=True)
+class TextFile:
+    """It is checked from end to end before it is read, so that no fault turns up after hours of work."""
+
+    path: Path
+    encoding: str
+
+    @cached_property
+    def start(self) -> str:
+        """Enough of the text to tell its layout."""
+        with io.TextIOWrapper(open_bytes(self.path), self.encoding, errors="replace", newline="") as text:
+            try:
+                return text.read(_START_CHARACTERS).removeprefix("\ufeff")
+            except (OSError, EOFError, zlib.error, UnicodeError) as error:
+                raise InputError(f"{self.path}: damaged or cut short ({error}).") from None
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the text goes on after `start`."""
+        return len(self.start) >= _START_CHARACTERS - 1
+
+    def open(self, newline: str | None = None) -> IO[str]:
+        """For reading a line at a time."""
+        if line := self._overlong_line:
+            raise InputError(f"{self.path}, line {line}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
+        return io.TextIOWrapper(open_bytes(self.path), self.encoding, newline=newline)
+
+    def whole(self) -> str:
+        """For a document that is parsed as one."""
+        size = 0
+        for block in blocks(self.path):
+            size += len(block)
+            if size > MAX_DOCUMENT_BYTES:
+                raise InputError(
+                    f"{self.path}: a JSON, XML or HTML document may have {MAX_DOCUMENT_BYTES >> 20} MB, and this has "
+                    "more. Save it as CSV, Parquet, or JSONL with a review on each line."
+                )
+        return "".join(text for _, text in self._pieces()).removeprefix("\ufeff")
+
+    @cached_property
+    def _overlong_line(self) -> int | None:
+        unbroken = 0
+        for line, text in self._pieces():
             unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
             if unbroken > MAX_LINE_CHARACTERS:
-                raise InputError(f"{path}, line {line}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
-        decoder.decode(b"", True)
-    except UnicodeError as error:
-        return line + getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n"), block
-    return None
+                return line
+        return None
+
+    def _pieces(self) -> Iterator[tuple[int, str]]:
+        """The text, a block at a time, with the line on which each starts."""
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        line = 1
+        try:
+            for block in blocks(self.path):
+                text = decoder.decode(block)
+                yield line, text
+                line += text.count("\n")
+            yield line, decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            line += getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
+            raise InputError(
+                f"{self.path}, line {line}: not valid {self.encoding.removesuffix('-sig')} text. "
+                "Save the file as UTF-8, or name its --encoding."
+            ) from None
 
 
-def _everyday_share(text: str) -> float:
-    """How much of the non-ASCII text is everyday Chinese: punctuation, or the 3,755 first-level GB 2312 characters."""
-    codes = [character.encode("gb2312", "ignore") for character in normalise(text) if not character.isascii()]
-    return sum(b"\xb0" <= code < b"\xd8" or code[:1] in (b"\xa1", b"\xa3") for code in codes) / max(len(codes), 1)
+def _detected_encoding(path: Path) -> str:
+    sample = next((block for block in blocks(path) if not block.isascii()), None) or next(blocks(path), b"")
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
+    if not found["encoding"]:
+        raise InputError(f"{path}: this is no table, nor any text (its type is {found['mime_type']}).")
+    encoding = _CODECS.get(found["encoding"], found["encoding"])
+    if not encoding.startswith("utf"):
+        note(f"{path}: read as {encoding}. If its text comes out garbled, name its --encoding.")
+    return encoding
 
 
-def find_encoding(path: Path, named: str | None = None) -> str:
-    """The whole file is checked, so that no fault turns up after hours of work.
-
-    General detectors take short Chinese tables for Korean or Thai, so only what these users' spreadsheets write is
-    tried, and Chinese encodings are told apart by which gives everyday characters.
-    """
-    start = next(_blocks(path), b"")
+def text_file(path: Path, encoding: str | None = None) -> TextFile:
+    if not encoding:
+        return TextFile(path, _detected_encoding(path))
     try:
-        encoding = codecs.lookup(named).name if named else None
-    except LookupError:
-        raise InputError(f"there is no encoding {named!r}. Try utf-8, gb18030, big5 or utf-16.") from None
-    if encoding in (None, "utf-8"):
-        encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), encoding)
-    if not encoding and start[:200].count(0) > 1 and len(start) % 2 == 0:
-        encoding = "utf-16-le" if start[1:2000:2].count(0) > start[:2000:2].count(0) else "utf-16-be"
-    fault = _first_fault(path, encoding or "utf-8")
-    if not fault:
-        return encoding or "utf-8"
-    line, block = fault
-    foreign = [character for character in block.decode("utf-8", "replace") if not character.isascii()]
-    if not encoding and foreign.count("\ufffd") > len(foreign) / 5:  # or else it is UTF-8 with a damaged spot
-        sample = b"\n".join([text for text in block.split(b"\n") if not text.isascii()][:200])
-        share, guess = max((_everyday_share(sample.decode(name, "replace")), name) for name in ("gb18030", "cp950"))
-        high = [index for index, byte in enumerate(sample[:-1]) if byte > 127]
-        if sum(sample[index + 1] > 127 for index in high) < len(high) / 4:  # accents stand alone among ASCII letters
-            share, guess = 1.0, "cp1252"
-        if share > 0.6:
-            if not (fault := _first_fault(path, guess)):
-                return guess
-            line, encoding = fault[0], guess
-    raise InputError(
-        f"{path}, line {line}: not valid {encoding or 'utf-8'} text. Save the file as UTF-8, or name its --encoding."
-    )
-
-
-def open_text(path: Path, encoding: str, newline: str | None = None) -> IO[str]:
-    return io.TextIOWrapper(open_bytes(path), encoding=encoding, newline=newline)
+        "a".encode(encoding)  # unlike `lookup`, this knows that base64 and its like are no encodings of text
+    except (LookupError, ValueError):
+        raise InputError(f"there is no encoding {encoding!r}. Try utf-8, gb18030, big5 or utf-16.") from None
+    name = codecs.lookup(encoding).name
+    return TextFile(path, "utf-8-sig" if name == "utf-8" else name)
 
 
 def read_lines(path: Path) -> list[str]:
-    with open_text(path, find_encoding(path)) as file:
+    with text_file(path).open() as file:
         return [line.rstrip("\n") for line in file]

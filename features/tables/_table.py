@@ -26,12 +26,17 @@ def as_text(cell: Any) -> str:
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
-    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else str(cell)
+    return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else str(cell)
 
 
 def fold_name(name: str) -> str:
     """Column names that differ only in case, width or separators are the same name."""
     return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+def check_width(source: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{source}: {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,7 @@ class Table:
     sparse: bool = False
 
     def __post_init__(self) -> None:
-        if len(self.columns) > MAX_COLUMNS:
-            raise InputError(f"{self.source}: {len(self.columns):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        check_width(self.source, len(self.columns))
         seen = set()
         for name in self.columns:
             if fold_name(name) in seen:
@@ -71,6 +75,20 @@ class Table:
 
 def table_of(source: str, columns: Sequence[str], rows: Sequence[list[Any]], sparse: bool = False) -> Table:
     return Table(source, tuple(columns), lambda: enumerate(rows, 1), sparse)
+
+
+def record_table(source: str, records: Callable[[], Iterator[tuple[int, Any]]]) -> Table:
+    """From numbered dictionaries, with a column for each key that any of them has."""
+    columns: dict[str, Any] = {}
+    for number, record in records():
+        if not isinstance(record, dict):
+            raise InputError(f'{source}, row {number}: expected an object, such as {{"text": "..."}}.')
+        columns.update(record)
+        check_width(source, len(columns))
+    if not columns:
+        raise InputError(f"{source}: the file is empty.")
+    names = tuple(columns)
+    return Table(source, names, lambda: ((number, list(map(record.get, names))) for number, record in records()))
 
 
 def frame_table(frame: Any, source: str = "DataFrame") -> Table:

@@ -1,0 +1,130 @@
+"""Files with a review on each line: plain, with labels in fastText's, OATS's or ACOS's way, or in a second file."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from aspectkit.errors import InputError
+from aspectkit.features.tables._decoding import TextFile, text_file
+from aspectkit.features.tables._table import Row, Table
+
+_LONGEST_LIST = 100_000  # Python's parser takes hundreds of bytes for each character
+_AAPD = re.compile(r"(?:text|label)_([^.]+(?:\.gz)?)")
+_SOURCE_AND_TARGET = re.compile(r"(.+)\.(?:src|tgt)(\.gz)?")
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]?")
+_TUPLES = re.compile(r"#### ?\[")
+_ACOS_QUAD = re.compile(r"\t-?\d+,-?\d+ (\S+) ([012]) -?\d+,-?\d+")
+_ACOS_POLARITIES = ("negative", "neutral", "positive")
+
+
+def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
+    """A bare carriage return ends a line only in a file that has no line feeds. Elsewhere it is part of a review."""
+    start = file.start.rstrip("\r\n")
+    with file.open(newline="\r" if "\r" in start and "\n" not in start else "\n") as text:
+        for number, line in enumerate(text, 1):
+            yield number, line.strip("\r\n")
+
+
+def line_table(file: TextFile) -> Table:
+    return Table(str(file.path), ("text",), lambda: ((number, [line]) for number, line in _lines(file)))
+
+
+def _fasttext_cells(line: str) -> list[Any]:
+    labels = [label.rstrip(",") for label in _FASTTEXT_LABEL.findall(line)]
+    text = _FASTTEXT_LABEL.sub("", line).strip()
+    return [text.removeprefix(", "), labels]
+
+
+def _written_list(text: str) -> Any:
+    """The list that Python printed, or the text itself if that is malformed."""
+    if len(text) > _LONGEST_LIST:
+        return text
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            parsed = ast.literal_eval(text)
+        # Through JSON, tuples become lists, and what no table can hold is found now.
+        parsed = json.loads(json.dumps(parsed, ensure_ascii=False).encode().decode())
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+    return parsed if isinstance(parsed, list) else text
+
+
+def _tuple_cells(line: str) -> list[Any]:
+    text, mark, opinions = line.rpartition("####")
+    return [text, _written_list(opinions.strip())] if mark else [line, None]
+
+
+def _acos_cells(line: str) -> list[Any]:
+    text, _, quads = line.partition("\t")
+    pairs = [[category, _ACOS_POLARITIES[int(code)]] for category, code in _ACOS_QUAD.findall("\t" + quads)]
+    return [text, pairs if len(pairs) == len(quads.split()) / 4 else quads]
+
+
+_LABELLED_LINES: tuple[tuple[re.Pattern[str], str, Callable[[str], list[Any]]], ...] = (
+    (_FASTTEXT_LABEL, "labels", _fasttext_cells),
+    (_TUPLES, "opinions", _tuple_cells),
+    (_ACOS_QUAD, "opinions", _acos_cells),
+)
+
+
+def labelled_line_table(file: TextFile) -> Table | None:
+    """None unless most of the first lines carry labels in one of the known ways."""
+    top = [line for _, line in islice(_lines(file), 50) if line.strip()]
+    for pattern, column, cells_of in _LABELLED_LINES:
+        labelled = [bool(pattern.search(line)) for line in top]
+        # A first line without labels may be the header of a table whose cells hold such labels.
+        if sum(labelled) > len(top) / 2 and (labelled[0] or not re.fullmatch(r"\w+([\t,;]\w+)+", top[0])):
+            return _parsed_lines(file, column, cells_of)
+    return None
+
+
+def _parsed_lines(file: TextFile, column: str, cells_of: Callable[[str], list[Any]]) -> Table:
+    def rows() -> Iterator[Row]:
+        for number, line in _lines(file):
+            if line.strip():
+                yield number, cells_of(line)
+
+    return Table(str(file.path), ("text", column), rows)
+
+
+def is_aapd_name(path: Path) -> bool:
+    return bool(_AAPD.fullmatch(path.name))
+
+
+def _aligned_paths(path: Path) -> list[Path]:
+    """A file of texts and one of their labels, named as in AAPD, if `path` is either of such a pair."""
+    for pattern, names in ((_AAPD, (r"text_\1", r"label_\1")), (_SOURCE_AND_TARGET, (r"\1.src\2", r"\1.tgt\2"))):
+        if match := pattern.fullmatch(path.name):
+            paths = [path.with_name(match.expand(name)) for name in names]
+            if all(map(Path.is_file, paths)):
+                return paths
+    return []
+
+
+def _last_filled_line(file: TextFile) -> int:
+    return max((number for number, line in _lines(file) if line.strip()), default=0)
+
+
+def aligned_table(file: TextFile) -> Table | None:
+    """None unless the file is one of a line-aligned pair."""
+    paths = _aligned_paths(file.path)
+    if not paths:
+        return None
+    texts, labels = (file if path == file.path else text_file(path) for path in paths)
+    text_count = _last_filled_line(texts)
+    label_count = _last_filled_line(labels)
+    if label_count > text_count or text_count > sum(1 for _ in _lines(labels)):
+        raise InputError(
+            f"{texts.path}: {text_count:,} lines, but {labels.path.name} has {label_count:,}. Each text needs its line."
+        )
+
+    def rows() -> Iterator[Row]:
+        for (number, text), (_, names) in zip(islice(_lines(texts), text_count), _lines(labels), strict=False):
+            yield number, [text, names.split()]
+
+    return Table(str(texts.path), ("text", "labels"), rows)

@@ -1,0 +1,61 @@
+"""What a column's name suggests. Names are hints, which `_columns` weighs against what the cells hold."""
+
+import re
+from enum import IntEnum
+
+from aspectkit.features.tables._table import fold_name
+
+_LONGEST_NAME = 200  # a longer cell is no name, and is not worth matching
+_USUAL = re.compile(
+    r"content|texts?|sentence|body|feedback|(customer_?|user_?)?(review|comment)s?(_?(body|text|content))?"
+    r"|(用户|顾客)?(评论|评价|点评|評論|評價|點評|留言)(内容|內容|文本|正文|详情)?|内容|內容|文本|正文|评语"
+)
+_LIKELY = re.compile(
+    r"(^|_)(contents?|texts?|sentences?|body|feedback|reviews?|comments?|verbatims?)(_?(original|raw|full|\d+))?$"
+    r"|(^|_)(review|comment)s?_(description|details?|message)$"
+    r"|^(review_)?(pros|cons|(dis)?liked)$"
+    r"|^(texto|texte|comentarios?|commentaires?|kommentar|reseña|avis|bewertung|レビュー|리뷰|отзыв)$"
+    r"|(评论|评价|点评|評論|評價|點評|留言|内容|內容|文本|正文|反馈|意见|初评|追评|优点|缺点|最不?满意)$"
+)
+_DERIVED = re.compile(r"(^|_)(title|headline|heading|summary|translat[a-z]+|response)(_|$)|标题|摘要|翻译|译文")
+_MINOR = re.compile(
+    r"(^|_)(subject|notes?|remarks?|answer|description|about|tags?|products?|items?|dish(es)?|menu|location)(_|$)"
+    r"|备注|简介|介绍|商品|菜品|套餐|标签|规格"
+)
+_UNLIKELY = re.compile(
+    r"(^|_)(reply|replies|(owner|merchant|seller|business|hotel|host|property|developer|manage[a-z]+)_(response|answer)"
+    r"|response_from)(_|$)"
+    r"|(^|_)(id|name|username|author|address|url|link|email|agent|date|time|evidence|annotations)$"
+    r"|回复|回覆|掌柜解释|(地址|链接|名称|店名|昵称|用户名|编号|日期|时间)$"
+)
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[./()（）]")
+
+
+class Hint(IntEnum):
+    """How strongly a name suggests that its column holds the reviews."""
+
+    UNLIKELY = 0  # owner_reply, address
+    MINOR = 1  # title, translation
+    NONE = 2
+    LIKELY = 3  # likedText, 顾客反馈
+    USUAL = 4  # text, 评论
+
+
+def name_words(name: str) -> str:
+    """The folded name with `_` between its words, so that `reviews.likedText` is `reviews_liked_text`."""
+    return fold_name(_WORD_BREAK.sub("_", name[:_LONGEST_NAME]))
+
+
+def is_text_name(name: str) -> bool:
+    return len(name) <= _LONGEST_NAME and bool(_USUAL.fullmatch(fold_name(name)))
+
+
+def text_hint(name: str) -> Hint:
+    if is_text_name(name):
+        return Hint.USUAL
+    words = name_words(name)
+    if _UNLIKELY.search(words):
+        return Hint.UNLIKELY
+    if _LIKELY.search(words) and not _DERIVED.search(words):
+        return Hint.LIKELY
+    return Hint.MINOR if _DERIVED.search(words) or _MINOR.search(words) else Hint.NONE
