@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from shlex import quote
 from typing import Any
 
 from aspectkit.errors import InputError
-from aspectkit.features.tables._names import is_text_name
+from aspectkit.features.tables._joining import JOINER, is_joined, text_parts
+from aspectkit.features.tables._prose import has_words
 from aspectkit.features.tables._table import Table, as_text, fold_name
+from aspectkit.features.tables._text_candidates import filled_cells, plausible_columns, text_candidates
 from aspectkit.features.text._text import MAX_CHARACTERS
 
 _ID = re.compile(r"(review_?|comment_?|row_?|评论_?|点评_?)?(id|编号|編號)|index|idx|no\.?|序号|序號")
@@ -14,12 +17,13 @@ _DATE = re.compile(
     r"(.*_)?(date|datetime|timestamp|month)|time|day|created(_at)?|.*日期|(评论|评价|点评|发布|消费)?时间|月份"
 )
 _OTHER = re.compile(
-    r"(.*_)?(stars?|ratings?|scores?|id|name|count)|(is|has|num)_.*|unnamed.*|shop|store|restaurant|branch|brand|city"
+    r"(.*_)?(stars?|ratings?|scores?|id|name|count)|(is|has|num)_.*|unnamed.*|index_level_\d+|shop|store|restaurant|branch|brand|city"
     r"|region|user|author|source|platform|channel|year|split|fold|likes|votes|vip|member|gender|notes?|remarks?"
     r"|.*(星级|评分|打分|店名|名称|编号)|星|总分|门店|店铺|商家|餐厅|分店|品牌|城市|地区|用户|来源|平台|渠道|年份|点赞数?|会员|性别|备注|是否会员"
 )
-_NOT_PROSE = re.compile(r"[\W\d_TZ年月日时分秒]*|https?://\S+|[0-9a-fA-F-]{16,}")
-_PART_ROWS, _PART_CHARACTERS = 2000, 400_000
+_RARER_ID = re.compile(r"(sentence|content|text|post|doc|document)_?id|uuid|guid")
+_PART_ROWS = 2000
+_PART_CHARACTERS = 400_000
 
 
 def is_date_name(name: str) -> bool:
@@ -32,51 +36,80 @@ def is_metadata_name(name: str) -> bool:
     return not folded or any(pattern.fullmatch(folded) for pattern in (_ID, _DATE, _OTHER))
 
 
-def _prose_length(cells: list[str]) -> float:
-    """The mean length of the distinct cells that are not numbers, dates or links, if most cells are such."""
-    prose = {cell for cell in cells if not _NOT_PROSE.fullmatch(cell)}
-    filled = sum(bool(cell.strip()) for cell in cells)
-    if not prose or len(prose) < min(filled / 2, 13):
-        return 0
-    return sum(map(len, prose)) / len(prose) * filled / len(cells)
+def _named_column(table: Table, name: str) -> int:
+    """Several names mean the column that `with_joined_text` made of them."""
+    parts = [table.columns[table.index(part)] for part in text_parts(table, name)]
+    return table.index(name if len(parts) == 1 else JOINER.join(parts))
+
+
+def _holds_no_reviews(cells: list[str]) -> bool:
+    """Whether filled cells are only numbers, or a few short verdicts over and over."""
+    are_verdicts = len(cells) >= 20 and len(set(cells)) <= 6 and max(map(len, cells)) <= 8
+    return are_verdicts or (bool(cells) and not any(map(has_words, cells)))
 
 
 def text_column(table: Table, named: str | None = None, remembered: str | None = None) -> int:
-    """By the user's word, by the name that training saw, by a usual name, or else by the contents."""
+    """By the user's word, by the name that training saw, or else by what the columns hold and are called."""
     if named:
-        return table.index(named)
-    if remembered and (found := table.find(remembered)) is not None:
-        return found
-    candidates = [index for index, name in enumerate(table.columns) if is_text_name(name)]
+        return _named_column(table, named)
     if len(table.columns) == 1:
         return 0
-    lengths = [_prose_length(cells) for cells in table.sample]
-    # A column with a usual name may still hold a verdict or a star rating, beside the real reviews.
-    prose = [index for index in candidates if lengths[index] >= 4]
-    if prose or (candidates and max(lengths) < 20):
-        candidates = prose or candidates
+    known = table.find(remembered) if remembered else None
+    if known is not None and not _holds_no_reviews(filled_cells(table, known)):
+        return known
+    joined = [index for index, name in enumerate(table.columns) if is_joined(table, name)]
+    plausible = joined or [column.index for column in plausible_columns(table)]
+    if len(plausible) == 1:
+        return plausible[0]
+    if known is not None:
+        return known
+    names = [table.columns[index] for index in plausible]
+    if names:
+        cause = f"the reviews could be in {' or '.join(map(repr, names))}"
+        remedy = f"Name one with --text-column, or several to be joined: --text-column {quote(','.join(names))}."
     else:
-        fit = [index for index, name in enumerate(table.columns) if lengths[index] >= 4 and not _is_id_or_date(name)]
-        candidates = [index for index in fit if 2.5 * lengths[index] > max(lengths[other] for other in fit)]
-    if len(candidates) == 1:
-        return candidates[0]
-    names = [repr(table.columns[index]) for index in candidates]
-    cause = f"the reviews could be in {' or '.join(names)}" if names else "no column looks like reviews"
-    raise InputError(
-        f"{table.source}: {cause}. Name it with --text-column. The columns are {', '.join(table.columns)}."
-    )
+        cause = "no column looks like reviews"
+        remedy = "Name it with --text-column."
+    raise InputError(f"{table.source}: {cause}. {remedy} The columns are {', '.join(table.columns)}.")
 
 
-def _is_id_or_date(name: str) -> bool:
-    return bool(_ID.fullmatch(fold_name(name))) or is_date_name(name)
+def _id_candidates(table: Table) -> list[int]:
+    """The likeliest first. A column that mostly repeats, such as a shop's number under `id`, goes last."""
+    ranks = {}
+    for index, name in enumerate(table.columns):
+        folded = fold_name(name)
+        is_usual = bool(_ID.fullmatch(folded))
+        if not is_usual and not _RARER_ID.fullmatch(folded):
+            continue
+        cells = table.sample[index]
+        repeats = len(set(cells) - {""}) < len(cells) / 2
+        if is_usual or not repeats:
+            ranks[index] = (repeats, folded != "id", not is_usual, not folded.endswith("id"), folded)
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def id_column(table: Table, named: str | None = None) -> int | None:
     if named:
         return table.index(named)
-    found = table.find("id")
-    usual = (index for index, name in enumerate(table.columns) if _ID.fullmatch(fold_name(name)))
-    return next(usual, None) if found is None else found
+    return next(iter(_id_candidates(table)), None)
+
+
+def _choice(table: Table, chosen: int, others: list[int]) -> str:
+    runner_up = next((f" (runner-up: {table.columns[index]!r})" for index in others if index != chosen), "")
+    return f"column {table.columns[chosen]!r}{runner_up}"
+
+
+def text_choice(table: Table, text: int) -> str:
+    """For the user to check, as in "column 'text' (runner-up: 'title')"."""
+    parts = table.columns[text].split(JOINER)
+    others = [column.index for column in text_candidates(table) if column.prose.in_phrases]
+    return _choice(table, text, [index for index in others if table.columns[index] not in parts])
+
+
+def id_choice(table: Table, named: str | None = None) -> str | None:
+    """Like `text_choice`. None if there are no ids."""
+    chosen = id_column(table, named)
+    return None if chosen is None else _choice(table, chosen, _id_candidates(table))
 
 
 def checked_review(cell: object, place: str) -> str:
@@ -93,13 +126,17 @@ def reviews(table: Table, column: int) -> Iterator[str]:
 
 def parts_of(table: Table, column: int) -> Iterator[tuple[list[list[Any]], list[str]]]:
     """Rows with their reviews, a bounded amount at a time."""
-    rows, texts, size = [], [], 0
+    rows = []
+    texts = []
+    size = 0
     for _, cells in table.rows():
         rows.append(cells)
         texts.append(as_text(cells[column]))
         size += len(texts[-1])
         if len(rows) >= _PART_ROWS or size >= _PART_CHARACTERS:
             yield rows, texts
-            rows, texts, size = [], [], 0
+            rows = []
+            texts = []
+            size = 0
     if rows:
         yield rows, texts

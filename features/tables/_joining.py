@@ -17,6 +17,11 @@ def text_parts(table: Table, text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()] or [text]
 
 
+def is_joined(table: Table, name: str) -> bool:
+    """Whether it is the name of a column that joins others of this table."""
+    return JOINER in name and all(table.find(part) is not None for part in name.split(JOINER))
+
+
 def with_joined_text(table: Table, text: str | None) -> Table:
     """With one more column if `text` names several that the table has, such as `title + body`.
 

@@ -25,8 +25,9 @@ _MINOR = re.compile(
 _UNLIKELY = re.compile(
     r"(^|_)(reply|replies|(owner|merchant|seller|business|hotel|host|property|developer|manage[a-z]+)_(response|answer)"
     r"|response_from)(_|$)"
-    r"|(^|_)(id|name|username|author|address|url|link|email|agent|date|time|evidence|annotations)$"
-    r"|回复|回覆|掌柜解释|(地址|链接|名称|店名|昵称|用户名|编号|日期|时间)$"
+    r"|(^|_)(id|idx|index|name|username|author|address|url|link|email|agent|evidence|annotations)$"
+    r"|(^|_)(date|datetime|time|timestamp|day|month|created|at)$"
+    r"|回复|回覆|掌柜解释|(地址|链接|名称|店名|昵称|用户名|编号|序号|日期|时间|月份)$"
 )
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[./()（）]")
 

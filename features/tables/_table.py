@@ -13,6 +13,7 @@ from typing import Any
 from aspectkit.errors import InputError
 
 MAX_COLUMNS = 5000
+SAMPLE_ROWS = 500
 _SEPARATORS = re.compile(r"(?:[\s_\ufeff\u200b]|-(?!\d))+")  # but not the minus in taste_p_-1
 Row = tuple[int, list[Any]]  # the row's number as a spreadsheet shows it, and a cell for each column
 
@@ -59,7 +60,7 @@ class Table:
     @cached_property
     def sample(self) -> list[list[str]]:
         """The first cells of each column, as text."""
-        rows = [cells for _, cells in islice(self.rows(), 500)]
+        rows = [cells for _, cells in islice(self.rows(), SAMPLE_ROWS)]
         return [[as_text(cells[index]) for cells in rows] for index in range(len(self.columns))]
 
     def find(self, name: str) -> int | None:

@@ -1,4 +1,4 @@
-"""Tables out, a row at a time, as CSV, JSONL or xlsx. Text stays text."""
+"""Tables out, a row at a time, as CSV, JSONL, Parquet or xlsx. Text stays text."""
 
 import csv
 import datetime
@@ -13,15 +13,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from aspectkit.errors import InputError
+from aspectkit.features.tables._parquet import arrow, parquet_writer
 from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import as_text
 from aspectkit.support._storage import new_file
 
-XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
+XLSX_ROWS = 1_048_575
+XLSX_COLUMNS = 16_384
+XLSX_CHARACTERS = 32_767
 WriteRow = Callable[[Sequence[Any]], None]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"\s*[+-]?(\d[\d,]*\.?\d*|\.\d+)([eE][+-]?\d+)?%?\s*")
+_NUMBER = re.compile(r"\s*[+-]?(\d[\d,]*(\.\d*)?|\.\d+)([eE][+-]?\d+)?%?\s*")
 
 
 def label_cell(word: str) -> Any:
@@ -36,8 +39,12 @@ def guarded(text: str) -> str:
 
 def check_output_name(path: Path) -> None:
     kind = kind_of(path)
-    if kind not in (".csv", ".tsv", ".jsonl", ".xlsx") or (kind == ".xlsx" and path.suffix.lower() == ".gz"):
-        raise InputError(f"{path}: the name must end in .csv, .tsv, .jsonl (each with or without .gz) or .xlsx.")
+    if kind not in (".csv", ".tsv", ".jsonl") and path.suffix.lower() not in (".xlsx", ".parquet"):
+        raise InputError(
+            f"{path}: the name must end in .csv, .tsv, .jsonl (each with or without .gz), .xlsx or .parquet."
+        )
+    if kind == ".parquet":
+        arrow()  # a missing extra is found before the work
 
 
 @contextmanager
@@ -60,6 +67,10 @@ def table_writer(
             with _workbook(draft, path, columns, choices or {}) as write:
                 yield write
             return
+        if kind == ".parquet":
+            with parquet_writer(draft, _keys(columns)) as write:
+                yield write
+            return
         binary = gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb")  # noqa: SIM115
         # Excel needs the byte order mark to see that a CSV file is UTF-8.
         with io.TextIOWrapper(binary, "utf-8" if kind == ".jsonl" else "utf-8-sig", newline="") as file:
@@ -69,8 +80,12 @@ def table_writer(
                 yield _delimited(file, columns, "\t" if kind == ".tsv" else ",", guard, labels)
 
 
+def _keys(columns: Sequence[str]) -> list[str]:
+    return [name or f"Unnamed: {index}" for index, name in enumerate(columns)]
+
+
 def _json_lines(file: IO[str], columns: Sequence[str]) -> WriteRow:
-    keys = [name or f"Unnamed: {index}" for index, name in enumerate(columns)]
+    keys = _keys(columns)
 
     def write(cells: Sequence[Any]) -> None:
         file.write(json.dumps(dict(zip(keys, cells, strict=True)), ensure_ascii=False, default=as_text) + "\n")
@@ -89,7 +104,8 @@ class _LineFeeds:
 
 
 def _delimited(file: IO[str], columns: Sequence[str], separator: str, guard: bool, labels: Collection[int]) -> WriteRow:
-    writer, exempt = csv.writer(_LineFeeds(file), delimiter=separator), set(labels)
+    writer = csv.writer(_LineFeeds(file), delimiter=separator)
+    exempt = set(labels)
     writer.writerow(map(guarded, columns) if guard else columns)
 
     def write(cells: Sequence[Any]) -> None:
@@ -110,8 +126,10 @@ def _workbook(
     if len(columns) > XLSX_COLUMNS:
         raise InputError(f"{path}: a sheet holds {XLSX_COLUMNS:,} columns. Write .csv or .jsonl instead.")
     book = xlsxwriter.Workbook(draft, {"constant_memory": True, "remove_timezone": True, "use_zip64": True})
-    sheet, row = book.add_worksheet("reviews"), 0
-    moment, day = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd hh:mm:ss", "yyyy-mm-dd"))
+    sheet = book.add_worksheet("reviews")
+    row = 0
+    moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+    day = book.add_format({"num_format": "yyyy-mm-dd"})
     # A sheet to be filled in must be readable as it opens.
     wrapped = book.add_format({"text_wrap": True, "valign": "top"}) if choices else None
     for index in range(len(columns) if choices else 0):

@@ -31,7 +31,10 @@ Assignments = Annotated[
     Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.", rich_help_panel=_SETTINGS),
 ]
 
-TextColumn = Annotated[str | None, Option(help="The column of reviews.", rich_help_panel=_FILES)]
+TextColumn = Annotated[
+    str | None,
+    Option(help="The column of reviews, or several to be joined, with commas between.", rich_help_panel=_FILES),
+]
 IdColumn = Annotated[str | None, Option(help="The column of ids.", rich_help_panel=_FILES)]
 Aspects = Annotated[str | None, Option(help="The aspect columns, with commas between.", rich_help_panel=_FILES)]
 Labels = Annotated[
@@ -44,7 +47,9 @@ Blank = Annotated[
     Literal["absent", "unknown"] | None,
     Option(help="A blank label is not mentioned (the default), or unknown.", rich_help_panel=_FILES),
 ]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_panel=_FILES)]
+Sheet = Annotated[
+    str | None, Option(help="The sheet of a workbook, or the key of the list in a JSON file.", rich_help_panel=_FILES)
+]
 Encoding = Annotated[str | None, Option(help="The encoding of text files.", rich_help_panel=_FILES)]
 
 

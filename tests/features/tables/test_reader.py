@@ -133,7 +133,7 @@ def test_the_review_column_by_name_and_by_contents():
         text_column(table_of("t", ["a", "b"], [[long, other]]))
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".jsonl", ".xlsx"])
+@pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".jsonl", ".xlsx", ".parquet"])
 @given(texts=st.lists(st.text(st.sampled_from("好a ,;\t\"\r\n='<r>/😊0"), max_size=8), min_size=1, max_size=4))
 def test_what_is_written_is_read_back(tmp_path_factory, suffix, texts):
     assume(suffix != ".tsv.gz" or not any("\n" in text and "\t" in text for text in texts))  # could be unquoted rows
