@@ -13,6 +13,7 @@ from aspectkit.support._console import note
 _SPACE = re.compile(r"[ \t\r\n]+")
 # A bracket that opens no whole tag is text. Python's parser takes quadratic time over a run of them.
 _STRAY_BRACKET = re.compile(r"<(?![a-zA-Z/!?][^<>]{0,5000}>)")
+_ENDLESS_REFERENCE = re.compile(r"&(?=#\d{10})")
 _COMMENT_MARK = re.compile(r"(<!--|-->)")
 _ATTRIBUTES = re.compile(r"<([a-zA-Z][\w:]*+)([^<>]*+)>")
 _SPAN = re.compile(r"""\b(colspan|rowspan) ?= ?["']?(\d{1,7})""", re.IGNORECASE)
@@ -99,6 +100,7 @@ def _tidied(page: str) -> str:
         else:
             kept.append(piece)
     page = _STRAY_BRACKET.sub("&lt;", "".join(kept)).replace("<![", "<!")
+    page = _ENDLESS_REFERENCE.sub("&amp;", page)
 
     def bare(tag: re.Match[str]) -> str:
         spans = "".join(f" {name}={value}" for name, value in _SPAN.findall(tag[2]))
