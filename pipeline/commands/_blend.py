@@ -20,8 +20,9 @@ from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import find_model, read_schema, read_system, refuse_replacing, save_model
 from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._choice import require_aspects
-from aspectkit.pipeline.tasks._held_out import DIAGNOSTICS, read_diagnostics
+from aspectkit.pipeline.tasks._held_out import DIAGNOSTICS, PARTS, HeldOut, read_diagnostics
 from aspectkit.pipeline.tasks.aspects._output import AspectPredictions
+from aspectkit.support._console import note
 from aspectkit.support._storage import locked
 
 _OUT_OF_FOLD = "oof.csv"
@@ -67,6 +68,22 @@ def _join(folders: Sequence[Path], device: str) -> tuple[System[Any], dict[str, 
     return replace(systems[0], preset="blend", members=members, checked=checked), curves
 
 
+def _common_rows(folders: Sequence[Path], system: System[Any]) -> HeldOut:
+    """The rows that every model held out, so that one with five folds can join one with a single fold."""
+    helds = [HeldOut.load(folder) for folder in folders]
+    if not all(np.array_equal(held.keys, helds[0].keys) for held in helds):
+        places = [{key: row for row, key in enumerate(zip(held.keys, held.ids, strict=True))} for held in helds]
+        shared = [key for key in places[0] if all(key in others for others in places)]
+        if len(shared) < PARTS:
+            raise InputError(f"{folders[0]}: too few of its held-out rows were held out by the others too.")
+        note(f"The blend is fitted on the {len(shared):,} rows that every model held out")
+        helds = [held.take([place[key] for key in shared]) for held, place in zip(helds, places, strict=True)]
+    for folder, held in zip(folders, helds, strict=True):
+        if not np.array_equal(held.labels, helds[0].labels):
+            raise InputError(f"{folder}: its held-out labels are not those of {folders[0]}.")
+    return replace(helds[0], scores=system.task.stack([scores for held in helds for scores in held.scores]))
+
+
 def _submit(system: System, external: Sequence[Path], test: Path, out: Path, settings: Data) -> None:
     table = open_file(test, settings)
     column = id_column(table, settings.id_column)
@@ -101,11 +118,11 @@ def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], settings: D
     for test in tests:  # so that a file that cannot be read stops the command before it writes
         text_column(open_file(test, settings), settings.text_column)
     system, curves = _join(folders, device)
-    held = system.task.join_held_out(folders)
+    held = _common_rows(folders, system)
     others = [_read_probabilities(folder / _OUT_OF_FOLD, system.schema, held.ids.tolist())[None] for folder in external]
     held = replace(held, scores=np.concatenate([held.scores, *others]))
     names = [*system.members, *(f"{folder}/" for folder in external)]
-    assessment = system.task.assess(held, names, system.task.blend_rules(system.decision))
+    assessment = system.task.assess(held, names, system.decision.rules)
     system = replace(system, decision=assessment.decision)
     diagnostics = assessment.diagnostics | {"checked": system.checked, "curves": curves, "suspects": []}
     print_cross_validation(diagnostics)

@@ -36,6 +36,10 @@ class HeldOut:
     ids: np.ndarray
     labelled: np.ndarray | None = None
 
+    def take(self, rows: Sequence[int]) -> "HeldOut":
+        parts = np.arange(len(rows)) % PARTS
+        return HeldOut(self.scores[:, rows], self.labels[rows], parts, self.keys[rows], self.ids[rows], self.labelled)
+
     def save(self, folder: Path) -> None:
         write_arrays(folder / ARRAYS, **{name: array for name, array in vars(self).items() if array is not None})
 

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol
 
 import numpy as np
@@ -26,6 +25,10 @@ class Decision(Protocol):
 
     @property
     def weights(self) -> np.ndarray: ...
+
+    @property
+    def rules(self) -> Any:
+        """Those for a blend that begins with this decision's model."""
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray: ...
 
@@ -90,14 +93,6 @@ class Task(ABC, Generic[SchemaType]):
 
     @abstractmethod
     def rules(self, config: Config, labelled: Corpus[SchemaType], trained_on: Corpus[SchemaType]) -> Any: ...
-
-    @abstractmethod
-    def blend_rules(self, decision: Any) -> Any:
-        """The rules for a blend whose first model has this decision."""
-
-    @abstractmethod
-    def join_held_out(self, folders: Sequence[Path]) -> HeldOut:
-        """The held-out rows of several saved models, with all their members."""
 
     @abstractmethod
     def fit_decision(self, scores: np.ndarray, labels: np.ndarray, rules: Any) -> Decision: ...

@@ -38,6 +38,10 @@ class AspectDecision:
     possible: np.ndarray
     metric: str = "macro_f1"
 
+    @property
+    def rules(self) -> AspectRules:
+        return AspectRules(self.possible, offsets=True, metric=self.metric)
+
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         logits = np.einsum("ma,mnac->nac", self.weights, np.log(scores.clip(_FLOOR))) + self.biases
         return np.exp(log_softmax(np.where(self.possible, logits, -np.inf), -1))

@@ -1,8 +1,6 @@
 """The task of giving each aspect a class. Labels are [N, A] class numbers, and probabilities [N, A, C]."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,16 +58,6 @@ class AspectTask(Task[AspectSchema]):
     def rules(self, config: Config, labelled: Corpus, trained_on: Corpus) -> AspectRules:
         possible = possible_classes(labelled.labels, len(self.schema.classes))
         return AspectRules(possible, config.decision.offsets, config.decision.metric)
-
-    def blend_rules(self, decision: AspectDecision) -> AspectRules:
-        return AspectRules(decision.possible, offsets=True, metric=decision.metric)
-
-    def join_held_out(self, folders: Sequence[Path]) -> HeldOut:
-        helds = [HeldOut.load(folder) for folder in folders]
-        for folder, held in zip(folders, helds, strict=True):
-            if not (np.array_equal(held.keys, helds[0].keys) and np.array_equal(held.labels, helds[0].labels)):
-                raise InputError(f"{folder}: its held-out reviews or labels are not those of {folders[0]}.")
-        return replace(helds[0], scores=np.concatenate([held.scores for held in helds]))
 
     def fit_decision(self, scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> AspectDecision:
         return fit_decision(scores, labels, rules)

@@ -1,7 +1,6 @@
 """The task of giving each text a set of labels. Labels are a set array, and probabilities a ranking."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,24 +86,6 @@ class LabelSetTask(Task[LabelSchema]):
             one_path = self.schema.mentions and self.schema.lineages.shape[1] > 1
         never_empty = bool((labelled.labels >= 0).any(1).all())
         return Rules(label_counts(trained_on.labels, len(self.schema.labels)), never_empty, one_path)
-
-    def blend_rules(self, decision: LabelDecision) -> Rules:
-        return decision.rules
-
-    def join_held_out(self, folders: Sequence[Path]) -> HeldOut:
-        """The rows that every model held out, so that one with five folds can join one with a single fold."""
-        helds = [HeldOut.load(folder) for folder in folders]
-        places = [{key: row for row, key in enumerate(zip(held.keys, held.ids, strict=True))} for held in helds]
-        shared = [key for key in places[0] if all(key in others for others in places)]
-        if len(shared) < PARTS:
-            raise InputError(f"{folders[0]}: too few of its held-out rows were held out by the others too.")
-        picks = [[place[key] for key in shared] for place in places]
-        labels = helds[0].labels[picks[0]]
-        for folder, held, pick in zip(folders, helds, picks, strict=True):
-            if not np.array_equal(held.labels[pick], labels):
-                raise InputError(f"{folder}: its held-out labels are not those of {folders[0]}.")
-        scores = widened([ranking[pick] for held, pick in zip(helds, picks, strict=True) for ranking in held.scores])
-        return HeldOut(scores, labels, np.arange(len(shared)) % PARTS, helds[0].keys[picks[0]], helds[0].ids[picks[0]])
 
     def fit_decision(self, scores: np.ndarray, labels: np.ndarray, rules: Rules) -> LabelDecision:
         return fit_decision(scores, labels, self.schema, rules)

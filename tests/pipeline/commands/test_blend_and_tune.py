@@ -136,3 +136,10 @@ def test_hopeless_trials_are_pruned_and_features_are_made_once(planted, tmp_path
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_has_a_valid_space(preset):
     assert search_space(None, make_plan(preset), OFFICIAL)
+
+
+def test_a_model_with_one_fold_blends_with_one_that_has_more(model, planted, tmp_path):
+    cli("train", planted / "train.csv", "--preset", "linear", "--set", "folds.count=1", "--out", tmp_path / "one")
+    result = cli("blend", model, tmp_path / "one", "--out", tmp_path / "blend")
+    assert "the 32 rows that every model held out" in result.err
+    assert aspectkit.load(tmp_path / "blend").predict("菜很难吃")["口味"][0] == "差评"
