@@ -121,9 +121,11 @@ def _detected_encoding(path: Path) -> str:
     block = next((block for block in blocks(path) if not block.isascii()), None) or next(blocks(path), b"")
     sample = _LONG_ASCII.sub(rb"\1", block)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
-    if not found["encoding"]:
+    # Plain ASCII with a few control characters is called binary too.
+    if not found["encoding"] and not (block.isascii() and found["mime_type"] == "application/octet-stream"):
         raise InputError(f"{path}: this is no table, nor any text (its type is {found['mime_type']}).")
-    encoding = _CODECS.get(found["encoding"], found["encoding"])
+    encoding = found["encoding"] or "utf-8"
+    encoding = _CODECS.get(encoding, encoding)
     if not encoding.startswith("utf"):
         note(f"{path}: read as {encoding}. If its text comes out garbled, name its --encoding.")
     return encoding

@@ -27,6 +27,7 @@ _UNLIKELY = re.compile(
     r"|response_from)(_|$)"
     r"|(^|_)(id|idx|index|name|username|author|address|url|link|email|agent|evidence|annotations)$"
     r"|(^|_)(date|datetime|time|timestamp|day|month|created|at)$"
+    r"|^(shop|store|restaurant|branch|brand|city|user|reviewer|门店|店铺|商家|餐厅|分店|品牌|城市|用户)$"
     r"|回复|回覆|掌柜解释|(地址|链接|名称|店名|昵称|用户名|编号|序号|日期|时间|月份)$"
 )
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[./()（）]")

@@ -37,7 +37,8 @@ def measure_prose(cells: Sequence[str]) -> Prose:
     if not distinct or len(distinct) < min(len(filled) / 2, 13):
         return Prose()
     mean_length = sum(map(len, distinct)) / len(distinct)
-    if mean_length < 4:
+    single_words = sum(cell.isascii() and cell.isalnum() for cell in distinct)
+    if mean_length < 4 or single_words > 0.9 * len(distinct):
         return Prose()
     # A review has a row for each of its aspects in some files, so a few repeats cost nothing.
     per_cell = mean_length * min(1, 4 * len(distinct) / len(filled))

@@ -32,8 +32,8 @@ Assignments = Annotated[
 ]
 
 TextColumn = Annotated[
-    str | None,
-    Option(help="The column of reviews, or several to be joined, with commas between.", rich_help_panel=_FILES),
+    list[str] | None,
+    Option(help="The column of reviews. Several, repeated or with commas between, are joined.", rich_help_panel=_FILES),
 ]
 IdColumn = Annotated[str | None, Option(help="The column of ids.", rich_help_panel=_FILES)]
 Aspects = Annotated[str | None, Option(help="The aspect columns, with commas between.", rich_help_panel=_FILES)]
@@ -58,11 +58,18 @@ def _items(text: str) -> list[str]:
 
 
 def _data_settings(
-    aspects: str | None = None, classes: str | None = None, labels: str | None = None, **others: str | None
+    aspects: str | None = None,
+    classes: str | None = None,
+    labels: str | None = None,
+    text_column: list[str] | None = None,
+    **others: str | None,
 ) -> dict[str, Any]:
     from aspectkit.features.corpora._label_words import KNOWN, fold_label
+    from aspectkit.features.tables._joining import JOINER
 
     settings: dict[str, Any] = {key: value for key, value in others.items() if value is not None}
+    if text_column:
+        settings["text_column"] = JOINER.join(text_column)
     if aspects:
         settings["aspects"] = _items(aspects)
     if labels:
@@ -73,7 +80,7 @@ def _data_settings(
     return {"data": settings} if settings else {}
 
 
-def data_from(**flags: str | None) -> "Data":
+def data_from(**flags: Any) -> "Data":
     from aspectkit.pipeline.settings._presets import validate
 
     return validate(_data_settings(**flags)).data
@@ -86,7 +93,7 @@ def plan_from(
     assignments: list[str] | None,
     cluster: str | None = None,
     minutes: float | None = None,
-    **flags: str | None,
+    **flags: Any,
 ) -> "Plan":
     from aspectkit.pipeline.settings._presets import read_plan
 

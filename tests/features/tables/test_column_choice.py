@@ -88,9 +88,10 @@ def test_two_plausible_columns_are_asked_about(columns):
         assert all(repr(name) in str(refusal.value) for name in columns)
 
 
-def test_a_reply_alone_is_not_taken_for_reviews():
+@pytest.mark.parametrize("columns", [{"owner_reply": THANKS}, {"shop": TITLES}, {"a": [f"North{n}" for n in ROWS]}])
+def test_nothing_else_stands_in_for_missing_reviews(columns):
     with pytest.raises(InputError, match="no column looks like reviews"):
-        text_column(table_from({"stars": NUMBERS, "owner_reply": THANKS}))
+        text_column(table_from({"stars": NUMBERS} | columns))
 
 
 def test_reviews_may_start_after_many_blank_rows():

@@ -283,6 +283,10 @@ def test_a_character_may_straddle_the_sample(saved, encoding, shift):
     assert set(texts_of(saved("a.csv", ("text\n" + f"{text}\n" * 5000).encode(encoding)))) == {text}
 
 
+def test_control_characters_do_not_make_a_file_binary(saved):
+    assert texts_of(saved("a.txt", "\x1b[32mFine\x1b[0m\nCold\x0bsoup\n")) == ["\x1b[32mFine\x1b[0m", "Cold\x0bsoup"]
+
+
 def test_a_named_encoding_wins(saved):
     path = saved("a.csv", "text\nочень вкусно\n".encode("cp1251"))
     assert texts_of(path, encoding="cp1251") == ["очень вкусно"]
