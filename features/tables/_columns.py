@@ -38,8 +38,12 @@ def is_metadata_name(name: str) -> bool:
 
 def _named_column(table: Table, name: str) -> int:
     """Several names mean the column that `with_joined_text` made of them."""
-    parts = [table.columns[table.index(part)] for part in text_parts(table, name)]
-    return table.index(name if len(parts) == 1 else JOINER.join(parts))
+    parts = text_parts(table, name)
+    joined = JOINER.join(parts)
+    if table.find(joined) is None:
+        for part in parts:
+            table.index(part)  # the error should name the part that is missing
+    return table.index(joined)
 
 
 def _holds_no_reviews(cells: list[str]) -> bool:

@@ -142,3 +142,7 @@ def test_a_missing_one_of_several_columns_is_named():
 def test_a_name_with_a_comma_is_one_name():
     table = with_joined_text(table_from({"a": LONG, "b": LONG, "a,b": SHORT}), "a,b")
     assert text_column(table, "a,b") == len(table.columns) - 1 == 2
+
+
+def test_several_names_find_their_joined_column_without_its_parts():
+    assert text_column(table_from({"id": NUMBERS, "pros + cons": LONG}), "pros,cons") == 1
