@@ -9,7 +9,7 @@ from aspectkit.errors import InputError
 from aspectkit.features.tables._joining import JOINER, is_joined, text_parts
 from aspectkit.features.tables._prose import has_words
 from aspectkit.features.tables._table import Table, as_text, fold_name
-from aspectkit.features.tables._text_candidates import filled_cells, plausible_columns, text_candidates
+from aspectkit.features.tables._text_candidates import MOST_VERDICTS, filled_cells, plausible_columns, text_candidates
 from aspectkit.features.text._text import MAX_CHARACTERS
 
 _ID = re.compile(r"(review_?|comment_?|row_?|评论_?|点评_?)?(id|编号|編號)|index|idx|no\.?|序号|序號")
@@ -48,7 +48,7 @@ def _named_column(table: Table, name: str) -> int:
 
 def _holds_no_reviews(cells: list[str]) -> bool:
     """Whether filled cells are only numbers, or a few short verdicts over and over."""
-    are_verdicts = len(cells) >= 20 and len(set(cells)) <= 6 and max(map(len, cells)) <= 8
+    are_verdicts = len(cells) >= 20 and len(set(cells)) <= MOST_VERDICTS and max(map(len, cells)) <= 8
     return are_verdicts or (bool(cells) and not any(map(has_words, cells)))
 
 

@@ -20,7 +20,7 @@ _LIKELY = re.compile(
 _DERIVED = re.compile(r"(^|_)(title|headline|heading|summary|translat[a-z]+|response)(_|$)|标题|摘要|翻译|译文")
 _MINOR = re.compile(
     r"(^|_)(subject|notes?|remarks?|answer|description|about|tags?|products?|items?|dish(es)?|menu|location)(_|$)"
-    r"|备注|简介|介绍|商品|菜品|套餐|标签|规格"
+    r"|备注|简介|介绍|商品|宝贝|菜品|套餐|标签|规格"
 )
 _UNLIKELY = re.compile(
     r"(^|_)(reply|replies|(owner|merchant|seller|business|hotel|host|property|developer|manage[a-z]+)_(response|answer)"

@@ -8,6 +8,7 @@ from aspectkit.features.tables._names import Hint, text_hint
 from aspectkit.features.tables._prose import Prose, has_words, measure_prose
 from aspectkit.features.tables._table import SAMPLE_ROWS, Table, as_text
 
+MOST_VERDICTS = 6  # a column with no more different cells holds labels, whatever its name
 _NEAR = 2.5  # where no name helps, a column wins with this many times the prose of the next
 _FAR = 5  # and this many times the prose casts doubt on another's name
 _ASIDE = re.compile(r"comment|留言", re.IGNORECASE)  # labelling tools add such a column, and it stays empty
@@ -20,7 +21,7 @@ class Candidate:
     hint: Hint
     prose: Prose
     is_empty: bool
-    has_words: bool
+    wordings: int  # how many different cells have words
 
 
 def filled_cells(table: Table, index: int) -> list[str]:
@@ -42,7 +43,8 @@ def text_candidates(table: Table) -> list[Candidate]:
         prose = measure_prose(cells)
         if prose.per_cell or hint >= Hint.LIKELY:
             is_empty = not any(map(str.strip, cells))
-            candidates.append(Candidate(index, name, hint, prose, is_empty, any(map(has_words, cells))))
+            wordings = sum(map(has_words, set(cells)))
+            candidates.append(Candidate(index, name, hint, prose, is_empty, wordings))
     return sorted(candidates, key=lambda column: (-column.hint, -column.prose.per_row, column.name))
 
 
@@ -54,22 +56,26 @@ def plausible_columns(table: Table) -> list[Candidate]:
     written = [column for column in candidates if column.hint >= Hint.NONE and column.prose.in_phrases]
 
     if named := [column for column in usual if column.prose.per_cell]:
-        longest = max(column.prose.per_cell for column in named)
-        return named + [column for column in written if column not in named and column.prose.per_row > _FAR * longest]
+        return named + _far_longer(written, named, _FAR)
     if usual and not written:
         return _named_without_prose(usual, candidates)
-    # A usual name may head verdicts or stars beside the real reviews. An empty `text` may be the reviews all the same.
-    empty = [column for column in usual if column.is_empty and not _ASIDE.search(column.name)]
-    if named := [column for column in likely if column in written]:
-        longest = max(column.prose.per_cell for column in named)
-        rivals = [column for column in written if column not in named and column.prose.per_row > _NEAR * longest]
-        return empty + named + rivals
-    return empty + (_longest(candidates) or likely)
+    # A usual name may head verdicts or stars beside the real reviews. But an empty or terse `text` may be the reviews.
+    doubted = [column for column in usual if column.is_empty and not _ASIDE.search(column.name)]
+    doubted += [column for column in usual if column.wordings > MOST_VERDICTS]
+    if any(column in written for column in likely):
+        named = [column for column in likely if column in written or column.wordings > MOST_VERDICTS]
+        return doubted + named + _far_longer(written, named, _NEAR)
+    return doubted + (_longest(candidates) or likely)
+
+
+def _far_longer(written: list[Candidate], named: list[Candidate], ratio: float) -> list[Candidate]:
+    longest = max(column.prose.per_cell for column in named)
+    return [column for column in written if column not in named and column.prose.per_row > ratio * longest]
 
 
 def _named_without_prose(usual: list[Candidate], candidates: list[Candidate]) -> list[Candidate]:
     """Reviews may all be a word or two, or missing. A column of numbers is the last resort."""
-    wordy = [column for column in usual if column.has_words]
+    wordy = [column for column in usual if column.wordings]
     empty = [column for column in usual if column.is_empty]
     minor = [column for column in _longest(candidates) if column.prose.in_phrases]
     if wordy and minor and minor[0].prose.per_row >= 20:  # such as 好评 under 评价, and the reviews under 备注

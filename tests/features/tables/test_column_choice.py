@@ -44,12 +44,14 @@ CLEAR = [
     ({"reviews.title": TITLES, "reviews.text": LONG}, "reviews.text"),
     ({"评论用户内容": RARE, "评论用户菜品": TITLES}, "评论用户内容"),
     ({"评论": ["好吃", "一般"] * 20}, "评论"),
+    ({"口味评价": VERDICTS, "顾客反馈": SHORT}, "顾客反馈"),
     ({"Response": LONG}, "Response"),
     ({"a": TITLES, "b": LONG}, "b"),
 ]
 UNCLEAR = [
     {"likedText": LONG, "dislikedText": RARE},
     {"pros": LONG, "cons": TITLES},
+    {"优点": [f"菜{n}" for n in ROWS], "缺点": SHORT},
     {"初评": SHORT, "追评": RARE},
     {"review": LONG, "comment": SHORT},
     {"a": LONG, "b": THANKS},
