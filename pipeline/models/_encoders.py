@@ -1,0 +1,87 @@
+"""The pretrained encoders that `auto` chooses from, and what fine-tuning an encoder costs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from aspectkit.errors import InputError
+from aspectkit.pipeline.nn._adapters import has_fast_int8
+from aspectkit.pipeline.settings._config import Bert
+from aspectkit.support._extras import require
+from aspectkit.support._hub import local_files_only
+
+ENGLISH = "sentence-transformers/all-mpnet-base-v2"
+ENGLISH_SMALL = "sentence-transformers/all-MiniLM-L12-v2"
+ENGLISH_SMALLEST = "sentence-transformers/all-MiniLM-L6-v2"
+CHINESE = "google-bert/bert-base-chinese"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+MULTILINGUAL_SMALL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+CORE_RATE = 90e9  # fp32 operations a second, of the core that the seconds below were measured on
+# For one word piece in one layer of width 768, forwards or backwards, in int8 and in fp32.
+_INT8_SECONDS = 130e-6
+_FP32_SECONDS = 210e-6
+_PIECE = re.compile(r"[^\W\u2e80-\ud7ff]{1,7}|\S")
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    layers: int
+    vocabulary: int
+
+
+_SHAPES = {
+    ENGLISH: Shape(768, 12, 30_527),
+    ENGLISH_SMALL: Shape(384, 12, 30_522),
+    ENGLISH_SMALLEST: Shape(384, 6, 30_522),
+    CHINESE: Shape(768, 12, 21_128),
+    MULTILINGUAL: Shape(768, 12, 250_002),
+    MULTILINGUAL_SMALL: Shape(384, 12, 250_037),
+}
+
+
+@cache
+def look_up(model: str) -> Shape:
+    """Reads the encoder's configuration, and so raises if the encoder cannot be had."""
+    transformers = require("transformers", "bert")
+    offline = local_files_only(model, "bert.model")
+    try:
+        settings = transformers.AutoConfig.from_pretrained(model, local_files_only=offline, trust_remote_code=False)
+        return Shape(settings.hidden_size, settings.num_hidden_layers, settings.vocab_size)
+    except Exception as error:  # the hub's client and transformers each have their own kinds
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"{model}: not a Hugging Face encoder that can be opened ({reason})") from None
+
+
+def _shape(bert: Bert) -> Shape:
+    assert bert.model
+    whole = _SHAPES.get(bert.model) or look_up(bert.model)
+    return Shape(whole.width, min(bert.layers or whole.layers, whole.layers), whole.vocabulary)
+
+
+def depth(bert: Bert) -> tuple[int, int]:
+    """How many layers are kept, and how many of those are tuned."""
+    layers = _shape(bert).layers
+    return layers, layers if bert.tune == "all" else min(bert.tune or 0, layers)
+
+
+def count_pieces(texts: Sequence[str]) -> float:
+    """About how many word pieces the texts have, from a sample and with no tokenizer."""
+    sample = texts[:: len(texts) // 2000 + 1]
+    return sum(len(_PIECE.findall(text)) + 2 for text in sample) * len(texts) / max(len(sample), 1)
+
+
+def core_seconds(bert: Bert, trained: float, predicted: float) -> float:
+    """To train on so many word pieces and to predict so many."""
+    layers, tuned = depth(bert)
+    ratio = _shape(bert).width / 768
+    size = max(ratio, ratio**2)  # in a narrow encoder, the matrix products are the smaller part of the work
+    training = _INT8_SECONDS if bert.int8 and has_fast_int8() else _FP32_SECONDS
+    return size * (trained * (layers + tuned) * training + predicted * layers * _FP32_SECONDS)
+
+
+def stored_bytes(bert: Bert) -> float:
+    shape = _shape(bert)
+    return 4 * shape.width * (12 * shape.width * shape.layers + shape.vocabulary)

@@ -1,0 +1,226 @@
+"""The rules of `--preset auto`: the first of a list of ever cheaper plans that fits the time.
+
+Time is reckoned from arithmetic and cores, never from a clock, so a rerun chooses the same and goes on.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from aspectkit.errors import InputError
+from aspectkit.features.labels._schema import OFFICIAL
+from aspectkit.features.text._language import CHINESE, ENGLISH, OTHER, language_of
+from aspectkit.pipeline.data._loading import TrainingData
+from aspectkit.pipeline.models import _encoders
+from aspectkit.pipeline.models._cost import network_cost
+from aspectkit.pipeline.models._model import Workload
+from aspectkit.pipeline.runtime._sizing import choose_device, sized
+from aspectkit.pipeline.runtime._workers import cores
+from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._presets import Plan, Settings, make_plan, merge
+
+_MINUTES = 60
+_PLANNED_SHARE = 0.8  # of the time; the rest is for loading, and for a slower processor
+_GPU_IN_CORES = 40
+_THREAD_EXPONENT = 0.75  # one network on n threads is n to this power times as fast
+_PIECES_A_STEP = 1100
+_SHORT = 100  # word pieces in a review
+
+# For each language, from the most accurate to the cheapest.
+_LADDERS: dict[str, list[Settings]] = {
+    ENGLISH: [
+        {"model": _encoders.ENGLISH},
+        {"model": _encoders.ENGLISH, "tune": 4},
+        {"model": _encoders.ENGLISH_SMALL},
+        {"model": _encoders.ENGLISH_SMALLEST},
+    ],
+    CHINESE: [{"model": _encoders.CHINESE}, {"model": _encoders.CHINESE, "layers": 8}],
+    OTHER: [
+        {"model": _encoders.MULTILINGUAL},
+        {"model": _encoders.MULTILINGUAL, "tune": 4},
+        {"model": _encoders.MULTILINGUAL_SMALL},
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that the rules look at. `rows` and `pieces` count a teacher's reviews too."""
+
+    language: str
+    rows: int
+    pieces: float
+    aspects: int
+    official: bool
+    cores: int
+    gpu: bool
+    minutes: float
+
+    @classmethod
+    def of(cls, config: Config, data: TrainingData) -> "Situation":
+        texts = data.train.texts
+        if data.valid and config.folds.join_valid:
+            texts += data.valid.texts
+        taught = 0.0
+        if config.distil.teacher:
+            taught = min(config.distil.characters / max(sum(map(len, data.unlabelled)), 1), 1)
+        aspects = data.train.schema.aspects
+        return cls(
+            language=language_of(texts),
+            rows=len(texts) + round(taught * len(data.unlabelled)),
+            pieces=_encoders.count_pieces(texts) + taught * _encoders.count_pieces(data.unlabelled),
+            aspects=len(aspects),
+            official=set(aspects) == set(OFFICIAL.aspects),
+            cores=cores(),
+            gpu=choose_device(config.device).type == "cuda",
+            minutes=_MINUTES if config.folds.minutes is None else config.folds.minutes,
+        )
+
+    @property
+    def length(self) -> float:
+        return self.pieces / self.rows
+
+    @property
+    def suits_fast(self) -> bool:
+        """Only on long Chinese reviews does `fast` come close to a pretrained encoder."""
+        return self.language == CHINESE and self.length > _SHORT
+
+    @property
+    def metric(self) -> Settings:
+        return {"decision.metric": "macro_f1" if self.official else "pair_f1"}
+
+    def speed(self, networks: int) -> float:
+        """How many cores' worth of work gets done while this many networks are trained."""
+        if self.gpu:
+            return _GPU_IN_CORES
+        side_by_side = min(networks, self.cores)
+        rounds = math.ceil(networks / side_by_side)
+        return networks / rounds * math.pow(self.cores // side_by_side, _THREAD_EXPONENT)
+
+    def fits(self, minutes: float) -> bool:
+        return minutes <= _PLANNED_SHARE * self.minutes
+
+    def __str__(self) -> str:
+        machine = "a GPU" if self.gpu else _counted(self.cores, "core")
+        return (
+            f"{self.rows:,} reviews in {self.language}, of about {self.length:.0f} word pieces each; "
+            f"{machine} and {self.minutes:g} min"
+        )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _trained_share(config: Config) -> float:
+    folds = config.folds
+    return 1 - 1 / (max(folds.parts or 0, folds.count) if folds.parts or folds.count > 1 else 5)
+
+
+def _tuning_minutes(config: Config, situation: Situation) -> float:
+    training = config.training
+    assert training.epochs and training.batch
+    share = _trained_share(config)
+    rows = min(training.epochs * share * situation.rows, (training.max_steps or math.inf) * training.batch)
+    seconds = _encoders.core_seconds(config.bert, rows * situation.length, (1 - share) * situation.pieces)
+    return config.folds.count * seconds / situation.speed(config.folds.count) / 60
+
+
+def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
+    """Networks and epochs. Fewer networks cost less accuracy than fewer epochs, so networks go first."""
+    largest = next((size for size in (16, 8) if size * situation.length <= _PIECES_A_STEP), 4)
+    batch = plan.config.training.batch or largest
+    # A user who sets the count of folds gets plain folds, such as another model's that this one is to be blended with.
+    plain = "count" in plan.settings.get("folds", {})
+    parts = None if plain else 10 if situation.rows >= 500 else 5
+    steps = math.ceil(0.9 * situation.rows / batch)
+    # `--teacher` raises the steps for a network that starts from nothing, which this one does not.
+    total = (make_plan("auto") if plan.config.distil.teacher else plan).config.training.steps
+    wanted = min(max(round(total / steps), 4), 20)
+    fewest = max(math.ceil(wanted / 2), 3) if steps < 2000 else 1
+    for networks, least in ((4, wanted), (2, math.ceil(0.75 * wanted)), (1, fewest)):
+        for epochs in range(wanted, least - 1, -1):
+            yield {"folds": {"count": networks, "parts": parts}, "training": {"batch": batch, "epochs": epochs}}
+
+
+def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
+    """For each rung of the ladder, the best plan that fits the time, if one does."""
+    for rung in _LADDERS[situation.language]:
+        for schedule in _schedules(plan, situation):
+            candidate = make_plan("auto", plan.settings, chosen=merge({"bert": rung}, schedule, situation.metric))
+            if situation.fits(_tuning_minutes(candidate.config, situation)):
+                yield candidate
+                break
+
+
+def _frozen(plan: Plan, situation: Situation) -> Iterator[Plan]:
+    """The preset `bert`, if it fits the time. It reads each review once, where fine-tuning reads it in every epoch."""
+    encoder = {"bert.model": _LADDERS[situation.language][0]["model"]}
+    candidate = make_plan("bert", plan.settings, chosen=encoder | situation.metric)
+    rows = math.ceil(_trained_share(candidate.config) * situation.rows)
+    words = situation.pieces / 1.5
+    rate = _encoders.CORE_RATE * situation.speed(situation.cores)
+    workload = Workload(labelled=words, pretraining=words, predicted=0, cached=0, rate=rate)
+    seconds, _ = network_cost(sized(candidate.config, rows, ()), workload, rows, situation.aspects)
+    if situation.fits(seconds / 60):
+        yield candidate
+
+
+def _described(plan: Plan) -> str:
+    config = plan.config
+    metric = {"macro_f1": "macro-F1", "pair_f1": "pair F1"}[config.decision.metric]
+    if plan.preset == "fast":
+        return f"the preset fast, with labels decided for {metric}"
+    if plan.preset == "bert":
+        return f"the preset bert on {config.bert.model}, with labels decided for {metric}"
+    layers, tuned = _encoders.depth(config.bert)
+    return (
+        f"{config.bert.model}, tuning {tuned} of {layers} layers for {_counted(config.training.epochs or 0, 'epoch')}; "
+        f"{_counted(config.folds.count, 'network')} on {_trained_share(config):.0%} of the rows each; "
+        f"labels decided for {metric}"
+    )
+
+
+def _explained(plan: Plan, situation: Situation, reason: str) -> Plan:
+    return replace(plan, choice=(f"auto chose {_described(plan)}.", f"Why: {situation}. {reason}"))
+
+
+def choose(plan: Plan, situation: Situation) -> Plan:
+    """An encoder that cannot be had is passed over, unless the user has named it."""
+    if plan.config.model != "finetuned" or plan.config.members:
+        raise InputError("the preset auto chooses the model itself. To set `model` or `members`, use another preset.")
+    if plan.config.bert.model:
+        _encoders.look_up(plan.config.bert.model)
+    obstacle = ""
+    for candidate in chain(_fine_tunings(plan, situation), _frozen(plan, situation)):
+        try:
+            _encoders.look_up(candidate.config.bert.model)
+        except InputError as error:
+            obstacle = obstacle or f"{str(error).rstrip('.')}."
+            continue
+        if obstacle:
+            return _explained(candidate, situation, f"This is the best at hand, since {obstacle}")
+        if candidate.preset == "bert":
+            return _explained(candidate, situation, "Fine-tuning would take longer; --minutes can allow for it.")
+        minutes = max(_tuning_minutes(candidate.config, situation), 1)
+        return _explained(candidate, situation, f"This is the best plan that fits, at about {minutes:.0f} min.")
+    fast = make_plan("fast", plan.settings, chosen=situation.metric)
+    reason = obstacle or "one would take longer; --minutes can allow for it."
+    loss = "0.03 of macro-F1 on long Chinese" if situation.suits_fast else "0.3 of pair F1 on short English"
+    cost = f"With a few thousand labels, doing without has cost about {loss} reviews."
+    return _explained(fast, situation, f"No pretrained encoder is used, since {reason} {cost}")
+
+
+def advice(situation: Situation) -> str | None:
+    """For a user of `fast`. Nothing is looked up on the hub."""
+    if situation.suits_fast:
+        return None
+    candidate = next(_fine_tunings(make_plan("auto"), situation), None)
+    if candidate is None:
+        return None
+    minutes = max(_tuning_minutes(candidate.config, situation), 1)
+    return (
+        f"Hint: on reviews like these, `--preset auto` should be clearly more accurate than `fast`. It needs the bert "
+        f"extra, downloads {candidate.config.bert.model}, and fine-tunes that in about {minutes:.0f} min."
+    )
