@@ -22,7 +22,8 @@ Cluster = Annotated[str | None, Option(metavar="HOST:PORT", help="A Ray cluster 
 Minutes = Annotated[float | None, Option(min=0, help="Stop training then, and go on with the finished folds.")]
 
 _PRESETS = (
-    "competition, paper, linear, fast, bert, best, attentionxml, rbagc; for label sets also sgm, wsabie, k-wsabie."
+    "auto, competition, paper, linear, fast, bert, best, attentionxml, rbagc; "
+    "for label sets also sgm, wsabie, k-wsabie."
 )
 Preset = Annotated[str | None, Option(help=_PRESETS, rich_help_panel=_SETTINGS)]
 ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.", rich_help_panel=_SETTINGS)]

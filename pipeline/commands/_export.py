@@ -89,8 +89,8 @@ def export(model: Path, out: Path, int8: bool) -> None:
     }
     if not chosen:
         raise InputError(
-            f"{model}: there is nothing to export, as the model is linear, uses ELMo or no BiLSTM, or has been "
-            "exported. `aspectkit train --teacher` distils any model into one that can be."
+            f"{model}: there is nothing to export, as the model is linear or made by `auto`, uses ELMo or no BiLSTM, "
+            "or has been exported. `aspectkit train --teacher` distils any model into one that can be."
         )
     for name, member in chosen.items():
         _refuse_too_large(name, member)

@@ -169,6 +169,8 @@ def tune(
         "data": digest(digest_each([*labelled.texts, *data.unlabelled, *data.pretraining_only]), labelled.labels),
         "settings": digest(plan.preset, {k: v for k, v in plan.settings.items() if k not in marked(NOT_IN_STUDY)}),
     }
+    if plan.chosen:  # they depend on the machine, and trials with another encoder would not compare
+        identity["settings"] = digest(identity["settings"], plan.chosen)
     with locked(out), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
         study = _open_study(storage or _default_storage(out), name, identity, out)

@@ -15,6 +15,7 @@ from aspectkit.pipeline.settings._search_space import Space
 KINDS = {
     ("aspects", "neural"): "aspectkit.pipeline.models.aspects._neural",
     ("aspects", "linear"): "aspectkit.pipeline.models.aspects._linear",
+    ("aspects", "finetuned"): "aspectkit.pipeline.models.aspects._finetuned",
     ("labels", "neural"): "aspectkit.pipeline.models.label_sets._neural",
     ("labels", "linear"): "aspectkit.pipeline.models.label_sets._linear",
     ("labels", "wsabie"): "aspectkit.pipeline.models.label_sets._wsabie",

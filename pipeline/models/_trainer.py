@@ -20,12 +20,18 @@ from aspectkit.support._tensors import Weights, read_checkpoint, write_checkpoin
 
 _WORDS_A_ROW = 600  # a batch of longer reviews has fewer rows, which bounds its memory
 _WARMUP_STEPS = 40
+_WARMUP_SHARE = 0.08
 
 
 def learning_rate(settings: Training, epoch: int, step: int) -> float:
     """`epoch` counts from 0 and `step` from 1."""
     rate = settings.rate * settings.decay ** (epoch // (settings.decay_every or 1))
     return max(rate, min(settings.floor, settings.rate)) * min(step / _WARMUP_STEPS, 1.0)
+
+
+def linear_rate(settings: Training, done: float) -> float:
+    """`done` is the share of the training that lies before the middle of this step."""
+    return settings.rate * min(done / _WARMUP_SHARE, (1 - done) / (1 - _WARMUP_SHARE))
 
 
 def evaluates(settings: Training, epoch: int, step: int, ends_epoch: bool) -> bool:
@@ -99,7 +105,8 @@ class Trainer:
             rows = self.lesson.epoch_rows(network, self.averaged, state.epoch, rng)
             batches = length_batches(self.lesson.lengths[rows], settings.batch, settings.batch * _WORDS_A_ROW, rng)
             for number, batch in enumerate(batches, 1):
-                losses.append(self._step(self.lesson.batch(rows[batch], batch >= len(fold.training), self.device, rng)))
+                inputs = self.lesson.batch(rows[batch], batch >= len(fold.training), self.device, rng)
+                losses.append(self._step(inputs, self._rate(state.epoch + (number - 0.5) / len(batches))))
                 epochs = state.epoch + number / len(batches)
                 last = epochs == settings.epochs or state.step == settings.max_steps
                 if last or evaluates(settings, state.epoch, state.step, number == len(batches)):
@@ -121,11 +128,20 @@ class Trainer:
             self.averaged.load_weights(groups["averaged"])
             self.best, self.state = groups.get("best", {}), _State(**state)
 
-    def _step(self, batch: Any) -> float:
+    def _rate(self, epochs: float) -> float:
+        """For the next step, whose middle lies this many epochs into the training."""
+        settings, state = self.settings, self.state
+        if settings.schedule == "stepwise":
+            return learning_rate(settings, state.epoch, state.step + 1)
+        assert settings.epochs
+        done = max(epochs / settings.epochs, (state.step + 0.5) / (settings.max_steps or math.inf))
+        return linear_rate(settings, done)
+
+    def _step(self, batch: Any, rate: float) -> float:
         network, state = self.network.train(), self.state
         state.step += 1
         for group in self.optimiser.param_groups:
-            group["lr"] = group["lr_scale"] * learning_rate(self.settings, state.epoch, state.step)
+            group["lr"] = group["lr_scale"] * rate
         mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         with torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed):
             loss = network.loss(batch)
@@ -148,7 +164,7 @@ class Trainer:
         f1, loss = self.lesson.evaluate(self.averaged)
         point: dict[str, Any] = {"step": self.state.step, "epoch": epochs, "training_loss": training_loss}
         self.state.curve.append(point | {"held_out_loss": loss, "f1": f1})
-        score = f1 if self.settings.select == "f1" else -loss
+        score = {"f1": f1, "loss": -loss, "last": epochs}[self.settings.select]
         if score > self.state.best or not self.best:
             self.state.best = score
             self.best = {name: tensor.detach().cpu().clone() for name, tensor in self.averaged.weights().items()}

@@ -252,6 +252,8 @@ class Training(Section):
     """Reviews in a batch: 16, or 32 from 20,000 rows, or 64 from 50,000."""
     rate: PositiveFloat = 2e-3
     """Adam's first learning rate."""
+    schedule: Annotated[Literal["stepwise", "linear"], LATER] = "stepwise"
+    """After a warm-up, the rate falls by `decay` down to `floor`, or in a straight line to 0."""
     decay: Share = 0.8
     """What the rate is multiplied by at each decay."""
     decay_every: PositiveInt | None = None
@@ -266,8 +268,8 @@ class Training(Section):
     """For this many epochs the held-out rows are scored once an epoch."""
     evaluate_every: PositiveInt | None = None
     """After those, every this many steps. Unset, still once an epoch."""
-    select: Literal["f1", "loss"] = "loss"
-    """Keep the weights with the best held-out F1, or with the lowest held-out log loss."""
+    select: Literal["f1", "loss", "last"] = "loss"
+    """Keep the weights with the best held-out F1, those with the lowest held-out log loss, or the last."""
 
 
 class Upsample(Section):
@@ -299,6 +301,8 @@ class Linear(Section):
 class Folds(Section):
     count: PositiveInt = 5
     """Folds. 1 trains one model, and holds out the validation file or else a fifth (of 5,000 label sets, a tenth)."""
+    parts: Annotated[Annotated[int, Field(ge=2)] | None, LATER] = None
+    """Cut the rows into this many parts, if that is more than `count`. Each fold holds out one part."""
     join_valid: bool = False
     """Train on the validation file too, instead of only scoring it."""
     merge: bool = False
@@ -323,7 +327,7 @@ class Distil(Section):
 
 class Config(Section):
     model: str = "neural"
-    """The kind of model: `neural` or `linear`, and for label sets also `wsabie`."""
+    """The kind of model: `neural` or `linear`; for aspects also `finetuned`, and for label sets `wsabie`."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The seed of every random choice."""
     device: Annotated[str, NOT_IN_STUDY] = "auto"

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,12 @@ PRESETS: dict[str, Settings] = {
     "linear": {"model": "linear"},
     "fast": {"folds.merge": True},
     "bert": _BERT | {"training.rate": 1.2e-3, "training.steps": 1150},
+    "auto": {
+        "model": "finetuned",
+        "bert": {"tune": "all", "rate": 8e-4},
+        "network.dropout": 0.1,
+        "training": {"steps": 900, "schedule": "linear", "average": 0.0, "select": "last"},
+    },
     "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
     "attentionxml": {"data.prefer": "labels", "network.head": "attentionxml"},
     "rbagc": {
@@ -82,7 +88,7 @@ LABEL_PRESETS: dict[str, Settings] = {
 }
 # By kind of labels: its presets, and what those made for another kind stand for.
 _PRESETS_FOR = {"aspects": LABEL_PRESETS | PRESETS, "labels": LABEL_PRESETS}
-_COUNTERPARTS = {"labels": {"fast": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}}
+_COUNTERPARTS = {"labels": {"fast": "linear", "auto": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}}
 
 # A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
 EDITION = 2
@@ -97,6 +103,7 @@ class Plan:
     """`settings` is what the user changed. A preset that is no blend is its own only member.
 
     Until the data are read, a plan is taken to be for aspects. `training/_planning.py` then resolves it.
+    For `auto` that adds the `chosen` settings, which yield to the user's, and the lines that tell of that `choice`.
     """
 
     preset: str
@@ -105,12 +112,15 @@ class Plan:
     members: dict[str, Config]
     kind: str = "aspects"
     edition: int = EDITION
+    chosen: Settings = field(default_factory=dict)
+    choice: tuple[str, ...] = ()
 
     def changed(self, settings: Mapping[str, Any]) -> "Plan":
-        return make_plan(self.preset, merge(self.settings, settings), self.kind, self.edition)
+        plan = make_plan(self.preset, merge(self.settings, settings), self.kind, self.edition, self.chosen)
+        return replace(plan, choice=self.choice)
 
     def of_edition(self, edition: int) -> "Plan":
-        return self if edition == self.edition else make_plan(self.preset, self.settings, self.kind, edition)
+        return self if edition == self.edition else replace(self, edition=edition).changed({})
 
     def taught_by(self, teacher: Path) -> "Plan":
         """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
@@ -137,11 +147,16 @@ def changed(config: Config, settings: Mapping[str, Any]) -> Config:
 
 
 def make_plan(
-    preset: str, settings: Mapping[str, Any] | None = None, kind: str = "aspects", edition: int = EDITION
+    preset: str,
+    settings: Mapping[str, Any] | None = None,
+    kind: str = "aspects",
+    edition: int = EDITION,
+    chosen: Settings | None = None,
 ) -> Plan:
     settings = merge(settings or {})
+    chosen = merge(chosen or {})
     earlier = _EARLIER_EDITIONS.get(edition, {})
-    whole = merge(_preset(preset, kind), earlier, settings)
+    whole = merge(_preset(preset, kind), chosen, earlier, settings)
     if isinstance(whole.get("members"), dict):  # `members.NAME = false` takes one out
         whole["members"] = {name: member for name, member in whole["members"].items() if member is not False}
     config = validate(whole)
@@ -154,7 +169,7 @@ def make_plan(
             merge(_preset(name, kind), earlier, common, member, {"folds.count": config.folds.count})
         )
     preset = _counterpart(preset, kind)
-    return Plan(preset, settings, config, members or {preset: config}, kind, edition)
+    return Plan(preset, settings, config, members or {preset: config}, kind, edition, chosen)
 
 
 def read_plan(preset: str | None, default: str, file: Path | None, assignments: Sequence[str]) -> Plan:

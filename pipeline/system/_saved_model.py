@@ -60,6 +60,7 @@ def _write_system(system: System[Any], folder: Path) -> None:
         "decision": system.decision.to_json(),
         "checked": system.checked,
         "profile": system.profile and asdict(system.profile),
+        "choice": system.choice,
     }
     write_manifest(folder, manifest)
 
@@ -86,7 +87,8 @@ def read_system(path: Path, device: str = "auto") -> System[Any]:
         decision = task_of(schema).read_decision(manifest["decision"], len(members))
         profile = TextProfile(**manifest["profile"]) if manifest.get("profile") else None
         checked = manifest.get("checked", True)
-        return System(manifest["preset"], schema, manifest["text_column"], members, decision, checked, profile)
+        choice = tuple(manifest.get("choice", ()))
+        return System(manifest["preset"], schema, manifest["text_column"], members, decision, checked, profile, choice)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AssertionError, RuntimeError) as error:

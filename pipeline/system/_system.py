@@ -31,6 +31,7 @@ class System(Generic[SchemaType]):
     decision: Decision
     checked: bool = True
     profile: TextProfile | None = None
+    choice: tuple[str, ...] = ()  # what `--preset auto` chose, and why
 
     @cached_property
     def task(self: "System[Any]") -> Task[Any]:

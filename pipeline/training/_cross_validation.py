@@ -109,7 +109,8 @@ class CrossValidation:
             corpus, valid = corpus + valid, None
         elif valid and settings.count == 1:
             return corpus + valid, np.repeat([_NEVER_HELD_OUT, 0], [len(corpus), len(valid)]), None
-        parts = settings.count if settings.count > 1 else self.task.parts(len(corpus))
+        usual = settings.count if settings.count > 1 else self.task.parts(len(corpus))
+        parts = max(settings.parts or usual, settings.count)
         folds = stratified_folds(*self.task.strata(corpus), parts, self.plan.config.seed, corpus.groups)
         return corpus, np.where(folds < settings.count, folds, _NEVER_HELD_OUT), valid
 
@@ -201,7 +202,6 @@ class CrossValidation:
             "curves": curves,
         }
         profile = TextProfile.of(self.corpus.texts)
-        system = System(
-            self.plan.preset, corpus.schema, self.data.text_column, members, assessment.decision, checked, profile
-        )
+        plan, column = self.plan, self.data.text_column
+        system = System(plan.preset, corpus.schema, column, members, assessment.decision, checked, profile, plan.choice)
         return Trained(system, held, diagnostics, assessment.probabilities, self.valid)

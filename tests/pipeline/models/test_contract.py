@@ -18,6 +18,7 @@ ASPECTS = {name: (name, {}) for name in PRESETS} | {
     "competition": ("competition", DECODER),
     "paper": ("paper", DECODER | {"training.decay_every": 5, "elmo.negatives": 64, "elmo.batch_words": 512}),
     "bert": ("bert", ONLY_BERT),
+    "auto": ("auto", {"bert.window": 12, "bert.rate": 0.01}),
     "best": ("best", {"training.epochs": 2}),
     "rbagc": ("rbagc", {"bert.window": 12}),
     "top layer of bert": (
@@ -136,7 +137,7 @@ def unrounded(folder):
 @models_of_aspects
 def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
     fitted.save(tmp_path / "a")
-    if fitted._system.preset in ("linear", "competition", "paper"):
+    if fitted._system.preset in ("linear", "competition", "paper", "auto"):
         assert "nothing to export" in refusal("export", tmp_path / "a", "--out", tmp_path / "b")
         return
     cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")

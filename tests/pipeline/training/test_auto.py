@@ -1,0 +1,191 @@
+import json
+import shutil
+import sys
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import SAMPLE, TINY, cli, options, read_records, refusal, write_csv
+
+import aspectkit
+from aspectkit.errors import InputError
+from aspectkit.features.text._language import CHINESE, ENGLISH, OTHER
+from aspectkit.pipeline.data._loading import read_files
+from aspectkit.pipeline.models import _encoders
+from aspectkit.pipeline.models._trainer import linear_rate
+from aspectkit.pipeline.settings._config import Data, Training
+from aspectkit.pipeline.settings._presets import make_plan
+from aspectkit.pipeline.training._auto import Situation, advice, choose
+from aspectkit.pipeline.training._planning import resolve
+
+LEARNS = {"jobs": 1, "training.epochs": 6, "training.rate": 0.02, "bert.rate": 0.01}
+
+
+def situation(language=ENGLISH, rows=2000, length=18, **changes):
+    return replace(Situation(language, rows, rows * length, 12, False, cores=2, gpu=False, minutes=60), **changes)
+
+
+def chosen(situation, settings=None):
+    return choose(make_plan("auto", settings), situation)
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """The encoders that can be had, on a processor with VNNI."""
+    at_hand = dict(_encoders._SHAPES)
+
+    def look_up(model):
+        if model not in at_hand:
+            raise InputError(f"{model} cannot be downloaded.")
+        return at_hand[model]
+
+    monkeypatch.setattr(_encoders, "look_up", look_up)
+    monkeypatch.setattr(_encoders, "has_fast_int8", lambda: True)
+    return at_hand
+
+
+@pytest.mark.parametrize(
+    ("given", "preset", "encoder", "networks"),
+    [
+        (situation(), "auto", _encoders.ENGLISH, 4),
+        (situation(OTHER, length=22), "auto", _encoders.MULTILINGUAL, 4),
+        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH, 2),
+        (situation(CHINESE, 8000, 46), "auto", _encoders.CHINESE, 1),
+        (situation(CHINESE, 8000, 46, cores=16), "auto", _encoders.CHINESE, 4),
+        (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALLEST, 2),
+        (situation(CHINESE, 3000, 340), "bert", _encoders.CHINESE, 5),
+        (situation(CHINESE, 3000, 340, minutes=600), "auto", _encoders.CHINESE, 4),
+        (situation(CHINESE, 3000, 340, gpu=True), "auto", _encoders.CHINESE, 4),
+        (situation(CHINESE, 100_000, 340), "fast", None, 5),
+        (situation(minutes=0), "fast", None, 5),
+    ],
+)
+def test_the_choice_follows_the_data_and_the_machine(hub, given, preset, encoder, networks):
+    plan = chosen(given)
+    assert (plan.preset, plan.config.bert.model, plan.config.folds.count) == (preset, encoder, networks)
+    assert len(plan.choice) == 2
+    assert str(encoder or preset) in plan.choice[0]
+    assert f"{given.rows:,} reviews in {given.language}" in plan.choice[1]
+
+
+def test_a_processor_without_vnni_gets_less_to_do(hub, monkeypatch):
+    given = situation(length=25)
+    assert chosen(given).config.folds.count == 4
+    monkeypatch.setattr(_encoders, "has_fast_int8", lambda: False)
+    assert chosen(given).config.folds.count == 2
+
+
+def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
+    config = chosen(situation(), {"training.epochs": 20, "decision.metric": "macro_f1"}).config
+    assert (config.training.epochs, config.decision.metric, config.folds.count) == (20, "macro_f1", 2)
+    folds = chosen(situation(), {"folds.count": 5}).config.folds
+    assert (folds.count, folds.parts) == (5, None)
+    with pytest.raises(InputError, match="chooses the model itself"):
+        chosen(situation(), {"model": "linear"})
+
+
+def test_an_encoder_that_cannot_be_had_is_passed_over_unless_it_was_named(hub):
+    del hub[_encoders.ENGLISH]
+    plan = chosen(situation())
+    assert plan.config.bert.model == _encoders.ENGLISH_SMALL
+    assert f"{_encoders.ENGLISH} cannot be downloaded" in plan.choice[1]
+    with pytest.raises(InputError, match="cannot be downloaded"):
+        chosen(situation(), {"bert.model": _encoders.ENGLISH})
+
+
+@pytest.mark.parametrize("cause", ["the bert extra is not installed", "HF_HUB_OFFLINE is set"])
+def test_without_the_extra_or_a_hub_it_falls_back_and_says_the_cost(cause, monkeypatch, tmp_path):
+    _encoders.look_up.cache_clear()
+    if "extra" in cause:
+        monkeypatch.setitem(sys.modules, "transformers", None)
+    else:
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    plan = chosen(situation())
+    assert (plan.preset, plan.config.decision.metric) == ("fast", "pair_f1")
+    assert cause in plan.choice[1]
+    assert "of pair F1" in plan.choice[1]
+
+
+def test_the_official_aspects_are_decided_for_macro_f1(hub, planted):
+    for file, metric in ((SAMPLE / "train.csv", "macro_f1"), (planted / "train.csv", "pair_f1")):
+        assert resolve(make_plan("auto"), read_files([file], None, [], Data())).config.decision.metric == metric
+
+
+def test_on_label_sets_it_is_linear(tagged):
+    assert resolve(make_plan("auto"), read_files([tagged / "train.jsonl"], None, [], Data())).preset == "linear"
+
+
+def test_fast_gives_a_hint_only_where_auto_would_do_better(planted, capsys):
+    assert _encoders.ENGLISH in advice(situation())
+    assert advice(situation(CHINESE, 300, 340)) is None
+    assert advice(situation(rows=1_000_000, length=200)) is None
+    data = read_files([planted / "train.csv"], None, [], Data())
+    for preset, checked, hinted in (("fast", True, True), ("fast", False, False), ("linear", True, False)):
+        resolve(make_plan(preset), replace(data, checked=checked))
+        assert ("--preset auto" in capsys.readouterr().err) == hinted
+
+
+def test_a_linear_rate_warms_up_and_ends_at_zero():
+    rates = [linear_rate(Training(rate=2), done) for done in (0, 0.04, 0.08, 0.54, 1)]
+    assert rates == pytest.approx([0, 1, 2, 1, 0])
+
+
+@pytest.fixture(scope="module")
+def finished(planted, tiny_bert, tmp_path_factory):
+    """A run of `auto`: its folder, its command, and what it said."""
+    folder = tmp_path_factory.mktemp("auto")
+    (folder / "data").mkdir()
+    for name in ("train.csv", "test.csv"):
+        shutil.copy(planted / name, folder / "data")
+    settings = options(LEARNS | {"bert.model": tiny_bert})
+    command = ["run", folder / "data", "--out", folder, "--preset", "auto", *settings]
+    return folder, command, cli(*command).err
+
+
+def test_the_choice_is_said_and_recorded_and_a_rerun_goes_on(finished):
+    folder, command, said = finished
+    manifest = json.loads((folder / "cv_folds" / "model" / "manifest.json").read_text(encoding="utf-8"))
+    assert "4 networks on 80% of the rows each" in manifest["choice"][0]
+    assert "\n".join(manifest["choice"]) in said
+    assert manifest["decision"]["metric"] == "pair_f1"
+    folds = json.loads((folder / "cv_folds" / "folds.json").read_text(encoding="utf-8"))["folds"]
+    assert np.unique(folds).tolist() == [-1, 0, 1, 2, 3]
+    assert "4 of 4 folds are already finished" in cli(*command).err
+
+
+def test_it_gives_evidence_and_needs_only_its_own_folder(finished, tmp_path):
+    model = shutil.copytree(finished[0] / "cv_folds" / "model", tmp_path / "model")
+    assert {file.suffix for file in (model / "members").rglob("*.*")} == {".json", ".safetensors"}
+    reviews = write_csv(tmp_path / "new.csv", [["评论"], ["第3批客人。店员冷漠。菜很好吃。"]])
+    cli("predict", model, reviews, "--out", tmp_path / "out.csv", "--evidence")
+    (row,) = read_records(tmp_path / "out.csv")
+    assert (row["服务"], row["服务_evidence"], row["口味_evidence"]) == ("差评", "店员冷漠", "菜很好吃")
+    shutil.rmtree(model / "members" / "auto" / "encoder")
+    assert "encoder" in refusal("predict", model, reviews, "--out", tmp_path / "again.csv")
+
+
+def test_it_blends_with_a_model_of_the_same_folds(finished, planted, tmp_path):
+    folds = {"folds.count": 4, "folds.parts": 5}
+    cli("train", planted / "train.csv", "--out", tmp_path / "linear", "--preset", "linear", *options(TINY | folds))
+    cli("blend", finished[0], tmp_path / "linear", "--out", tmp_path / "both")
+    assert aspectkit.load(tmp_path / "both").predict("店员冷漠。")["服务"][0] == "差评"
+
+
+def test_it_teaches_and_is_taught(finished, planted, tiny_bert, tmp_path):
+    taught = ["--teacher", finished[0], "--unlabelled", planted / "new.csv"]
+    for preset, settings in (("fast", TINY | {"folds.count": 1}), ("auto", {"bert.model": tiny_bert})):
+        settings = options(settings | {"training.max_steps": 3})
+        said = cli("train", planted / "train.csv", "--out", tmp_path / preset, "--preset", preset, *taught, *settings)
+        assert "Teacher, 200 reviews" in said.err
+    assert "Why: 360 reviews" in said.err
+
+
+def test_tune_searches_its_rates_and_leaves_the_folds_to_it(planted, tiny_bert, tmp_path):
+    settings = options({"bert.model": tiny_bert, "training.epochs": 1})
+    cli("tune", planted / "train.csv", "--out", tmp_path, "--preset", "auto", "--trials", 1, *settings)
+    best = tomllib.loads((tmp_path / "best.toml").read_text(encoding="utf-8"))
+    assert best["preset"] == "auto"
+    assert "rate" in best["bert"]
+    assert "folds" not in best
