@@ -91,14 +91,17 @@ def _is_data(first: list[str], columns: list[list[str]]) -> bool:
     text = _longest(columns)
     if _is_heading(first[text]) or not first[text]:
         return False
-    # The labels and numbers of a row come again below it, and the names in a header do not.
-    others = [(cell, column) for cell, column in zip(first, columns, strict=True) if column is not columns[text]]
-    return all(cell in column or _NUMBER.fullmatch(cell) or _is_list_of(cell, column) for cell, column in others)
+    return all(_comes_again(first[index], columns[index]) for index in range(len(first)) if index != text)
 
 
-def _is_list_of(cell: str, column: list[str]) -> bool:
-    labels = {label for other in column for label in re.split("[,，;|]", other)}
-    return not labels.isdisjoint(re.split("[,，;|]", cell))
+def _comes_again(cell: str, column: list[str]) -> bool:
+    """A row's labels come again below it, and so does the form of its numbers, ids and dates. A name does not."""
+
+    def forms(text: str) -> list[str]:
+        return re.split("[,，;|]", re.sub(r"\d+", "0", text))
+
+    below = {form for other in column for form in forms(other)}
+    return bool(_NUMBER.fullmatch(cell)) or not below.isdisjoint(forms(cell))
 
 
 def _made_up_names(source: str, number: int, columns: list[list[str]]) -> list[str]:
@@ -111,7 +114,10 @@ def _made_up_names(source: str, number: int, columns: list[list[str]]) -> list[s
         if are_ids or not any(map(is_sentence, cells)):
             names[other] = "id" if are_ids else "labels"
     if names.count("text") > 1:
-        raise InputError(f"{source}, row {number}: this looks like a review. Put a row of column names above it.")
+        raise InputError(
+            f"{source}, row {number}: this looks like a review. Put a row of column names above it. "
+            "If it is the header, name the reviews' column with --text-column."
+        )
     note(f"{source}: row {number} looks like a review, not a header, so the columns are called {', '.join(names)}.")
     return names
 

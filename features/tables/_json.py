@@ -210,7 +210,7 @@ def _flattened(entry: Any, depth: int = _DEEPEST) -> Any:
     """
     if not isinstance(entry, dict) or not depth:
         return entry
-    record = {}
+    record: dict[str, Any] = {}
     for key, value in entry.items():
         if isinstance(value, dict) and key == "data":
             record |= {f"data.{name}" if name in entry else name: cell for name, cell in value.items()}

@@ -27,7 +27,10 @@ def as_text(cell: Any) -> str:
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
-    return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else str(cell)
+    try:
+        return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else str(cell)
+    except RecursionError:
+        raise InputError("a cell holds lists or objects that are nested hundreds deep.") from None
 
 
 def fold_name(name: str) -> str:

@@ -44,7 +44,7 @@ def _semeval_records(root: Element) -> list[dict[str, Any]]:
     reviews = list(root.iter("Review"))
     records: list[dict[str, Any]] = []
     on_reviews = any(map(_pairs, reviews))
-    review_ids = {}
+    review_ids: dict[Element, str | None] = {}
     for review in reviews:
         sentences = review.findall("sentences/sentence") or review.findall("sentence")
         review_ids.update(dict.fromkeys(sentences, review.get("rid")))

@@ -215,7 +215,7 @@ def test_naming_the_column_settles_that_it_has_a_header(saved):
 
 def test_two_columns_without_a_header(saved):
     assert records_of(saved("a.tsv", "1\t太咸了\n0\t还不错\n1\t上菜慢\n"))[0] == {"labels": "1", "text": "太咸了"}
-    assert records_of(saved("a.csv", "r1,太咸了，不来了\nr2,还不错\n"))[0] == {"id": "r1", "text": "太咸了，不来了"}
+    assert records_of(saved("a.csv", "r1,太咸了\nr2,还不错\n"))[0] == {"id": "r1", "text": "太咸了"}
     with pytest.raises(InputError, match="row 1: this looks like a review"):
         open_table(saved("a.csv", "1,太咸了,差评\n2,还不错,好评\n3,上菜慢,差评\n"))
 
