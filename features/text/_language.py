@@ -12,6 +12,7 @@ _ENGLISH_WORDS = re.compile(
     r"\b(?:the|and|this|that|it|with|were|are|you|they|my|our|but|not|very|have|has|would|from|there|good|great|bad)\b"
 )
 _USUAL_SHARE = 0.8
+_TELLING_LENGTH = 30  # a shorter text may be English and have none of those words
 
 
 def _is_chinese(text: str) -> bool:
@@ -26,6 +27,8 @@ def language_of(texts: Sequence[str]) -> str:
     for text in texts[:: len(texts) // 1000 + 1]:
         start = text[:300].lower()
         language = CHINESE if _is_chinese(start) else ENGLISH if _ENGLISH_WORDS.search(start) else OTHER
+        if language == OTHER and start.isascii() and len(start) < _TELLING_LENGTH:
+            continue
         sizes[language] += len(start.encode(errors="replace"))
     usual = max(sizes, key=sizes.__getitem__)
     return usual if sizes[usual] > _USUAL_SHARE * sum(sizes.values()) else OTHER

@@ -23,7 +23,7 @@ from aspectkit.pipeline.settings._presets import Plan, Settings, make_plan, merg
 _MINUTES = 60
 _PLANNED_SHARE = 0.8  # of the time; the rest is for loading, and for a slower processor
 _GPU_IN_CORES = 40
-_THREAD_EXPONENT = 0.75  # one network on n threads is n to this power times as fast
+_THREAD_EXPONENT = 0.6  # one network on n threads is n to this power times as fast
 _PIECES_A_STEP = 1100
 _SHORT = 100  # word pieces in a review
 
@@ -123,7 +123,9 @@ def _tuning_minutes(config: Config, situation: Situation) -> float:
     assert training.epochs and training.batch
     share = _trained_share(config)
     rows = min(training.epochs * share * situation.rows, (training.max_steps or math.inf) * training.batch)
-    seconds = _encoders.core_seconds(config.bert, rows * situation.length, (1 - share) * situation.pieces)
+    # The held-out rows are scored after each epoch, which costs half of what training on them would.
+    trained = rows * situation.length * (1 + (1 - share) / share / 2)
+    seconds = _encoders.core_seconds(config.bert, trained, (1 - share) * situation.pieces)
     return config.folds.count * seconds / situation.speed(config.folds.count) / 60
 
 

@@ -12,6 +12,8 @@ IN_SPANISH = ["La sopa estaba fría y no me gustó el servicio.", "Muy buena rel
     [
         (IN_ENGLISH, ENGLISH),
         ([text.upper() for text in IN_ENGLISH], ENGLISH),
+        (["Nice hotel", "Fast delivery, cheap price", "Love it"], ENGLISH),
+        (["Muy bueno", "Mal servicio"], OTHER),
         (IN_CHINESE, CHINESE),
         (IN_SPANISH, OTHER),
         (["Die Suppe war kalt, was in dem Laden so ist."], OTHER),
