@@ -1,6 +1,5 @@
 """Tables of label sets to corpora with one schema."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._label_columns import find_separators, split_cell
-from aspectkit.features.corpora._label_words import flag_of
-from aspectkit.features.corpora._labelled import Layout, Reading, refuse_no_rows
+from aspectkit.features.corpora._label_words import flag_of, is_sheet_error
+from aspectkit.features.corpora._layout import Layout, Reading, model_labelled, refuse_no_rows
+from aspectkit.features.corpora._lists import find_separators, item_text, multi_hot, span_labels, split_cell
+from aspectkit.features.corpora._reviews import Reviews, read_reviews
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._ranked import UNLABELLED, set_array
 from aspectkit.features.labels._schema import LabelSchema
-from aspectkit.features.tables._columns import checked_review, id_column, text_column
+from aspectkit.features.tables._columns import id_column, text_choice, text_column
 from aspectkit.features.tables._table import Table, as_text
 from aspectkit.features.text._mentions import check_marked, is_marked
 
@@ -25,24 +25,22 @@ Names = tuple[str, ...] | None  # a row's labels, or None if nobody has labelled
 
 @dataclass(frozen=True)
 class Sets:
-    """One table's rows, with their labels by name."""
+    """One table's rows, with their labels by name. `spelling` says how the cells give them."""
 
-    places: tuple[str, ...]
-    texts: tuple[str, ...]
-    ids: tuple[str, ...] | None
+    reviews: Reviews
     labels: list[Names]
-    separators: str
+    spelling: str
 
     def corpus(self, schema: LabelSchema, width: int = 1) -> Corpus[LabelSchema]:
         numbers = [[UNLABELLED] if row is None else [schema.numbers[name] for name in row] for row in self.labels]
-        return Corpus(schema, self.texts, set_array(numbers, width), self.places, self.ids)
+        return self.reviews.corpus(schema, set_array(numbers, width))
 
 
 def label_names(labels: Sequence[Any], place: str, depth: int | None = None) -> tuple[str, ...]:
     """Without blanks and repeats. `depth` cuts paths such as /person/artist short."""
     if odd := [label for label in labels if isinstance(label, list | tuple | dict)]:
         raise InputError(f"{place}: {as_text(odd[0])[:60]} is no label. A label is a word or a number.")
-    names = [unicodedata.normalize("NFC", as_text(label)).strip() for label in labels]
+    names = [item_text(label) for label in labels]
     if depth:
         names = ["/".join(name.split("/")[: depth + 1]) if name.startswith("/") else name for name in names]
     if len(found := tuple(filter(None, dict.fromkeys(names)))) > MAX_SET:
@@ -60,22 +58,51 @@ def _flagged(cells: Sequence[Any], columns: Sequence[str], place: str) -> list[s
 
 def read_sets(table: Table, columns: Sequence[str], text: int | None, layout: Layout) -> Sets:
     refuse_no_rows(table)
-    ids, indices = id_column(table, layout.id_column), [table.index(name) for name in columns]
-    listed = [cells[indices[0]] for _, cells in table.rows()] if len(indices) == 1 else []
-    separators = layout.separator or find_separators(listed)
+    reviews = read_reviews(table, text, id_column(table, layout.id_column))
+    indices = [table.index(name) for name in columns]
+    rows = [[cells[index] for index in indices] for _, cells in table.rows()]
+    if len(indices) == 1:
+        found, spelling = _listed([cells[0] for cells in rows], columns[0], reviews.places, layout)
+    else:
+        found = [_flagged(cells, columns, place) for cells, place in zip(rows, reviews.places, strict=True)]
+        spelling = f"{len(columns):,} columns of 0/1"
     # Where sets are real lists, an empty one says "no label", so a missing one must mean "not labelled".
-    skips_blanks = layout.blank == "unknown" or any(isinstance(cell, list) for cell in listed)
-    places, texts, names = [], [], []
+    skips_blanks = layout.blank == "unknown" or any(isinstance(cells[0], list) for cells in rows)
     labels: list[Names] = []
-    for number, cells in table.rows():
-        places.append(place := f"{table.source}, row {number}")
-        texts.append("" if text is None else checked_review(cells[text], place))
-        names.append("" if ids is None else as_text(cells[ids]))
-        own = [cells[index] for index in indices]
-        found = split_cell(own[0], separators) if listed else _flagged(own, columns, place)
-        blank = skips_blanks and not any(as_text(cell).strip() for cell in own)
-        labels.append(None if blank else label_names(found, place, layout.depth))
-    return Sets(tuple(places), tuple(texts), None if ids is None else tuple(names), labels, separators)
+    for cells, names, place in zip(rows, found, reviews.places, strict=True):
+        is_blank = not any(as_text(cell).strip() for cell in cells)
+        labels.append(None if skips_blanks and is_blank else label_names(names, place, layout.depth))
+    return Sets(reviews, labels, spelling)
+
+
+def _listed(cells: Sequence[Any], column: str, places: Sequence[str], layout: Layout) -> tuple[list[list[Any]], str]:
+    """The labels in each cell of one column, and how the cells give them."""
+    for cell, place in zip(cells, places, strict=True):
+        if isinstance(cell, str) and is_sheet_error(cell):
+            raise InputError(f"{place}, column {column!r}: {cell!r} is a spreadsheet's error, and no label.")
+    if (positions := _by_position(cells, places)) is not None:
+        return positions, f"column {column!r}, a 0 or 1 for each label; the labels are named by position"
+    separators = layout.separator or find_separators(cells)
+    labels = [[label for item in split_cell(cell, separators) for label in span_labels(item)] for cell in cells]
+    return labels, f"column {column!r}, parted at {separators[0]!r}" if separators else f"column {column!r}"
+
+
+def _by_position(cells: Sequence[Any], places: Sequence[str]) -> list[list[Any]] | None:
+    """`label_1`, `label_2` and so on, if nearly all cells are multi-hot."""
+    filled = {row: cell for row, cell in enumerate(cells) if as_text(cell).strip()}
+    marks = {row: multi_hot(cell) for row, cell in filled.items()}
+    widths = Counter(len(found) for found in marks.values() if found)
+    if not widths or widths.total() < 0.7 * len(filled):
+        return None
+    width = widths.most_common(1)[0][0]
+    labels: list[list[Any]] = [[] for _ in cells]
+    for row, found in marks.items():
+        if len(found) != width:
+            raise InputError(
+                f"{places[row]}: {as_text(cells[row])[:60]} is not {width} marks of 0 or 1, as others are."
+            )
+        labels[row] = [f"label_{position}" for position, mark in enumerate(found, 1) if mark]
+    return labels
 
 
 def schema_of(parts: Sequence[Sequence[Names]], mentions: bool = False) -> LabelSchema:
@@ -87,21 +114,26 @@ def schema_of(parts: Sequence[Sequence[Names]], mentions: bool = False) -> Label
 def read_label_sets(tables: Sequence[Table], columns: Sequence[str], layout: Layout) -> Reading:
     first = tables[0]
     text_name = first.columns[text_column(first, layout.text_column)]
-    parts = [read_sets(t, columns, text_column(t, layout.text_column, text_name), layout) for t in tables]
-    mentions = sum(map(is_marked, parts[0].texts)) > 0.9 * len(parts[0].texts)
+    parts = []
+    for table in tables:
+        text = text_column(table, layout.text_column, text_name)
+        parts.append(read_sets(table, columns, text, layout))
+    texts = parts[0].reviews.texts
+    mentions = sum(map(is_marked, texts)) > 0.9 * len(texts)
     for part in parts if mentions else ():
-        for text, place in zip(part.texts, part.places, strict=True):
-            check_marked(text, place)
-    schema, names = schema_of([part.labels for part in parts], mentions), ", ".join(map(repr, columns))
+        for marked, place in zip(part.reviews.texts, part.reviews.places, strict=True):
+            check_marked(marked, place)
     if not any(parts[0].labels):
+        names = ", ".join(map(repr, columns))
         raise InputError(f"{first.source}: no row has a label in {names}. Is this the labelled file?")
+    schema = schema_of([part.labels for part in parts], mentions)
     width = max(len(row or ()) for part in parts for row in part.labels)
     mean = np.mean([len(row) for row in parts[0].labels if row is not None])
-    parted = f", parted at {parts[0].separators[0]!r}" if parts[0].separators else ""
+    more = ", ..." if len(schema.labels) > 12 else ""
     account = [
-        f"{'Mentions' if mentions else 'Texts'}: column {text_name!r}",
-        f"Label sets: column {names}{parted}" if len(columns) == 1 else f"Label sets: {len(columns):,} columns of 0/1",
-        f"Labels ({len(schema.labels):,}; {mean:.1f} a row): {', '.join(schema.labels[:12])}"
-        + ", ..." * (len(schema.labels) > 12),
+        f"{'Mentions' if mentions else 'Texts'}: {text_choice(first, first.index(text_name))}",
+        f"Label sets: {parts[0].spelling}",
+        f"Labels ({len(schema.labels):,}; {mean:.1f} a row): {', '.join(schema.labels[:12])}{more}",
+        *(line for table in tables for line in model_labelled(table)),
     ]
     return Reading([part.corpus(schema, width) for part in parts], text_name, account)

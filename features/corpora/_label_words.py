@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from aspectkit.features.labels._schema import MEANINGS, NEGATIVE, NEUTRAL, NOT_MENTIONED, OFFICIAL, POSITIVE
 from aspectkit.features.text._text import normalise
@@ -18,9 +19,13 @@ _SPELLINGS = {
     POSITIVE: "1|好评|正面|正向|正|积极|好|满意|positive|pos|good",
 }
 KNOWN = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split("|")}
+# Praise and complaint at once. It is a class of its own, however rare.
+CONFLICT = {"conflict", "conflicted", "conflicting", "mixed", "矛盾", "冲突", "褒贬不一"}
+_ALL_KNOWN = KNOWN.keys() | CONFLICT
 _NO = {"0", "no", "n", "false", "否"}
 YES = {"1", "yes", "y", "true", "是", "有", "x", "√", "✓"}
 _NUMBER = re.compile(r"[+-]?\d{1,9}([.,]0*)?")
+_SHEET_ERROR = re.compile(r"#(REF!|N/A|VALUE!|DIV/0!|NAME\?|NULL!|NUM!|SPILL!|CALC!|ERROR!)|Err:\d{3}", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -34,6 +39,43 @@ def fold_label(word: str) -> str:
 
 def is_number(label: str) -> bool:
     return bool(re.fullmatch(r"-?\d+(\.\d+)?", label))
+
+
+def is_sheet_error(cell: str) -> bool:
+    """What a spreadsheet shows where a formula has failed."""
+    return bool(_SHEET_ERROR.fullmatch(cell.strip()))
+
+
+def is_absent(label: str) -> bool:
+    """Whether a folded label is a blank, or a word for "not mentioned"."""
+    return not label or KNOWN.get(label) == NOT_MENTIONED
+
+
+def is_polarity(label: str) -> bool:
+    """Whether a folded label is a known word or number, other than those for "not mentioned"."""
+    return label in CONFLICT or KNOWN.get(label, NOT_MENTIONED) != NOT_MENTIONED
+
+
+def share_among(counts: Counter[str], labels: Container[str]) -> float:
+    """The share of a column's filled cells that are among `labels`."""
+    filled = counts.total() - counts[""]
+    among = sum(count for label, count in counts.items() if label and label in labels)
+    return among / max(filled, 1)
+
+
+def notation(counts: Counter[str]) -> Literal["words", "signed", "unsigned"] | None:
+    """How a column writes known labels, if it does. Numbers without a minus may as well be counts or flags."""
+    if share_among(counts, _ALL_KNOWN) < 0.7:
+        return None
+    if any(is_polarity(label) and not is_number(label) for label in counts):
+        return "words"
+    if "-1" in counts or "-2" in counts:
+        return "signed"
+    return "unsigned" if "0" in counts or "1" in counts else None
+
+
+def holds_polarities(counts: Counter[str]) -> bool:
+    return notation(counts) in ("words", "signed")
 
 
 def is_flag(labels: set[str]) -> bool:
@@ -67,7 +109,8 @@ def _guess_meanings(counts: Counter[str], official: bool) -> dict[str, str]:
     own = {label for label in marks if label not in KNOWN}
     if sum(marks[label] for label in own) < sum(marks.values()) / 4:
         # Among known labels, a rare stranger is a slip and a common one is a class.
-        own = {label for label in own if marks[label] >= max(4, sum(marks.values()) / 50)}
+        common = max(4, sum(marks.values()) / 50)
+        own = {label for label in own if marks[label] >= common or label in CONFLICT}
     if any(map(is_number, own)):  # a scale of its own, such as 1 to 5, where 1 is no praise
         return {label: "" if is_number(label) else KNOWN.get(label, "") for label in labels & (own | KNOWN.keys())}
     return {label: KNOWN.get(label, "") for label in labels & (own | KNOWN.keys())}
@@ -78,6 +121,8 @@ def map_labels(spellings: Counter[str], official: bool, given: Mapping[str, str]
     counts: Counter[str] = Counter()
     shown: dict[str, str] = {}
     for spelling, count in spellings.most_common():
+        if is_sheet_error(spelling):
+            continue
         label = fold_label(spelling)
         counts[label] += count
         shown.setdefault(label, label if is_number(label) else spelling.strip())

@@ -1,138 +1,164 @@
-"""Labelled tables to corpora with one schema."""
+"""Labelled tables, in any layout, to corpora with one schema."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from collections.abc import Sequence
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._aspect_columns import MAX_CLASSES, SUGGESTIONS, find_aspects
-from aspectkit.features.corpora._label_words import LabelMap, fold_label, map_labels
-from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.labels._schema import ABSENT, OFFICIAL, UNKNOWN, AspectSchema
-from aspectkit.features.tables._columns import checked_review, id_column, text_column
-from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.corpora._aspect_columns import choose_aspects
+from aspectkit.features.corpora._candidates import MAX_ASPECTS, MAX_CLASSES, label_of
+from aspectkit.features.corpora._fields import named_fields
+from aspectkit.features.corpora._label_words import CONFLICT, LabelMap, fold_label, holds_polarities, map_labels
+from aspectkit.features.corpora._layout import Layout, Reading, model_labelled, refuse_no_rows
+from aspectkit.features.corpora._opinion_layouts import find_opinions
+from aspectkit.features.corpora._opinions import OpinionPart, opinion_part
+from aspectkit.features.corpora._part import Part
+from aspectkit.features.corpora._reviews import read_reviews
+from aspectkit.features.corpora._wide import wide_part
+from aspectkit.features.labels._schema import OFFICIAL, AspectSchema
+from aspectkit.features.tables._columns import id_choice, id_column, text_choice, text_column
+from aspectkit.features.tables._table import Table, fold_name
 
-MAX_ASPECTS = 500
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the user said about their tables. The rest is inferred."""
-
-    text_column: str | None = None
-    id_column: str | None = None
-    aspects: Sequence[str] | None = None
-    classes: Mapping[str, str] | None = None
-    blank: str = "absent"
-    labels: Sequence[str] | None = None
-    prefer: str = "aspects"
-    separator: str | None = None
-    depth: int | None = None
+__all__ = ["Layout", "Reading"]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """One corpus for each table, and an account of the choices made, for the user to check."""
-
-    corpora: list[Corpus[Any]]
-    text_column: str
-    account: list[str]
-
-
-@dataclass(frozen=True)
-class _Cells:
-    table: Table
-    numbers: list[int]
-    texts: tuple[str, ...]
-    ids: tuple[str, ...] | None
-    labels: list[list[str]]
+def find_text(table: Table, layout: Layout, remembered: str | None = None, needed: bool = True) -> int | None:
+    """A file that is only scored need not have its reviews. Then a column of label words is not taken for them."""
+    if needed:
+        return text_column(table, layout.text_column, remembered)
+    try:
+        text = text_column(table, layout.text_column, remembered)
+    except InputError:
+        return None
+    return None if holds_polarities(Counter(map(label_of, table.sample[text]))) else text
 
 
-def refuse_no_rows(table: Table) -> None:
-    if next(table.rows(), None) is None:
-        raise InputError(f"{table.source}: there is a header but no rows.")
-
-
-def _cells(table: Table, text: int | None, layout: Layout, aspects: Sequence[str]) -> _Cells:
+def read_part(table: Table, text: int | None, layout: Layout, expected: Sequence[str] = ()) -> Part:
+    """A table in its own layout. If it has a column for each aspect, those must be the `expected` ones, if any."""
+    refuse_no_rows(table)
+    has_expected = bool(expected) and all(table.find(aspect) is not None for aspect in expected)
+    opinions = None if has_expected and len(expected) > 1 else find_opinions(table, text, layout)
+    if opinions:
+        names_place = named_fields(layout) or any(table.find(name) in opinions.columns for name in layout.aspects or ())
+        return opinion_part(table, text, opinions, layout, None if names_place else layout.aspects)
     ids = id_column(table, layout.id_column)
-    columns = [table.find(aspect) if table.sparse else table.index(aspect) for aspect in aspects]
-    rows = list(table.rows())
-    return _Cells(
-        table,
-        [number for number, _ in rows],
-        tuple("" if text is None else checked_review(cells[text], f"{table.source}, row {n}") for n, cells in rows),
-        None if ids is None else tuple(as_text(cells[ids]) for _, cells in rows),
-        [["" if column is None else as_text(cells[column]) for column in columns] for _, cells in rows],
-    )
+    aspects = tuple(expected or layout.aspects or ())
+    account = []
+    if not aspects:
+        choice = choose_aspects(table, {text, ids})
+        aspects = choice.names
+        if choice.runners_up:
+            account.append(f"Runner-up, not learnt unless --aspects names it: {'; '.join(choice.runners_up)}")
+    return wide_part(table, read_reviews(table, text, ids), aspects, account)
 
 
-def _corpus(found: _Cells, schema: AspectSchema, mapping: LabelMap, blank: str) -> Corpus:
-    source, empty, wrong = found.table.source, -2, -3
-    codes = {"": empty} | mapping.numbers
-    labels = np.array([[codes.get(fold_label(cell), wrong) for cell in row] for row in found.labels], dtype=np.int64)
-    if len(faults := np.argwhere(labels == wrong)):
-        row, aspect = faults[0]
-        more = f" {len(faults) - 1} more cells are wrong too." if len(faults) > 1 else ""
-        raise InputError(
-            f"{source}, row {found.numbers[row]}, column {schema.aspects[aspect]!r}: {found.labels[row][aspect]!r} is "
-            f"not one of the labels {', '.join(filter(None, schema.classes))}.{more} "
-            "Correct it, or list all your labels with --classes."
-        )
-    # Where "not mentioned" has a word, a row with no label at all is one that nobody has got to yet.
-    if (labels == ABSENT).any() or (labels == empty).all() or found.table.find(SUGGESTIONS) is not None:
-        labels[(labels == empty).all(1)] = UNKNOWN
-    labels[labels == empty] = ABSENT if blank == "absent" or found.table.sparse else UNKNOWN
-    return Corpus(schema, found.texts, labels, tuple(f"{source}, row {n}" for n in found.numbers), found.ids)
-
-
-def read_labelled(tables: Sequence[Table], layout: Layout, needs_text: bool = True) -> Reading:
-    """The aspects come from the first table, and the classes from all of them."""
-    first = tables[0]
-    for table in tables:
-        refuse_no_rows(table)
-
-    def find_text(table: Table, remembered: str | None = None) -> int | None:
-        try:
-            return text_column(table, layout.text_column, remembered)
-        except InputError:
-            if needs_text:
-                raise
-            return None
-
-    text = find_text(first)
-    text_name = "" if text is None else first.columns[text]
-    taken = {text, id_column(first, layout.id_column)}
-    aspects = tuple(layout.aspects or find_aspects(first, taken))
-    if not 0 < len(set(aspects)) == len(aspects) <= MAX_ASPECTS:
-        raise InputError(f"{first.source}: there must be 1 to {MAX_ASPECTS} aspects, each named once.")
-    parts = [_cells(table, find_text(table, text_name), layout, aspects) for table in tables]
-    spellings = Counter(cell for part in parts for row in part.labels for cell in row)
-    mapping = map_labels(spellings, set(aspects) <= set(OFFICIAL.aspects), layout.classes)
+def map_parts(parts: Sequence[Part], layout: Layout) -> LabelMap:
+    """One list of classes for the labels of all `parts`."""
+    first = parts[0]
+    source = first.table.source
+    official = set(first.aspects) <= set(OFFICIAL.aspects)
+    mapping = map_labels(_spellings(parts), official, layout.classes)
+    names = ", ".join(first.table.columns[column] for column in first.columns)
     if not 1 < len(mapping.classes) <= MAX_CLASSES + 1:
         raise InputError(
-            f"{first.source}: the columns {', '.join(aspects)} hold {len(mapping.classes) - 1} different labels "
+            f"{source}: the columns {names} hold {len(mapping.classes) - 1} different labels "
             f'besides "not mentioned", and there must be 1 to {MAX_CLASSES}. Is this the labelled file?'
         )
-    schema = AspectSchema(aspects, mapping.classes, mapping.meanings)
-    corpora = [_corpus(part, schema, mapping, layout.blank) for part in parts]
+    if isinstance(first, OpinionPart) and not layout.classes and mapping.numbers.keys() == {"0", "1"}:
+        raise InputError(
+            f"{source}: the polarities are 0 and 1, where 0 could be negative, neutral or not mentioned. "
+            'Say which, as in --classes "0=negative,1=positive".'
+        )
+    return mapping
 
-    taken |= {first.find(aspect) for aspect in aspects}
-    others = [name for index, name in enumerate(first.columns) if index not in taken and name]
-    meanings = [
-        f"{' or '.join(sorted(s for s in spellings if mapping.numbers.get(fold_label(s)) == number)) or word} = "
-        f"{meaning or 'a class of its own'}"
-        for number, (word, meaning) in enumerate(zip(mapping.classes, mapping.meanings, strict=True))
-        if word
-    ]
-    if any(not fold_label(spelling) for spelling in spellings):
-        meanings.append("blank = not mentioned" if layout.blank == "absent" else "blank = unknown")
+
+def _spellings(parts: Sequence[Part]) -> Counter[str]:
+    return sum((part.spellings() for part in parts), Counter())
+
+
+def read_labelled(tables: Sequence[Table], layout: Layout, needs_text: bool = True, learnt: int = 1) -> Reading:
+    """The aspects come from the first `learnt` tables, and the classes from all of them."""
+    for table in tables:
+        refuse_no_rows(table)
+    text = find_text(tables[0], layout, needed=needs_text)
+    text_name = "" if text is None else tables[0].columns[text]
+    first = read_part(tables[0], text, layout)
+    parts = [first]
+    for table in tables[1:]:
+        parts.append(read_part(table, find_text(table, layout, text_name, needs_text), layout, first.aspects))
+    aspects = _joined_aspects(parts[:learnt])
+    mapping = map_parts(parts, layout)
+    schema = AspectSchema(aspects, mapping.classes, mapping.meanings)
+
     account = [
-        f"Reviews: column {text_name!r}",
+        *_review_lines(first, text),
         f"Aspects ({len(aspects)}): {', '.join(aspects)}",
-        f"Labels: {'; '.join(meanings)}",
-        *([f"Other columns, not learnt: {', '.join(others)}"] if others else []),
+        *_label_lines(parts, mapping, layout),
+        *first.account,
     ]
+    if others := _other_columns(first, text):
+        account.append(f"Other columns, not learnt: {', '.join(others)}")
+    corpora = []
+    for part in parts:
+        encoded = part.encode(mapping, layout.blank)
+        corpora.append(part.reviews.corpus(schema, encoded.arranged(aspects)))
+        account += [*encoded.account, *_part_lines(part, aspects)]
     return Reading(corpora, text_name, account)
+
+
+def _joined_aspects(parts: Sequence[Part]) -> tuple[str, ...]:
+    """Where the first table has a column for each aspect, nothing is known of any others in its reviews."""
+    first = parts[0]
+    aspects = list(first.aspects)
+    if isinstance(first, OpinionPart):
+        for part in parts[1:]:
+            aspects += lacking_from(aspects, part.aspects)
+    if not 0 < len(set(map(fold_name, aspects))) == len(aspects) <= MAX_ASPECTS:
+        raise InputError(f"{first.table.source}: there must be 1 to {MAX_ASPECTS} aspects, each named once.")
+    return tuple(aspects)
+
+
+def lacking_from(known: Sequence[str], aspects: Sequence[str]) -> list[str]:
+    keys = set(map(fold_name, known))
+    return [aspect for aspect in aspects if fold_name(aspect) not in keys]
+
+
+def _review_lines(part: Part, text: int | None) -> list[str]:
+    lines = [] if text is None else [f"Reviews: {text_choice(part.table, text)}"]
+    if part.reviews.ids:
+        lines.append(f"Ids: {id_choice(part.table, part.reviews.id_name)}")
+    return lines
+
+
+def _label_lines(parts: Sequence[Part], mapping: LabelMap, layout: Layout) -> list[str]:
+    spellings = _spellings(parts)
+    meanings = []
+    for number, (word, meaning) in enumerate(zip(mapping.classes, mapping.meanings, strict=True)):
+        written = sorted(spelling for spelling in spellings if mapping.numbers.get(fold_label(spelling)) == number)
+        if word:
+            meanings.append(f"{' or '.join(written) or word} = {meaning or 'a class of its own'}")
+    if isinstance(parts[0], OpinionPart):
+        meanings.append("no opinion = not mentioned")
+    elif any(not fold_label(spelling) for spelling in spellings):
+        meanings.append("blank = not mentioned" if layout.blank == "absent" else "blank = unknown")
+    lines = [f"Labels: {'; '.join(meanings)}"]
+    for word, meaning in zip(mapping.classes, mapping.meanings, strict=True):
+        if fold_label(word) in CONFLICT and not meaning:
+            count = sum(spellings[spelling] for spelling in spellings if fold_label(spelling) == fold_label(word))
+            lines.append(f"{count:,} label(s) say {word!r}: a mention that counts as neither praise nor a complaint")
+    return lines
+
+
+def _other_columns(part: Part, text: int | None) -> list[str]:
+    taken = {text, *part.columns}
+    names = [name for index, name in enumerate(part.table.columns) if index not in taken]
+    return [name for name in names if name and name != part.reviews.id_name]
+
+
+def _part_lines(part: Part, aspects: Sequence[str]) -> list[str]:
+    source = part.table.source
+    lines = model_labelled(part.table)
+    if unlearnt := lacking_from(aspects, part.aspects):
+        lines.append(f"{source}: left out, as training has no such aspects: {', '.join(unlearnt)}")
+    if groups := part.reviews.groups:
+        lines.append(f"{source}: the texts are parts of {len(set(groups) - {''}):,} reviews, each kept in one fold")
+    return lines

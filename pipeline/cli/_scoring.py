@@ -28,7 +28,7 @@ def evaluate(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Score predictions: aspects by macro-F1 and confusion counts, and label sets by F1, Hamming loss and P@k."""
+    """Score predictions: aspects by macro-F1 and pair F1, and label sets by F1, Hamming loss and P@k."""
     from aspectkit.pipeline.commands import _evaluate
     from aspectkit.pipeline.report import _terminal
     from aspectkit.support._storage import refuse_overwriting
@@ -52,16 +52,20 @@ def compare(
     second: Predictions,
     *,
     as_json: o.Json = False,
+    text_column: o.TextColumn = None,
+    id_column: o.IdColumn = None,
     aspects: o.Aspects = None,
     classes: o.Classes = None,
     labels: o.Labels = None,
     blank: o.Blank = None,
     sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
 ) -> None:
     """Tell whether one prediction file beats another, by paired bootstrap."""
     from aspectkit.pipeline.commands import _evaluate
 
-    settings = o.data_from(aspects=aspects, classes=classes, labels=labels, blank=blank, sheet=sheet)
+    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
+    settings = o.data_from(**flags, labels=labels, blank=blank, sheet=sheet, encoding=encoding)
     result = _evaluate.compare(gold, first, second, settings)
     if as_json:
         print(json.dumps(result, indent=1))

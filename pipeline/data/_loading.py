@@ -7,6 +7,7 @@ from typing import Any
 
 from aspectkit.features.corpora._label_columns import find_label_columns
 from aspectkit.features.corpora._label_sets import read_label_sets
+from aspectkit.features.corpora._label_studio import label_studio_table
 from aspectkit.features.corpora._labelled import Layout, read_labelled
 from aspectkit.features.corpora._mentions import mention_table
 from aspectkit.features.labels._corpus import Corpus
@@ -37,22 +38,30 @@ class TrainingData:
 
 
 def open_file(path: Path, settings: Data) -> Table:
-    return open_table(path, settings.sheet, settings.encoding)
+    return open_table(path, settings.sheet, settings.encoding, settings.text_column)
 
 
 def layout_of(settings: Data) -> Layout:
     return Layout(**settings.model_dump(exclude={"sheet", "encoding"}))
 
 
+def labelled_table(table: Table) -> Table:
+    """With labels that are nested in its cells brought out into rows and columns."""
+    return mention_table(label_studio_table(table))
+
+
 def read_training(
     train: Sequence[Table], valid: Table | None, settings: Data
 ) -> tuple[Corpus[Any], Corpus[Any] | None, str]:
     """The training rows, the validation rows, and the name of the review column. Shows what was inferred."""
-    tables, layout = [mention_table(table) for table in (*train, valid) if table], layout_of(settings)
-    columns = find_label_columns(tables[0], layout)
-    reading = read_label_sets(tables, columns, layout) if columns else read_labelled(tables, layout)
-    for table, corpus in zip([*train, valid], reading.corpora, strict=False):
-        note(f"Read {len(corpus):,} rows from {table and table.source}")
+    tables = [labelled_table(table) for table in (*train, valid) if table]
+    layout = layout_of(settings)
+    if columns := find_label_columns(tables[0], layout):
+        reading = read_label_sets(tables, columns, layout)
+    else:
+        reading = read_labelled(tables, layout, learnt=len(train))
+    for table, corpus in zip(tables, reading.corpora, strict=True):
+        note(f"Read {len(corpus):,} rows from {table.source}")
     for line in reading.account:
         note(line)
     corpora = reading.corpora

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN, as_list, find_label_columns
+from aspectkit.features.corpora._answers import answers_layout
+from aspectkit.features.corpora._label_columns import LABELS, RANKED_COLUMN, find_label_columns
 from aspectkit.features.corpora._label_sets import Names, Sets, label_names, read_sets, schema_of
-from aspectkit.features.corpora._labelled import Layout
+from aspectkit.features.corpora._labelled import find_text
+from aspectkit.features.corpora._layout import Layout
+from aspectkit.features.corpora._lists import as_list
 from aspectkit.features.labels._ranked import RANKED, UNLABELLED
-from aspectkit.features.tables._columns import text_column
 from aspectkit.features.tables._table import Table, as_text
 from aspectkit.pipeline.tasks._matching import Matched, matching_rows
 
@@ -36,10 +38,7 @@ def _ranked(table: Table, depth: int | None) -> list[Names]:
 
 
 def _sets(table: Table, columns: Sequence[str], layout: Layout) -> Sets:
-    text = None
-    with suppress(InputError):  # predictions may leave the text out
-        text = text_column(table, layout.text_column)
-    return read_sets(table, columns, text, layout)
+    return read_sets(table, columns, find_text(table, layout, needed=False), layout)
 
 
 def _predicted(table: Table, columns: Sequence[str], layout: Layout) -> tuple[Sets, list[Names]]:
@@ -54,7 +53,7 @@ def _predicted(table: Table, columns: Sequence[str], layout: Layout) -> tuple[Se
 
 def read_matched(gold: Table, columns: Sequence[str], tables: Sequence[Table], layout: Layout) -> Matched:
     sets = _sets(gold, columns, layout)
-    files = [_predicted(table, columns, layout) for table in tables]
+    files = [_predicted(table, columns, answers_layout(sets.reviews, table, layout)) for table in tables]
     if not any(sets.labels):
         raise InputError(f"{gold.source}: no row has a label. The gold file comes first, and the predictions second.")
     schema = schema_of([sets.labels, *(part for chosen, ranked in files for part in (chosen.labels, ranked))])

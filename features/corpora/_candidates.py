@@ -1,0 +1,93 @@
+"""The columns that may hold labels: what their names hint at, and what their cells are."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from aspectkit.features.corpora._label_words import fold_label, is_sheet_error
+from aspectkit.features.tables._columns import is_metadata_name
+from aspectkit.features.tables._table import Table, as_text, fold_name
+
+MAX_CLASSES = 20
+MAX_ASPECTS = 500
+SUGGESTIONS = "suggested_labels"  # marks a workbook from `suggest`
+LABELLED_BY = "labelled_by"  # from `label`, as in "model: NAME"
+Counts = dict[int, Counter[str]]  # for each column, how often it holds each folded label
+
+_OURS = (SUGGESTIONS, LABELLED_BY, "model_checked")
+_ADDED = re.compile(r"(.+)_(gold(_\d+)?|evidence(_start|_end)?|p_.+)")
+_OUTPUT = re.compile(r"tokens|mentions|ranked|evidence|attention|.*_gold(_\d+)?")
+_BOOKKEEPING = re.compile(
+    r"annotator|annotated_by|completed_by|rater|labell?er|coder|worker|reviewer|lead_time|agreement|confidence"
+    r"|useful|funny|cool|helpful(ness)?|(.*_)?(up|down)?votes?|thumbs_?up|verified(_purchase)?|标注(员|人|者)|有用数?"
+)
+_RATING = re.compile(r"(overall_)?(stars?|ratings?|scores?)|星级|评分|打分|总分")
+_POLARITY = re.compile(
+    r"((.*_)?(polari\w{2,4}|sentiments?)(_?(value|label|class|score)s?)?|labels?|verdict"
+    r"|.*(情感|情绪)(值|倾向|极性|标签|类别)?|极性|倾向|标签)(_?\d+)?"
+)
+_SAMPLED_ROWS = 300
+
+
+def is_bookkeeping_name(name: str) -> bool:
+    """Stars, shop, votes, annotator and the like."""
+    return is_metadata_name(name) or bool(_BOOKKEEPING.fullmatch(fold_name(name)))
+
+
+def is_output_name(name: str) -> bool:
+    """Columns whose lists are no labels: a sentence's tokens and mentions, and what `predict` adds to label sets."""
+    return bool(_OUTPUT.fullmatch(fold_name(name)))
+
+
+def is_rating_name(name: str) -> bool:
+    return bool(_RATING.fullmatch(fold_name(name)))
+
+
+def is_polarity_name(name: str) -> bool:
+    return bool(_POLARITY.fullmatch(fold_name(name)))
+
+
+def free_columns(table: Table, taken: Iterable[int | None]) -> list[int]:
+    """All but the `taken` columns, and those that our own commands write beside the labels."""
+    names = set(table.columns)
+    excluded = set(taken)
+    free = []
+    for index, name in enumerate(table.columns):
+        added = _ADDED.fullmatch(name)
+        if index not in excluded and fold_name(name) not in _OURS and not (added and added[1] in names):
+            free.append(index)
+    return free
+
+
+def label_of(cell: Any) -> str:
+    """A cell as a folded label. A failed formula is taken for a blank here, and refused when its column is read."""
+    text = as_text(cell)[:100]
+    return "" if is_sheet_error(text) else fold_label(text)
+
+
+def count_labels(table: Table, columns: Sequence[int]) -> Counts:
+    """Columns with too many different cells to be labels drop out on the way."""
+    counts: Counts = {index: Counter() for index in columns}
+    for _, cells in table.rows():
+        if not counts:
+            break
+        for index, found in list(counts.items()):
+            found[label_of(cells[index])] += 1
+            if len(found) > 3 * MAX_CLASSES:
+                del counts[index]
+    return counts
+
+
+def filled_rows(table: Table, columns: Sequence[int]) -> dict[int, list[list[Any]]]:
+    """For each column, the first rows in which it holds anything, however far down those begin."""
+    samples: dict[int, list[list[Any]]] = {index: [] for index in columns}
+    unfinished = list(columns)
+    for _, cells in table.rows():
+        for index in unfinished:
+            if as_text(cells[index]).strip() not in ("", "[]", "{}"):
+                samples[index].append(cells)
+        unfinished = [index for index in unfinished if len(samples[index]) < _SAMPLED_ROWS]
+        if not unfinished:
+            break
+    return samples

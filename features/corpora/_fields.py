@@ -1,0 +1,173 @@
+"""Which field of a table's opinions is the aspect, and which the polarity."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from aspectkit.errors import InputError
+from aspectkit.features.corpora._candidates import (
+    MAX_CLASSES,
+    is_polarity_name,
+    is_rating_name,
+    label_of,
+)
+from aspectkit.features.corpora._label_words import fold_label, holds_polarities, is_number, share_among
+from aspectkit.features.corpora._layout import Layout
+from aspectkit.features.corpora._records import Record
+from aspectkit.features.tables._table import as_text, fold_name
+
+Review = tuple[str, list[Record]]  # a text, and its opinions
+
+_ASPECT = re.compile(
+    r"(.*_)?aspe[ck]t[eo]?s?(_?(categor(y|ies)|names?|terms?|types?|labels?|ids?))?|.*(方面|维度)(类别|名称)?"
+)
+_CATEGORY = re.compile(
+    r"(.*_)?([ck]at[eé]gor\w{1,3}|subjects?|topics?|attributes?|features?|dimensions?|themes?|facets?|targets?|terms?)"
+    r"|entity|.*(主题|类别|属性|评价对象)"
+)
+_NO_TARGET = {"", "null", "none"}
+_MOST_FIELDS = 200
+_SEARCHED_CHARACTERS = 5000
+
+
+def is_aspect_name(name: str) -> bool:
+    return bool(_ASPECT.fullmatch(fold_name(name)))
+
+
+def is_category_name(name: str) -> bool:
+    """A name for the aspect of an opinion, which could as well be for a property of the whole review."""
+    return is_aspect_name(name) or bool(_CATEGORY.fullmatch(fold_name(name)))
+
+
+@dataclass
+class Field:
+    """`quoted` counts the values that stand in their review's text, and `varying` the reviews with several values."""
+
+    name: str
+    counts: Counter[str] = field(default_factory=Counter)
+    quoted: int = 0
+    varying: int = 0
+
+    @property
+    def is_quotation(self) -> bool:
+        """As an opinion's target and its words are, unlike its category."""
+        stated = sum(count for value, count in self.counts.items() if value not in _NO_TARGET)
+        return self.quoted >= 0.8 * stated
+
+    @property
+    def holds_names(self) -> bool:
+        names = [value for value in self.counts if any(map(str.isalpha, value)) and value[0] not in "[{("]
+        return share_among(self.counts, set(names) - _NO_TARGET) > 0.3
+
+    @property
+    def holds_lists(self) -> bool:
+        return any(value.startswith(("[", "{")) for value in self.counts)
+
+    @property
+    def holds_numbers(self) -> bool:
+        return all(map(is_number, self.counts.keys() - {""}))
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The chosen fields. `runner_up` is the next best for the aspect."""
+
+    aspect: Field
+    polarity: Field
+    runner_up: str | None = None
+
+
+def profile(reviews: Sequence[Review]) -> list[Field]:
+    fields: dict[str, Field] = {}
+    for text, records in reviews:
+        lowered = text[:_SEARCHED_CHARACTERS].lower()
+        seen: dict[str, set[str]] = {}
+        for record in records:
+            for name, value in record.items():
+                if name not in fields and len(fields) >= _MOST_FIELDS:
+                    continue
+                found = fields.setdefault(name, Field(name))
+                label = label_of(value)
+                found.counts[label] += 1
+                found.quoted += label not in _NO_TARGET and as_text(value).strip().lower() in lowered
+                seen.setdefault(name, set()).add(label)
+        for name, labels in seen.items():
+            fields[name].varying += len(labels) > 1
+    return list(fields.values())
+
+
+def named_fields(layout: Layout) -> tuple[str, str] | None:
+    """From `--aspects ASPECT=POLARITY`."""
+    if not layout.aspects or len(layout.aspects) > 1:
+        return None
+    aspect, _, polarity = layout.aspects[0].partition("=")
+    return (aspect.strip(), polarity.strip()) if aspect and polarity else None
+
+
+def is_polarity_field(found: Field, layout: Layout) -> bool:
+    if layout.classes:
+        return share_among(found.counts, set(map(fold_label, layout.classes))) >= 0.7
+    return holds_polarities(found.counts)
+
+
+def choose_fields(source: str, fields: Sequence[Field], layout: Layout, paired: bool = False) -> Fields | None:
+    """None if these are no opinions. In `paired` records the second field is the polarity, whatever it holds."""
+    if named := named_fields(layout):
+        by_name = {fold_name(found.name): found for found in fields}
+        if all(fold_name(name) in by_name for name in named):
+            return Fields(by_name[fold_name(named[0])], by_name[fold_name(named[1])])
+        return None
+    polarities = _polarity_fields(fields, layout, paired)
+    aspects = _aspect_fields([found for found in fields if found not in polarities])
+    if not polarities or not aspects:
+        return None
+    aspect = aspects[0]
+    polarity = polarities[0]
+    if len(polarities) > 1:
+        raise _ambiguity(source, "polarity", polarities, f"{aspect.name}={polarity.name}")
+    if len(aspects) == 1:
+        return Fields(aspect, polarity)
+    rival = aspects[1]
+    if _doubts(rival) == _doubts(aspect) and len(rival.counts) < 2 * len(aspect.counts):
+        raise _ambiguity(source, "aspect", aspects, f"{aspect.name}={polarity.name}")
+    return Fields(aspect, polarity, rival.name)
+
+
+def _polarity_fields(fields: Sequence[Field], layout: Layout, paired: bool) -> list[Field]:
+    """Those that fit equally well. Labels of the user's own are recognised by their field's name alone."""
+    known = _varying([found for found in fields if is_polarity_field(found, layout)])
+    if known:
+        return [found for found in known if is_polarity_name(found.name)] or known
+    few = [found for found in fields if 0 < len(found.counts.keys() - {""}) <= MAX_CLASSES + 1]
+    if paired:
+        return [found for found in few if found.name == "2"]
+    if not any(is_category_name(found.name) for found in fields):
+        return []
+    named = [found for found in few if is_polarity_name(found.name)]
+    rated = [found for found in few if is_rating_name(found.name) and found.varying]
+    return _varying(named + rated)
+
+
+def _aspect_fields(fields: Sequence[Field]) -> list[Field]:
+    """The likeliest first."""
+    filled = [found for found in fields if found.counts.keys() - _NO_TARGET and not holds_polarities(found.counts)]
+    hinted = [found for found in filled if is_category_name(found.name) and (found.holds_names or found.holds_numbers)]
+    fitting = hinted or [found for found in filled if found.holds_names]
+    return sorted(_varying(fitting), key=lambda found: (_doubts(found), len(found.counts), found.name))
+
+
+def _varying(fields: list[Field]) -> list[Field]:
+    """A field that never changes within a review describes the review, and not one of its opinions."""
+    return [found for found in fields if found.varying] or fields
+
+
+def _doubts(found: Field) -> tuple[bool, bool, bool]:
+    return not found.holds_names, found.is_quotation, bool(re.search("term|target", fold_name(found.name)))
+
+
+def _ambiguity(source: str, role: str, rivals: Sequence[Field], example: str) -> InputError:
+    return InputError(
+        f"{source}: each opinion's {role} could be in {rivals[0].name!r} or in {rivals[1].name!r}. "
+        f'Name the aspect and the polarity, as in --aspects "{example}".'
+    )
