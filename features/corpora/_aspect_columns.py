@@ -96,10 +96,10 @@ def _leading_columns(table: Table, plain: Counts, doubted: Counts) -> set[int]:
     """The columns that say which labels this table uses. The names of the `doubted` ones speak against them."""
     if chosen := _polarity_columns(table, plain):
         return chosen
-    telling = {index: found for index, found in doubted.items() if holds_polarities(found)}
-    if len(telling) > 1:
-        return _polarity_columns(table, telling)
-    return _coded_columns(table, plain) or _own_label_columns(plain | telling)
+    unrated = {index: found for index, found in doubted.items() if not is_rating_name(table.columns[index])}
+    if len(chosen := _polarity_columns(table, unrated)) > 1:  # such as food_score and service_score
+        return chosen
+    return _coded_columns(table, plain) or _own_label_columns(plain)
 
 
 def _polarity_columns(table: Table, counts: Counts) -> set[int]:

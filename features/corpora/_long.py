@@ -82,7 +82,9 @@ def _may_be_of_an_opinion(found: Field, long: LongRows, search: Search) -> bool:
         return False
     has_few = len(found.counts) <= min(MAX_ASPECTS, len(long.rows) / 2)
     if is_category_name(name):
-        return _varies(found, long, 0.02) or (has_few and len(search.polarity_columns) == 1)
+        # Beside a column called "sentiment" this may be its aspect. A column called "food" names its own.
+        names = [search.table.columns[index] for index in search.polarity_columns]
+        return _varies(found, long, 0.02) or (has_few and len(names) == 1 and is_polarity_name(names[0]))
     return has_few and _varies(found, long, 0.1) and not is_bookkeeping_name(name)
 
 

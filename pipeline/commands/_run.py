@@ -1,19 +1,18 @@
 """`aspectkit run`: from a data folder to submissions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from aspectkit.features.corpora._labelled import read_labelled
 from aspectkit.features.labels._schema import OFFICIAL, AspectSchema
 from aspectkit.features.tables._columns import reviews, text_column
 from aspectkit.features.tables._reader import stem_of
-from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.tables._table import Table
 from aspectkit.features.tables._writers import table_writer
-from aspectkit.pipeline.commands._evaluate import evaluate
+from aspectkit.pipeline.commands._evaluate import evaluate, scoring_settings
 from aspectkit.pipeline.commands._submission import check_submission, submission_path, write_submission
 from aspectkit.pipeline.data._data_folder import SAMPLE, find_files
-from aspectkit.pipeline.data._loading import layout_of, open_file, read_folder
+from aspectkit.pipeline.data._loading import open_file, read_folder
 from aspectkit.pipeline.report._model_report import write_model_report
 from aspectkit.pipeline.report._terminal import headline, print_card, print_cross_validation, write_card
 from aspectkit.pipeline.runtime._cluster import Cluster
@@ -36,7 +35,7 @@ _MOST_CACHED_CHARACTERS = 7_000_000  # the vectors of a larger test file would f
 class _TestFile:
     table: Table
     characters: int
-    labelled: bool
+    scoring: Data | None  # how to read its labels, if it has any
 
     @property
     def cached(self) -> bool:
@@ -46,11 +45,7 @@ class _TestFile:
 def _inspect_test(table: Table, schema: AspectSchema, settings: Data) -> _TestFile:
     """Raises whatever prediction or scoring would raise later."""
     characters = sum(map(len, reviews(table, text_column(table, settings.text_column))))
-    columns = [column for aspect in schema.aspects if (column := table.find(aspect)) is not None]
-    labelled = any(as_text(cells[column]).strip() for _, cells in table.rows() for column in columns)
-    if labelled:
-        read_labelled([table], replace(layout_of(settings), aspects=schema.aspects))
-    return _TestFile(table, characters, labelled)
+    return _TestFile(table, characters, scoring_settings(table, schema.aspects, settings))
 
 
 def _write_out_of_fold(trained: Trained, schema: AspectSchema, path: Path) -> None:
@@ -111,8 +106,8 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
             written[target.name] = digest_files(made_from)
             write_record(ledger, "run", {"sample": folder is None, "submissions": earlier | written})
             print(f"Submission: {target}")
-            if test.labelled:
-                card = evaluate(path, target, settings.model_copy(update={"aspects": schema.aspects}))
+            if test.scoring:
+                card = evaluate(path, target, test.scoring)
                 write_card(card, reports, stem_of(path))
                 print(f"{path.name}: {headline(card)}")
     print(f"Model: {model}\nReport: {reports / 'report.html'}")
