@@ -21,7 +21,7 @@ MAX_CHARACTERS = 1_500_000
 _MIN_SHARE = 0.01
 _WORDS = 12
 _EXAMPLES = 3
-_EXAMPLE_WORDS = 6
+_EXAMPLE_WORDS = 5
 _EXAMPLE_CHARACTERS = 100
 
 
@@ -103,12 +103,16 @@ def _telling(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _examples(clauses: Clauses, words: Sequence[str], opinions: frozenset[str]) -> tuple[str, ...]:
-    """Short clauses that give an opinion: the best for each of the first words, and then the second best."""
+    """The best for each of the first words, and then the second best. A good one is short, and judges its subject."""
 
-    def rank(number: int) -> tuple[bool, int, int]:
-        clause = clauses.words[number]
-        return opinions.isdisjoint(clause), abs(len(clause) - _EXAMPLE_WORDS), -clauses.repeats[number]
+    def ranked(word: str) -> list[int]:
+        def rank(number: int) -> tuple[bool, int, int]:
+            clause = clauses.words[number]
+            awkwardness = clause.index(word) + abs(len(clause) - _EXAMPLE_WORDS)
+            return opinions.isdisjoint(clause), awkwardness, -clauses.repeats[number]
 
-    by_word = [sorted(clauses.by_clause([word]).indices.tolist(), key=rank) for word in words[:_EXAMPLES]]
+        return sorted(clauses.by_clause([word]).indices.tolist(), key=rank)
+
+    by_word = [ranked(word) for word in words[:_EXAMPLES]]
     numbers = dict.fromkeys(best[turn] for turn in range(_EXAMPLES) for best in by_word if turn < len(best))
     return tuple(clauses.texts[number][:_EXAMPLE_CHARACTERS] for number in numbers)[:_EXAMPLES]

@@ -1,6 +1,7 @@
 """How alike words are, from their company in the user's own clauses and from their spelling."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -42,14 +43,19 @@ def word_vectors(clauses: Clauses, words: Sequence[str]) -> np.ndarray:
     return lengths * normalize(vectors - vectors @ common_direction.T @ common_direction)
 
 
+def _stem(word: str) -> str:
+    """What the forms and compounds of a word share: 服务员 with 服务态度, and "prices" with "price"."""
+    return word[:2] if is_chinese(word) else word.removesuffix("s")[:_STEM]
+
+
 def _pieces(word: str) -> list[str]:
-    """Chinese characters and their pairs; in other scripts, a stem, which the word's forms share."""
-    if is_chinese(word):
-        return [*word, *(word[start : start + 2] for start in range(len(word) - 1))]
-    return [word.removesuffix("s")[:_STEM]]
+    """Chinese characters and their pairs. Other words are one piece."""
+    return [*word, *map("".join, pairwise(word))] if is_chinese(word) else [word]
 
 
 def spelling_likeness(words: Sequence[str], rows: Sequence[int]) -> np.ndarray:
-    """[words, those of them in `rows`], from 0 to 1."""
+    """[words, those of them in `rows`]: 1 for the same stem, and less for Chinese characters in common."""
     pieces = normalize(CountVectorizer(analyzer=_pieces, binary=True).fit_transform(words))
-    return (pieces @ pieces[rows].T).toarray() ** 2
+    overlap = (pieces @ pieces[rows].T).toarray() ** 2
+    stems = np.array([_stem(word) for word in words])
+    return np.maximum(overlap, stems[:, None] == stems[rows])
