@@ -16,7 +16,8 @@ from aspectkit.features.tables._writers import XLSX_CHARACTERS, table_writer
 from aspectkit.pipeline.commands._predict import check_reviews
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.settings._config import Data
-from aspectkit.pipeline.system._saved_model import MANIFEST, find_model, labelled_keys, read_aspect_system
+from aspectkit.pipeline.system._manifest import MANIFEST
+from aspectkit.pipeline.system._saved_model import find_model, labelled_keys, read_aspect_system
 from aspectkit.pipeline.system._system import System, is_empty
 from aspectkit.pipeline.tasks._held_out import HeldOut
 from aspectkit.support._console import note, progress

@@ -23,7 +23,7 @@ def is_chinese(word: str) -> bool:
 
 def words_of(text: str) -> list[str]:
     """`text` is in normal form. jieba sees only Chinese, since it would cut a word such as "atención" at its accent."""
-    words = []
+    words: list[str] = []
     for chinese, other in _RUN.findall(text.lower().replace("’", "'")):
         words += rjieba.cut(chinese) if chinese else [other]
     return words

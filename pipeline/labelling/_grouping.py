@@ -72,7 +72,7 @@ def _in_a_crowd(targets: Targets, nouns: Sequence[str], vectors: np.ndarray) -> 
     """Dishes and products. Unlike an aspect, each is one of many like things, and those are seldom judged."""
     seldom_judged = np.array([targets.judged[word] < _SELDOM_JUDGED * targets.counts[word] for word in nouns])
     crowds = (vectors @ vectors[seldom_judged].T > _CROWD_LIKENESS).sum(1)
-    return {nouns[number] for number in np.flatnonzero(crowds >= _CROWD) if number >= _NEVER_IN_A_CROWD}
+    return {nouns[number] for number in np.flatnonzero(crowds >= _CROWD).tolist() if number >= _NEVER_IN_A_CROWD}
 
 
 def _listed_together(clauses: Clauses, heads: Sequence[str]) -> set[tuple[str, str]]:
