@@ -41,7 +41,8 @@ class Description:
     def schema(self) -> AspectSchema:
         if self.official:
             return OFFICIAL
-        return AspectSchema(tuple(aspect.name for aspect in self.aspects), CLASSES, MEANINGS)
+        titles = {aspect.name: aspect.titles for aspect in self.aspects if aspect.titles}
+        return AspectSchema(tuple(aspect.name for aspect in self.aspects), CLASSES, MEANINGS, titles)
 
 
 def read_description(source: str | Path) -> Description:
