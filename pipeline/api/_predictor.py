@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aspectkit.errors import InputError
+from aspectkit.features.labels._description import read_description
 from aspectkit.features.tables._columns import checked_review, text_column
 from aspectkit.features.tables._table import Table, frame_table
 from aspectkit.features.tables._writers import label_cell
@@ -25,6 +26,7 @@ from aspectkit.support._console import silenced
 
 FilePath = str | os.PathLike[str]
 Reviews: TypeAlias = str | Iterable[str] | pd.DataFrame
+Unlabelled: TypeAlias = pd.DataFrame | FilePath | Iterable[str] | None
 
 
 def review_texts(reviews: Reviews, named: str | None = None, remembered: str | None = None) -> pd.Series:
@@ -137,12 +139,28 @@ def _table(data: pd.DataFrame | FilePath, settings: Data) -> Table:
     return frame_table(data)
 
 
+def _unlabelled_texts(unlabelled: Unlabelled, settings: Data, column: str) -> list[str]:
+    if isinstance(unlabelled, str | os.PathLike):
+        return read_unlabelled(Path(unlabelled), settings, column)
+    return [] if unlabelled is None else review_texts(unlabelled, None, column).tolist()
+
+
+def _unlabelled_tables(unlabelled: Unlabelled, settings: Data) -> list[Table]:
+    """A whole table, since it may hold star ratings."""
+    if unlabelled is None:
+        return []
+    if not isinstance(unlabelled, str | os.PathLike | pd.DataFrame):
+        unlabelled = review_texts(unlabelled).to_frame("text")
+    return [_table(unlabelled, settings)]
+
+
 def fit(
-    data: pd.DataFrame | FilePath | Sequence[pd.DataFrame | FilePath],
+    data: pd.DataFrame | FilePath | Sequence[pd.DataFrame | FilePath] | None = None,
     *,
+    describe: FilePath | None = None,
     preset: str = "fast",
     valid: pd.DataFrame | FilePath | None = None,
-    unlabelled: pd.DataFrame | FilePath | Iterable[str] | None = None,
+    unlabelled: Unlabelled = None,
     text_column: str | None = None,
     aspects: Sequence[str] | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -151,20 +169,28 @@ def fit(
 ) -> Predictor:
     """Train on one labelled table or several, as `aspectkit train` does.
 
+    With `describe`, a built-in description's name or a TOML file, it learns from `unlabelled`, and `data` is optional.
     `settings` takes the keys of `--set`, such as `{"training.epochs": 5}`. `verbose` shows progress on stderr.
     """
     from aspectkit.pipeline.training._cross_validation import CrossValidation
+    from aspectkit.pipeline.weak._brief import read_brief
+    from aspectkit.pipeline.weak._student import student_data, student_plan
 
     flags = {"data.text_column": text_column, "data.aspects": aspects}
     plan = make_plan(preset, merge(settings or {}, {key: value for key, value in flags.items() if value is not None}))
     layout = plan.config.data
     with silenced(not verbose), tempfile.TemporaryDirectory(prefix="aspectkit-") as work:
-        tables = [_table(part, layout) for part in (data if isinstance(data, list | tuple) and data else [data])]
-        corpus, held, column = read_training(tables, None if valid is None else _table(valid, layout), layout)
-        if isinstance(unlabelled, str | os.PathLike):
-            texts = read_unlabelled(Path(unlabelled), layout, column)
+        kept = Path(cache or Path(work, "cache"))
+        parts = data if isinstance(data, list | tuple) and data else [data]
+        tables = [] if describe is not None and data is None else [_table(part, layout) for part in parts]
+        held_table = None if valid is None else _table(valid, layout)
+        if describe is None:
+            corpus, held, column = read_training(tables, held_table, layout)
+            rows = TrainingData(corpus, held, column, _unlabelled_texts(unlabelled, layout, column))
         else:
-            texts = [] if unlabelled is None else review_texts(unlabelled, None, column).tolist()
-        rows = TrainingData(corpus, held, column, texts)
-        trained = CrossValidation(resolve(plan, rows), rows, Path(work), Path(cache or Path(work, "cache"))).run()
+            description = read_description(describe if isinstance(describe, str) else Path(describe))
+            brief = read_brief(description, _unlabelled_tables(unlabelled, layout), tables, held_table, layout)
+            plan = student_plan(plan, brief)
+            rows = student_data(plan, brief, kept)
+        trained = CrossValidation(resolve(plan, rows), rows, Path(work), kept).run()
     return Predictor._of(trained.system, trained.save)

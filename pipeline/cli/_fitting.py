@@ -5,7 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
+
+_DESCRIBE = "Learn from a description of the aspects: restaurants, hotels, shopping, apps, or a TOML file."
 
 
 def run(
@@ -36,11 +39,12 @@ def run(
 
 
 def train(
-    files: Annotated[list[Path], Argument(metavar="TRAIN...", help="Labelled files.")],
+    files: Annotated[list[Path] | None, Argument(metavar="[TRAIN]...", help="Labelled files.")] = None,
     *,
     out: Annotated[Path, Option(help="The folder of the new model.")],
     valid: o.Valid = None,
     unlabelled: o.Unlabelled = None,
+    describe: Annotated[str | None, Option(metavar="ASPECTS", help=_DESCRIBE)] = None,
     teacher: Annotated[Path | None, Option(help="A saved model to distil, through the unlabelled reviews.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show how the files are read, and stop.")] = False,
     minutes: o.Minutes = None,
@@ -59,12 +63,27 @@ def train(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Train a model on reviews labelled by aspect, or on texts with label sets."""
+    """Train a model on reviews labelled by aspect, on texts with label sets, or from a description."""
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
     flags |= {"labels": labels, "separator": separator}
     plan = o.plan_from(
         "fast", preset, config, assignments, cluster, minutes, **flags, blank=blank, sheet=sheet, encoding=encoding
     )
+    if teacher:
+        plan = plan.taught_by(teacher)
+    if describe is not None:
+        from aspectkit.pipeline.weak._brief import open_brief
+
+        brief = open_brief(describe, unlabelled or [], files or [], valid, plan.config.data)
+        if dry_run:
+            print(*brief.description.schema.aspects, sep="\n")
+            return
+        from aspectkit.pipeline.commands import _train
+
+        _train.train_from_description(brief, out, plan, cache)
+        return
+    if not files:
+        raise InputError("give a labelled file to train on, or --describe ASPECTS with --unlabelled FILE.")
     from aspectkit.pipeline.data import _loading
 
     data = _loading.read_files(files, valid, unlabelled or [], plan.config.data)
@@ -75,4 +94,4 @@ def train(
         return
     from aspectkit.pipeline.commands import _train
 
-    _train.train(data, out, plan.taught_by(teacher) if teacher else plan, cache)
+    _train.train(data, out, plan, cache)

@@ -11,7 +11,9 @@ from aspectkit.pipeline.weak._clauses import has_chinese
 
 _NAME_PARTS = re.compile(r"[/,，、&]| and | or |(?<=..)[与和及](?=..)")
 _REMAINDER = re.compile(r"misc|miscellaneous|others?|其他|其它")
-_OVERALL = re.compile(r"general|overall( (experience|impression|satisfaction|rating))?|(总体|整体|综合)(感受|评价|体验|印象)?")
+_OVERALL = re.compile(
+    r"general|overall( (experience|impression|satisfaction|rating))?|(总体|整体|综合)(感受|评价|体验|印象)?"
+)
 _SENTENCES = re.compile(r"[。\n]|\. ")
 
 

@@ -57,6 +57,8 @@ class AspectTask(Task[AspectSchema]):
 
     def rules(self, config: Config, labelled: Corpus, trained_on: Corpus) -> AspectRules:
         possible = possible_classes(labelled.labels, len(self.schema.classes))
+        if trained_on.targets is not None:  # a teacher's rows teach classes that few true labels may lack
+            possible |= trained_on.targets.sum(0) >= 1
         return AspectRules(possible, config.decision.offsets, config.decision.metric)
 
     def fit_decision(self, scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> AspectDecision:
