@@ -1,10 +1,13 @@
 """More rows from the same reviews: upsampling, shuffled sentences, and sentences mixed between reviews."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from aspectkit.features.text._text import sentences
+
+_REST_OF_WORD = re.compile(r"[^\W\u3400-\u9fff]+")
 
 
 def upsampled_rows(
@@ -47,3 +50,37 @@ def mixed_reviews(texts: Sequence[str], characters: int, rng: np.random.Generato
         mixed.append(review)
         characters -= len(review)
     return mixed
+
+
+def _cut(text: str, share: float) -> int:
+    """A place about this far into the text, and not inside a word of an alphabet."""
+    place = int(share * len(text))
+    rest = _REST_OF_WORD.match(text, place)
+    return rest.end() if rest else place
+
+
+def spliced_reviews(texts: Sequence[str], characters: int, rng: np.random.Generator) -> list[str]:
+    """About this much new text, even from single sentences: one recombined review runs on as another."""
+    mixed = mixed_reviews(texts, characters, rng)
+    spliced = []
+    for first, second, share in zip(mixed, mixed[1:] + mixed[:1], rng.random(len(mixed)), strict=True):
+        spliced.append(first[: _cut(first, share)] + second[_cut(second, share) :])
+    return spliced
+
+
+def packed_reviews(texts: Sequence[str], shortest: float, characters: int) -> list[str]:
+    """About this much of the text. Reviews below the `shortest` length are joined, a line each, until they reach it."""
+    packed = []
+    lines: list[str] = []
+    for text in texts:
+        if characters <= 0:
+            break
+        characters -= len(text)
+        if len(text) >= shortest:
+            packed.append(text)
+            continue
+        lines.append(text)
+        if sum(map(len, lines)) >= shortest:
+            packed.append("\n".join(lines))
+            lines = []
+    return packed

@@ -8,9 +8,10 @@ import numpy as np
 from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features.tables._decoding import read_lines
 from aspectkit.pipeline.data._data_folder import SAMPLE
+from aspectkit.pipeline.models.aspects._clauses import ClauseModel
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.models.onnx._exported import RECORD, TOKENIZER, ExportedModel, encoder_files, network_file
-from aspectkit.pipeline.models.onnx._writing import write_network, write_transformer
+from aspectkit.pipeline.models.onnx._writing import write_clause_network, write_network, write_transformer
 from aspectkit.pipeline.runtime._sizing import is_chinese
 from aspectkit.pipeline.system._manifest import MANIFEST, write_manifest
 from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system, refuse_replacing
@@ -29,7 +30,7 @@ _ENGLISH = [
 ]
 
 
-def _texts(source: Path, member: NeuralModel) -> list[str]:
+def _texts(source: Path, member: NeuralModel | ClauseModel) -> list[str]:
     """Text like the model's own, to calibrate int8 on and to check the export with."""
     quoted = read_diagnostics(source)["suspects"] if (source / DIAGNOSTICS).is_file() else []
     words, bert = member.embedders.words, member.embedders.bert
@@ -66,7 +67,14 @@ def _write_member(name: str, member: NeuralModel, folder: Path, texts: list[str]
         (folder / TOKENIZER).write_text(bert.splitter.to_str(), encoding="utf-8")
 
 
-def _check(name: str, member: NeuralModel, folder: Path, texts: list[str], int8: bool) -> None:
+def _write_clause_model(member: ClauseModel, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    write_record(folder / RECORD, "onnx", {"window": None, "clauses": True})
+    member.words.save(folder)
+    write_clause_network(member.network, network_file(folder, 0))
+
+
+def _check(name: str, member: NeuralModel | ClauseModel, folder: Path, texts: list[str], int8: bool) -> None:
     """A trace can go wrong without a word, on an encoder that nobody has tried. The source is read unrounded."""
     if bert := member.embedders.bert:
         bert.int8 = False
@@ -87,7 +95,7 @@ def export(model: Path, out: Path, int8: bool) -> None:
     chosen = {
         name: m for name, m in neural.items() if not m.config.elmo.enabled and m.config.network.encoder == "bilstm"
     }
-    if not chosen:
+    if not chosen and not any(isinstance(member, ClauseModel) for member in members.values()):
         raise InputError(
             f"{model}: there is nothing to export, as the model is linear or made by `auto`, uses ELMo or no BiLSTM, "
             "or has been exported. `aspectkit train --teacher` distils any model into one that can be."
@@ -95,9 +103,12 @@ def export(model: Path, out: Path, int8: bool) -> None:
     for name, member in chosen.items():
         _refuse_too_large(name, member)
     with new_folder(out) as draft:
-        for name in members:
+        for name, stored in members.items():
             place = Path("members", name)
-            if name in chosen:
+            if isinstance(stored, ClauseModel):
+                _write_clause_model(stored, draft / place)
+                _check(name, stored, draft / place, _texts(source, stored), int8)
+            elif name in chosen:
                 texts = _texts(source, chosen[name])
                 _write_member(name, chosen[name], draft / place, texts, int8)
                 _check(name, chosen[name], draft / place, texts, int8)

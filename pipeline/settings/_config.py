@@ -85,6 +85,8 @@ class Vectors(Section):
     """Their size."""
     budget: PositiveInt = 20_000_000
     """About how many words to train on, counting every pass."""
+    encoder: Annotated[str | None, LATER] = None
+    """A sentence encoder's name or folder. It gives half of each vector, and is the teacher of `--describe`."""
 
 
 class ElmoSettings(Section):
@@ -307,6 +309,8 @@ class Folds(Section):
     """Train on the validation file too, instead of only scoring it."""
     merge: bool = False
     """Distil the folds' networks into one, so that prediction costs one network and not five."""
+    student: Annotated[Literal["same", "clauses"], LATER] = "same"
+    """What they are merged into: a network like theirs, or the quicker clause network, which reads any length."""
     minutes: Annotated[NonNegative | None, NOT_STORED] = None
     """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
 

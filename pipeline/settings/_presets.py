@@ -39,7 +39,7 @@ PRESETS: dict[str, Settings] = {
         },
     },
     "linear": {"model": "linear"},
-    "fast": {"folds.merge": True},
+    "fast": {"folds.merge": True, "folds.student": "clauses"},
     "bert": _BERT | {"training.rate": 1.2e-3, "training.steps": 1150},
     "auto": {
         "model": "finetuned",
@@ -92,7 +92,7 @@ _COUNTERPARTS = {"labels": {"fast": "linear", "auto": "linear", "competition": "
 
 # A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
 EDITION = 2
-_EARLIER_EDITIONS: dict[int, Settings] = {1: {"bert.split_pieces": False}}
+_EARLIER_EDITIONS: dict[int, Settings] = {1: {"bert.split_pieces": False, "folds.student": "same"}}
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")

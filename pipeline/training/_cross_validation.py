@@ -29,6 +29,7 @@ from aspectkit.pipeline.tasks._held_out import PARTS, HeldOut, row_keys
 from aspectkit.pipeline.training._distillation import open_teaching
 from aspectkit.pipeline.training._fold_jobs import FoldResult, run_folds
 from aspectkit.pipeline.training._merging import merged
+from aspectkit.pipeline.training.clauses._student import clause_student
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest, digest_each, read_record, write_record
 
@@ -87,7 +88,8 @@ class CrossValidation:
         self.jobs = self._jobs()
         for job in self.jobs.values():
             kind_of_model(job.schema, job.config).check(job)
-        self.task.warn_of_thin_labels(self.corpus)
+        if data.train.targets is None:
+            self.task.warn_of_thin_labels(self.corpus)
 
     def _is_pseudo_labelled(self, corpus: Corpus[Any]) -> np.ndarray:
         return ~self.task.is_labelled(corpus) & (corpus.targets is not None and corpus.targets.any((1, 2)))
@@ -170,7 +172,14 @@ class CrossValidation:
 
     def _merged(self, name: str, model: Model) -> Model:
         folds = model.config.folds
-        if not (isinstance(model, NeuralModel) and folds.merge and folds.count > 1) or time.monotonic() > self.deadline:
+        if not (isinstance(model, NeuralModel) and folds.merge) or time.monotonic() > self.deadline:
+            return model
+        if folds.student == "clauses" and model.embedders.words:
+            # A lone fold's held-out rows teach the student no label either.
+            unseen = np.flatnonzero((self.fold_of == 0) & (folds.count == 1))
+            taught = self.supervised.take(np.setdiff1d(np.arange(len(self.texts)), unseen))
+            return clause_student(model, taught, self.data.unlabelled, self.work / name / "clauses")
+        if folds.count == 1:
             return model
         return merged(model, self.corpus, self.data.unlabelled, self.work / name / "merged", self.cache)
 

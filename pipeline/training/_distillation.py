@@ -20,11 +20,13 @@ from aspectkit.support._storage import digest, digest_files, read_arrays, write_
 _REVIEWS_AT_ONCE = 100
 
 
-def choose_unlabelled(corpus: Corpus, unlabelled: Sequence[str], characters: int, seed: int) -> list[str]:
-    """Reviews that are not labelled, those as long as the labelled ones first, up to the budget."""
+def choose_unlabelled(
+    corpus: Corpus, unlabelled: Sequence[str], characters: int, seed: int, long_first: bool = True
+) -> list[str]:
+    """Reviews that are not labelled, up to the budget. With `long_first`, those as long as the labelled ones lead."""
     seen = {content_key(text) for text in corpus.texts}
     texts = list(dict.fromkeys(text for text in unlabelled if text.strip()))
-    usual = np.percentile([len(text) for text in corpus.texts], 10)
+    usual = np.percentile([len(text) for text in corpus.texts], 10) if long_first else 0
     shuffled = [texts[index] for index in np.random.default_rng(seed).permutation(len(texts))]
     chosen = []
     for text in sorted(shuffled, key=lambda text: -min(len(text), usual)):

@@ -41,7 +41,7 @@ def merged(model: NeuralModel, corpus: Corpus, unlabelled: Sequence[str], folder
     network = blank_network(changed(config, lesson), corpus.schema, model.embedders)
     network.to(first.mean.device).load_weights(first.weights())
     texts = _texts(corpus, unlabelled, config.seed)
-    teachers = [digest(*(tensor.cpu().numpy() for tensor in net.weights().values())) for net in model.networks]
+    teachers = model.network_digests
     key = digest(teachers, model.embedders.fingerprint, config.training.without(LATER), lesson, digest_each(texts))
     weights = folder / "network.safetensors"
     if is_finished(key, folder):

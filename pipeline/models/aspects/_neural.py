@@ -15,14 +15,16 @@ from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
 from aspectkit.pipeline.embedding._pretraining import Pretraining, check_sources
 from aspectkit.pipeline.models._cost import network_cost
-from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
+from aspectkit.pipeline.models._model import Fold, Job, Model, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
+from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseModel
 from aspectkit.pipeline.models.aspects._lesson import AspectLesson, probabilities
 from aspectkit.pipeline.nn._label_heads import PerAspect
 from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._search_space import network_space
+from aspectkit.support._storage import digest
 from aspectkit.support._tensors import read_weights, write_weights
 
 _WEIGHTS = "network.safetensors"
@@ -38,6 +40,10 @@ class NeuralModel:
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         parts = self.embedders.in_parts(self.segmenter.segment_all(texts), cache)
         return np.concatenate([np.mean([probabilities(net, *part) for net in self.networks], 0) for part in parts])
+
+    @property
+    def network_digests(self) -> list[str]:
+        return [digest(*(tensor.cpu().numpy() for tensor in net.weights().values())) for net in self.networks]
 
     def with_networks(self, networks: list[Network]) -> "NeuralModel":
         return replace(self, config=with_folds(self.config, len(networks)), networks=networks)
@@ -101,7 +107,9 @@ def recipe(job: Job) -> Recipe:
     return Recipe(config, embedders.fingerprint, _Learner(config, job.schema, inputs, embedders.tunable), assemble)
 
 
-def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> NeuralModel:
+def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> Model:
+    if (folder / WEIGHTS).is_file():
+        return ClauseModel.load(folder, config, segmenter, schema, device)
     embedders = Embedders.load(folder, config, choose_device(device))
     networks = [_read(file, config, schema, embedders, device) for file in network_files(folder, config)]
     return NeuralModel(config, segmenter, embedders, networks)

@@ -13,6 +13,7 @@ from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import cut_windows
 from aspectkit.features.vectors._batching import length_batches
+from aspectkit.features.vectors._clauses import ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors
 from aspectkit.pipeline.runtime._workers import cores
 from aspectkit.pipeline.settings._config import Config
@@ -49,7 +50,9 @@ def _session(file: Path) -> Any:
 class ExportedModel:
     def __init__(self, folder: Path, config: Config, segmenter: Segmenter) -> None:
         self.folder, self.config, self.segmenter = folder, config, segmenter
-        self.window = read_record(folder / RECORD, "onnx")["window"]
+        record = read_record(folder / RECORD, "onnx")
+        self.window = record["window"]
+        self.reads_clauses = record.get("clauses", False)
         self.words = WordVectors.load(folder) if config.vectors.enabled else None
         self.networks = [_session(network_file(folder, fold)) for fold in range(config.folds.count)]
         self.encoders = [_session(file) for file in encoder_files(folder, config)]
@@ -87,11 +90,17 @@ class ExportedModel:
         feeds = [{"table": np.pad(t, ((1, 0), (0, 0))), "rows": rows, "lengths": lengths.clip(1)} for t in tables]
         return np.mean([net.run(None, feeds[fold % len(feeds)])[0] for fold, net in enumerate(self.networks)], 0)
 
+    def _clause_batch(self, texts: Sequence[str]) -> np.ndarray:
+        assert self.words
+        inputs = ClauseInputs.of(texts, self.segmenter, self.words)
+        return self.networks[0].run(None, inputs.batch(np.arange(len(texts)))._asdict())[0]
+
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         batches = length_batches(np.array([len(text) for text in texts]), 256, 2000 if self.encoders else 40_000)[::-1]
+        read = self._clause_batch if self.reads_clauses else self._batch
         pool = ThreadPoolExecutor(cores())
         try:
-            found = list(pool.map(self._batch, ([texts[row] for row in batch] for batch in batches)))
+            found = list(pool.map(read, ([texts[row] for row in batch] for batch in batches)))
         finally:
             pool.shutdown(cancel_futures=True)
         return np.concatenate(found)[np.concatenate(batches).argsort()]

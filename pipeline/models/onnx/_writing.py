@@ -14,9 +14,11 @@ from onnx import TensorProto, helper
 from onnxscript import opset20 as op
 from torch import Tensor, nn
 
+from aspectkit.features.vectors._clauses import CLAUSE_WORDS, ClauseBatch
 from aspectkit.pipeline.models.onnx._encoder import encoder_graph
 from aspectkit.pipeline.models.onnx._int8 import quantised
 from aspectkit.pipeline.nn._batch import Encoded
+from aspectkit.pipeline.nn._clause_network import ClauseNetwork
 from aspectkit.pipeline.nn._network import Network
 
 _OPSET = 20
@@ -29,6 +31,17 @@ class _Head(nn.Module):
 
     def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
         return self.head(Encoded(states, torch.arange(states.shape[1]) < lengths[:, None]), None).exp()
+
+
+class _Clauses(nn.Module):
+    def __init__(self, network: ClauseNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(
+        self, vectors: Tensor, vocabulary_rows: Tensor, windows: Tensor, clauses: Tensor, reviews: Tensor
+    ) -> Tensor:
+        return self.network.scores(ClauseBatch(vectors, vocabulary_rows, windows, clauses, reviews)).exp()
 
 
 class _States(nn.Module):
@@ -92,6 +105,14 @@ def write_network(network: Network, file: Path) -> None:
     constants = [*graph.constants, *model.graph.initializer]
     model.graph.CopyFrom(helper.make_graph(nodes, "network", inputs, model.graph.output, constants))
     onnx.save(model, file)
+
+
+def write_clause_network(network: ClauseNetwork, file: Path) -> None:
+    """From the arrays of a `ClauseBatch` to probabilities [B, A, C]."""
+    numbers = (torch.ones(shape, dtype=torch.int64) for shape in (5, (9, 3), (7, CLAUSE_WORDS), (2, 4)))
+    example = ClauseBatch(torch.zeros(5, len(network.mean)), *numbers)._asdict()
+    free = {name: [0] for name in example} | {"reviews": [0, 1]}
+    onnx.save(_traced(_Clauses(network), example, free), file)
 
 
 def write_transformer(transformer: Any, file: Path, examples: Sequence[np.ndarray]) -> None:

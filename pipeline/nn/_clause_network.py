@@ -1,0 +1,83 @@
+"""A network that labels each clause by itself, and makes a review's labels of its clauses'."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from aspectkit.features.vectors._clauses import ClauseBatch
+from aspectkit.pipeline.nn._losses import CrossEntropy
+from aspectkit.pipeline.nn._pooling import mention_and_polarity
+from aspectkit.pipeline.nn._trainable import Trainable
+from aspectkit.pipeline.settings._config import Config
+
+_FILTERS = 128
+_CLAUSE_WIDTH = 192
+_REVIEW_WIDTH = 128
+_TUNED_WORDS = 10_000
+_SILENT = -3.0  # with a lower mention logit, a clause has no weight at all, however many like it there are
+_LOWEST = -12.0  # the mention logit of a review without a clause
+
+
+def _with_zero_row(values: Tensor) -> Tensor:
+    return functional.pad(values, (0, 0, 1, 0))
+
+
+def _pooled(values: Tensor, members: Tensor, mode: str) -> Tensor:
+    """The `sum` or `max` over each group's members, which count from 1. No value is negative where it is `max`."""
+    values = _with_zero_row(values)
+    if torch.compiler.is_exporting():  # ONNX has no such operator, and would get a loop over the groups
+        gathered = functional.embedding(members, values)
+        return gathered.amax(1) if mode == "max" else gathered.sum(1)
+    return functional.embedding_bag(members, values, mode=mode, padding_idx=0)
+
+
+class ClauseNetwork(Trainable):
+    """For word vectors of this `width`, from a vocabulary of this many `words`."""
+
+    def __init__(self, config: Config, words: int, width: int, aspects: int, classes: int) -> None:
+        super().__init__(config)
+        self.aspects = aspects
+        self.mean = nn.Buffer(torch.zeros(width))
+        self.scale = nn.Buffer(torch.ones(width))
+        self.shifts = nn.Parameter(torch.zeros(min(words, _TUNED_WORDS), width))
+        self.filters = nn.Parameter(torch.randn(width, 3 * _FILTERS) / (9 * width) ** 0.5)
+        self.filter_bias = nn.Parameter(torch.zeros(_FILTERS))
+        self.clause = nn.Sequential(
+            nn.Linear(_FILTERS, _CLAUSE_WIDTH), nn.ReLU(), nn.Linear(_CLAUSE_WIDTH, classes * aspects)
+        )
+        self.review = nn.Sequential(
+            nn.Linear((classes - 1) * aspects, _REVIEW_WIDTH), nn.GELU(), nn.Linear(_REVIEW_WIDTH, classes * aspects)
+        )
+        self.criterion = CrossEntropy()
+
+    def _word_states(self, batch: ClauseBatch[Tensor]) -> Tensor:
+        """A convolution over three words. Each distinct word is multiplied once, and the products are looked up."""
+        tuned = batch.vocabulary_rows * (batch.vocabulary_rows < self.shifts.shape[0])
+        vectors = (batch.vectors - self.mean) * self.scale + functional.embedding(tuned, self.shifts, padding_idx=0)
+        products = (_with_zero_row(vectors) @ self.filters).view(-1, _FILTERS)
+        before, word, after = (
+            functional.embedding(3 * batch.windows[:, place] + place, products) for place in range(3)
+        )
+        return before + word + after
+
+    def scores(self, batch: ClauseBatch[Tensor]) -> Tensor:
+        """Log-probabilities [B, A, C]."""
+        states = (self._word_states(batch) + self.filter_bias).relu()
+        logits = self.clause(_pooled(states, batch.clauses, "max")).float().unflatten(1, (-1, self.aspects))
+        mentions = logits[:, 0]  # [clauses, A]
+        polarities = logits[:, 1:]  # [clauses, C - 1, A]
+        weights = (mentions - _SILENT).relu().square()[:, None] / 10
+
+        def weighted_sum(values: Tensor) -> Tensor:
+            return _pooled((weights * values).flatten(1), batch.reviews, "sum").unflatten(1, (-1, self.aspects))
+
+        mention = _pooled((mentions - _LOWEST).relu(), batch.reviews, "max") + _LOWEST
+        evidence = weighted_sum(polarities.softmax(1))
+        polarity = weighted_sum(polarities) / (evidence.sum(1, keepdim=True) + 0.01)
+        # What is said of one aspect bears on the others, as the praise of a dish does on the whole visit.
+        context = self.review(evidence.flatten(1).log1p()).float().unflatten(1, (-1, self.aspects))
+        return mention_and_polarity(mention + context[:, 0], (polarity + context[:, 1:]).mT)
+
+    def loss(self, batch: tuple[ClauseBatch[Tensor], Tensor]) -> Tensor:
+        inputs, targets = batch
+        return self.criterion(self.scores(inputs), targets)
