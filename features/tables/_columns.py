@@ -103,11 +103,16 @@ def _choice(table: Table, chosen: int, others: list[int]) -> str:
     return f"column {table.columns[chosen]!r}{runner_up}"
 
 
-def text_choice(table: Table, text: int) -> str:
-    """For the user to check, as in "column 'text' (runner-up: 'title')"."""
+def text_rivals(table: Table, text: int) -> list[int]:
+    """The other columns that could hold the reviews, the likeliest first."""
     parts = table.columns[text].split(JOINER)
     others = [column.index for column in text_candidates(table) if column.prose.in_phrases]
-    return _choice(table, text, [index for index in others if table.columns[index] not in parts])
+    return [index for index in others if index != text and table.columns[index] not in parts]
+
+
+def text_choice(table: Table, text: int) -> str:
+    """For the user to check, as in "column 'text' (runner-up: 'title')"."""
+    return _choice(table, text, text_rivals(table, text))
 
 
 def id_choice(table: Table, named: str | None = None) -> str | None:

@@ -145,7 +145,7 @@ def _workbook(
                 sheet.write_number(row, column, cell)
             elif isinstance(cell, datetime.date):
                 sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime.datetime) else day)
-            elif (text := as_text(cell)) and _write_text(sheet, row, column, text, wrapped):
+            elif (text := as_text(cell)) and write_text_cell(sheet, row, column, text, wrapped):
                 raise InputError(
                     f"{path}, row {row + 1}, column {columns[column]!r}: a sheet holds {XLSX_ROWS:,} rows, and a cell "
                     f"{XLSX_CHARACTERS:,} characters. Write .csv or .jsonl instead."
@@ -172,7 +172,7 @@ def _workbook(
             raise error.args[0] from None
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> int:
+def write_text_cell(sheet: Any, row: int, column: int, text: str, style: Any) -> int:
     """Non-zero if it does not fit."""
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup
         return sheet.write_rich_string(row, column, text[0], text[1], text[2:])

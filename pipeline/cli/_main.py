@@ -14,6 +14,7 @@ from aspectkit.pipeline.cli import _fitting, _improving, _labelling, _parts, _re
 from aspectkit.pipeline.runtime._allocator import tune_memory
 
 _COMMANDS = (
+    _reporting.analyse,
     *(_fitting.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
     *(_improving.tune, _improving.blend, _using.export, _reporting.report, _labelling.suggest, _using.serve),
     *(_labelling.discover, _labelling.label),
@@ -40,6 +41,7 @@ def make_app() -> typer.Typer:
     app = typer.Typer(callback=_root, **_STYLE)
     for command in _COMMANDS:
         app.command()(command)
+    app.command("analyze", hidden=True)(_reporting.analyse)
     elmo = typer.Typer(help="Pretrain, cache and export ELMo.", **_STYLE)
     for step in (_parts.pretrain, _parts.embed, _parts.export):
         elmo.command()(step)

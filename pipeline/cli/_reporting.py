@@ -7,34 +7,86 @@ from typer import Argument, Option
 
 from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
+from aspectkit.support._storage import refuse_overwriting
+
+By = Annotated[list[str] | None, Option(help="A column of groups, such as shops; may be repeated. Or none.")]
+DateColumn = Annotated[str | None, Option(help="The column of dates, or none.")]
+DateFormat = Annotated[str | None, Option(help="How they are written, such as %d/%m/%Y.")]
+Timezone = Annotated[str | None, Option(help="For timestamps, as in Asia/Shanghai; this computer's if left out.")]
+RatingColumn = Annotated[str | None, Option(help="The column of stars, or none.")]
+Checked = Annotated[Path | None, Option(help="A labelled random sample of the reviews, to correct the rates.")]
+Language = Annotated[Literal["en", "zh"], Option("--language", "--lang", help="The report's language.")]
+
+_PAGES = (".html", ".htm")
+
+
+def analyse(
+    source: Annotated[Path, Argument(metavar="FILE", help="An export of reviews.")],
+    *,
+    out: Annotated[Path, Option(help="The folder for the predictions, the report and any new model.")],
+    model: Annotated[Path | None, Option(help="A saved model to read the reviews with.")] = None,
+    labelled: Annotated[list[Path] | None, Option(help="Labelled reviews to train on; may be repeated.")] = None,
+    checked: Checked = None,
+    by: By = None,
+    date_column: DateColumn = None,
+    date_format: DateFormat = None,
+    timezone: Timezone = None,
+    rating_column: RatingColumn = None,
+    language: Language = "en",
+    cache: o.Cache = None,
+    preset: o.Preset = None,
+    config: o.ConfigFile = None,
+    assignments: o.Assignments = None,
+    text_column: o.TextColumn = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Go from an export of reviews to a report on what to fix. A rerun computes only what is new."""
+    plan = o.plan_from("fast", preset, config, assignments)
+    settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
+    from aspectkit.pipeline.commands import _analyse
+    from aspectkit.pipeline.report.findings._export import Breakdown
+
+    supervision = _analyse.Supervision(model, labelled or [], plan, cache)
+    breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
+    _analyse.analyse(source, out, supervision, settings, breakdown, checked, language)
 
 
 def report(
     source: Annotated[Path, Argument(help="A saved model, or a file from `predict --probabilities --evidence`.")],
     *,
-    out: Annotated[Path, Option(help="The HTML file.")] = Path("report.html"),
-    by: Annotated[list[str] | None, Option(help="A column to break the rates down by; may be repeated.")] = None,
-    date_column: Annotated[str | None, Option(help="The column of dates.")] = None,
-    date_format: Annotated[str | None, Option(help="How they are written, such as %d/%m/%Y.")] = None,
-    model: Annotated[Path | None, Option(help="The model that predicted, if its labels are your own words.")] = None,
-    language: Annotated[Literal["en", "zh"], Option("--language", "--lang", help="The report's language.")] = "en",
+    out: Annotated[Path, Option(help="An .html file; for predictions also .xlsx or .json.")] = Path("report.html"),
+    by: By = None,
+    date_column: DateColumn = None,
+    date_format: DateFormat = None,
+    timezone: Timezone = None,
+    rating_column: RatingColumn = None,
+    checked: Checked = None,
+    model: Annotated[Path | None, Option(help="The model that predicted, for its own labels and titles.")] = None,
+    language: Language = "en",
     text_column: o.TextColumn = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Write one self-contained HTML report, on a model or on its predictions."""
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: a report's name must end in .html.")
+    """Write one self-contained report, on a model or on its predictions."""
     if source.is_dir():
         from aspectkit.pipeline.report._model_report import write_model_report
 
-        if by or date_column:
-            raise InputError("--by and --date-column are for a file of predictions, and this is a model.")
+        if out.suffix.lower() not in _PAGES:
+            raise InputError(f"{out}: the name of a model's report must end in .html.")
+        if by or date_column or rating_column or checked:
+            raise InputError(
+                "--by, --date-column, --rating-column and --checked are for a file of predictions, and this is a model."
+            )
         write_model_report(source, out, language)
     else:
-        from aspectkit.pipeline.report._prediction_report import write_prediction_report
-        from aspectkit.pipeline.report._rates import Breakdown, tally
+        if out.suffix.lower() not in (*_PAGES, ".xlsx", ".json"):
+            raise InputError(f"{out}: a report's name must end in .html, .xlsx or .json.")
+        refuse_overwriting(out, source, checked or source)
+        from aspectkit.pipeline.report.findings._export import Breakdown
+        from aspectkit.pipeline.report.findings._report import read_analysis, write_report
 
         settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
-        write_prediction_report(tally(source, settings, Breakdown(by, date_column, date_format), model), out, language)
+        breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
+        write_report(read_analysis(source, settings, breakdown, model, checked, language), out, language)
     print(f"Report: {out}")

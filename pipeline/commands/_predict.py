@@ -18,6 +18,7 @@ from aspectkit.features.tables._columns import checked_review, parts_of, text_co
 from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import Row, Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, table_writer
+from aspectkit.pipeline.commands._memory import Memory
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.models.onnx._exported import ExportedModel
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
@@ -125,9 +126,16 @@ def _local_workers(system: System[Any], rows: int) -> LocalWorkers | None:
 
 
 def predict_file(
-    model: Path, source: Path, out: Path, settings: Data, extras: Extras, device: str, address: str | None
+    model: Path,
+    source: Path,
+    out: Path,
+    settings: Data,
+    extras: Extras,
+    device: str,
+    address: str | None,
+    memory: Memory | None = None,
 ) -> int:
-    """`address` is that of a Ray cluster."""
+    """`address` is that of a Ray cluster. The texts that `memory` holds are not computed again."""
     check_output_name(out)
     refuse_overwriting(out, source)
     system = read_system(model, device)
@@ -146,21 +154,28 @@ def predict_file(
     labels, added = system.predict([], extras.probabilities, extras.evidence).columns()
     columns, places = _output_columns(table, labels, added, column)
 
+    def questions() -> Iterator[tuple[tuple[list[list[Any]], list[str]], list[str]]]:
+        for rows, texts in parts_of(table, column):
+            asked = memory.unknown(texts) if memory else texts
+            yield (rows, asked), asked
+
     def answered(spool: Path) -> Generator[tuple[list[Any], list[Any]], None, None]:
         """Each row, with its new cells."""
         pool = Cluster(address, spool, device, keep_workers=True) if address else _local_workers(system, count)
         earlier = set(spool.iterdir())
-        parts = in_order(partial(_results, portable, extras, spool), parts_of(table, column), pool)
+        parts = in_order(partial(_results, portable, extras, spool), questions(), pool)
         done = reused = 0
         with progress("Predicting", count) as report, closing(parts):
-            for rows, (results, file) in parts:
-                texts = [as_text(cells[column]) for cells in rows]
-                predictions = system.predictions(texts, **results)
-                yield from zip(rows, predictions.to_rows(as_lists), strict=True)
+            for (rows, asked), (results, file) in parts:
+                answers = system.predictions(asked, **results).to_rows(as_lists) if asked else []
+                if memory:
+                    memory.keep(asked, answers)
+                    answers = [memory.recall(as_text(cells[column])) for cells in rows]
+                yield from zip(rows, answers, strict=True)
                 done += len(rows)
                 reused += len(rows) if file in earlier else 0
                 report(done)
-        if reused:
+        if reused := memory.recalled if memory else reused:
             note(f"{reused:,} rows had been predicted already")
 
     header, unguarded = given.columns if nested else columns, places[: len(labels)]

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._label_words import KNOWN, fold_label
+from aspectkit.features.corpora._label_words import KNOWN, flag_of, fold_label, is_number
 from aspectkit.features.labels._schema import NOT_MENTIONED, AspectSchema
 from aspectkit.features.tables._table import Table, as_text
 from aspectkit.features.tables._writers import label_cell
@@ -41,17 +42,54 @@ def evidence_columns(schema: AspectSchema) -> list[str]:
     return [f"{aspect}_evidence{part}" for aspect in schema.aspects for part in ("", "_start", "_end")]
 
 
+def _adds_up(table: Table, aspect: str, names: list[str]) -> bool:
+    """Whether these classes' probabilities leave nothing for another class, in the first rows."""
+    columns = [table.index(f"{aspect}_p_{name}") for name in names]
+    rows = islice(table.rows(), len(table.sample[0]))
+    return all(sum(probability_cells(table, number, cells, columns)) > 0.98 for number, cells in rows)
+
+
+def _absent_class(table: Table, aspect: str, names: list[str]) -> str:
+    """The class "not mentioned", wherever its column stands, or "" if it has none."""
+    known = [name for name in names if KNOWN.get(fold_label(name)) == NOT_MENTIONED]
+    if known or not _adds_up(table, aspect, names):
+        return next(iter(known), "")
+    flags = [flag_of(name) for name in names]
+    if flags in ([True, False], [False, True]):
+        return names[flags.index(False)]
+    # A word of the user's own: it is the one label that comes without evidence.
+    if (evidence := table.find(f"{aspect}_evidence")) is not None:
+        pairs = zip(table.sample[table.index(aspect)], table.sample[evidence], strict=True)
+        bare = {label for label, clause in pairs if not clause} & set(names)
+        if len(bare) == 1:
+            return bare.pop()
+    if names == sorted(names):
+        raise InputError(
+            f'{table.source}: any of the labels {", ".join(names)} could mean "not mentioned". Give the model that '
+            "predicted them, with --model."
+        )
+    return names[0]
+
+
 def schema_in(table: Table) -> AspectSchema | None:
-    """From the names of the probability columns, if the table has those."""
+    """From the names of the probability columns, in any order, if the table has one for each label that it holds."""
     classes: dict[str, list[str]] = {}
     for name in table.columns:
         if (match := re.fullmatch("(.+)_p_(.+)", name)) and table.find(match[1]) is not None:
             classes.setdefault(match[1], []).append(match[2])
     if not classes:
         return None
-    names = next(iter(classes.values()))
-    meanings = (NOT_MENTIONED, *(KNOWN.get(fold_label(name), "") for name in names[1:]))
-    return AspectSchema(tuple(classes), tuple(names), meanings)
+    fullest = max(classes, key=lambda aspect: len(classes[aspect]))
+    names = classes[fullest]
+    labels = {fold_label(label) for aspect in classes for label in table.sample[table.index(aspect)]}
+    if any(KNOWN.get(label, NOT_MENTIONED) != NOT_MENTIONED for label in labels - set(map(fold_label, names))):
+        return None
+    absent = _absent_class(table, fullest, names)
+    others = [name for name in names if name != absent]
+    # On a scale of the user's own, such as 1 to 5, and in a 0/1 column, 1 is no praise.
+    is_scale = fold_label(absent) == "0" or any(is_number(name) and name not in KNOWN for name in others)
+    meanings = ["" if is_scale and is_number(name) else KNOWN.get(fold_label(name), "") for name in others]
+    return AspectSchema(tuple(classes), (absent, *others), (NOT_MENTIONED, *meanings))
 
 
 def class_values(schema: AspectSchema) -> tuple[int | str, ...]:

@@ -30,6 +30,8 @@ FORMATS = {
     "onnx": 1,
     "vector-cache": 1,
     "prediction": 2,
+    "report": 1,
+    "analysis": 1,
     "run": 1,
     "study": 1,
     "replies": 1,

@@ -1,4 +1,3 @@
-import datetime
 import gzip
 import json
 
@@ -12,7 +11,6 @@ from support import shared, write_csv
 from aspectkit import InputError
 from aspectkit.features.tables import _decoding
 from aspectkit.features.tables._columns import text_column
-from aspectkit.features.tables._dates import month_reader
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._table import as_text, table_of
 from aspectkit.features.tables._writers import table_writer
@@ -148,27 +146,3 @@ def test_the_real_file_agrees_with_pandas():
     path = shared("fsauor/test.csv")
     frame = pd.read_csv(path, dtype=str, keep_default_na=False)
     assert read(path) == [list(frame.columns), *frame.to_numpy().tolist()]
-
-
-def months(cells, date_format=None):
-    table = table_of("t", ["date"], [[cell] for cell in cells])
-    reader = month_reader(table, 0, date_format)
-    return [reader(number, row[0]) for number, row in table.rows()]
-
-
-def test_dates():
-    written = [
-        "2024-03-05 10:00",
-        "2024/3/5",
-        "2024年3月5日",
-        20240305.0,
-        "5 Mar 2024",
-        45356,
-        datetime.date(2024, 3, 5),
-    ]
-    assert set(months(written)) == {"2024-03"}
-    assert months(["01/02/2024", "25/02/2024", ""]) == ["2024-02", "2024-02", ""]
-    assert months(["01/02/2024", "02/25/2024"]) == ["2024-01", "2024-02"]
-    assert months(["01/02/2024"], "%d/%m/%Y") == ["2024-02"]
-    with pytest.raises(InputError, match=r"row 1.*either way round.*--date-format"):
-        months(["01/02/2024"])

@@ -1,0 +1,137 @@
+"""Rows that a person has labelled, which correct the model's rates."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import ttest_1samp
+
+from aspectkit.errors import InputError
+from aspectkit.features.corpora._label_words import fold_label
+from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.labels._corpus import Corpus
+from aspectkit.features.labels._schema import UNKNOWN
+from aspectkit.features.tables._table import Table, fold_name
+from aspectkit.pipeline.report.findings._export import Export
+from aspectkit.pipeline.report.findings._statistics import Rate, prediction_powered
+from aspectkit.pipeline.report.findings._verdicts import MEASURES, Verdicts, measures_of
+from aspectkit.pipeline.system._saved_model import find_model, labelled_keys, read_schema
+from aspectkit.pipeline.tasks._choice import require_aspects
+from aspectkit.pipeline.tasks._held_out import ARRAYS
+from aspectkit.support._console import note
+from aspectkit.support._storage import digest
+
+FEWEST_CHECKED = 30
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled reviews, with the place of each among the export's."""
+
+    source: str
+    corpus: Corpus
+    reviews: np.ndarray
+
+
+@dataclass(frozen=True)
+class Checked:
+    """`truths` has [checked reviews, aspects] for each measure: 0, 1, or NaN where nobody has said."""
+
+    reviews: np.ndarray
+    truths: dict[str, np.ndarray]
+    looks_random: bool = True
+
+    def corrected(self, verdicts: Verdicts, measure: str, aspect: int, rows: np.ndarray) -> Rate | None:
+        """The rate among `rows`, if enough of them were checked."""
+        truths = self.truths[measure][:, aspect]
+        known = np.isin(self.reviews, rows) & ~np.isnan(truths)
+        if known.sum() < FEWEST_CHECKED:
+            return None
+        chances = verdicts.chances[measure][:, aspect].astype(float)
+        return prediction_powered(chances[rows], chances[self.reviews[known]], truths[known])
+
+
+def _key(text: str) -> str:
+    """A text without what saving it in a spreadsheet may change."""
+    return "".join(text.replace("_x000D_", "").split()).lstrip("'")
+
+
+def read_sample(table: Table, export: Export) -> Sample:
+    """Rows are matched by their text. Of several reviews with one text, any is as likely to have been drawn."""
+    text_column = export.choices["text"].column
+    layout = Layout(text_column if text_column and table.find(text_column) is not None else None)
+    (corpus,) = read_labelled([table], layout).corpora
+    wanted = set(map(_key, corpus.texts)) - {""}
+    places = defaultdict(list)
+    for review, text in enumerate(export.texts):
+        if (key := _key(text)) in wanted:
+            places[key].append(review)
+    labelled = np.flatnonzero((corpus.labels != UNKNOWN).any(1)).tolist()
+    matched = [row for row in labelled if _key(corpus.texts[row]) in places]
+    if len(matched) < FEWEST_CHECKED:
+        raise InputError(
+            f"{table.source}: {len(matched)} of its {len(labelled):,} labelled rows are reviews of {export.source}, and "
+            f"--checked needs at least {FEWEST_CHECKED}. `aspectkit suggest --random` draws such a sample to label."
+        )
+    if strangers := len(labelled) - len(matched):
+        note(f"Warning: {strangers:,} rows of {table.source} are no reviews of {export.source}, and are left out.")
+    if untouched := len(corpus.texts) - len(labelled):
+        note(
+            f"Warning: {untouched:,} rows of {table.source} have no label, and are left out. If they mention nothing, "
+            "say so in one cell of each, or the rates come out too high."
+        )
+    random = np.random.default_rng(0)
+    reviews = [random.choice(places[_key(corpus.texts[row])]) for row in matched]
+    return Sample(table.source, corpus.take(matched), np.array(reviews))
+
+
+def refuse_unfit(sample: Sample | None, model: Path) -> None:
+    """A model is too right about the rows that it has learnt. A few short texts may be in both by chance."""
+    if sample is None:
+        return
+    require_aspects(read_schema(model), f"--checked corrects the rates of aspects, and {model} gives label sets.")
+    if (find_model(model) / ARRAYS).is_file():
+        learnt = labelled_keys(model)
+        seen = sum(digest(text) in learnt for text in sample.corpus.texts)
+        if seen > len(sample.corpus) / 2:
+            raise InputError(
+                f"{sample.source}: the model has learnt from {seen:,} of these rows. Label another sample."
+            )
+
+
+def _looks_random(reviews: np.ndarray, verdicts: Verdicts) -> bool:
+    """Rows that were picked for being long, doubtful or angry say more, or complain more, than the rest."""
+    for measure in ("mention", "complaint"):
+        totals = verdicts.chances[measure].sum(1, dtype=float)
+        if totals[reviews].std() > 1e-6 and abs(ttest_1samp(totals[reviews], totals.mean()).statistic) > 5:
+            return False
+    return True
+
+
+def check(sample: Sample, verdicts: Verdicts, titles: list[str]) -> Checked:
+    """The sample's columns may have the aspects' names or their titles."""
+    schema = verdicts.schema
+    own = sample.corpus.schema
+    columns = {fold_name(aspect): column for column, aspect in enumerate(own.aspects)}
+    known = {fold_label(word): meaning for word, meaning in zip(schema.classes, schema.meanings, strict=True)}
+    meanings = tuple(known.get(fold_label(w)) or meaning for w, meaning in zip(own.classes, own.meanings, strict=True))
+    labels = sample.corpus.labels
+    given = measures_of(np.eye(len(own.classes))[labels], meanings)
+    truths = {measure: np.full((len(labels), len(schema.aspects)), np.nan) for measure in MEASURES}
+    missing = []
+    for aspect, (name, title) in enumerate(zip(schema.aspects, titles, strict=True)):
+        column = columns.get(fold_name(name), columns.get(fold_name(title)))
+        if column is None:
+            missing.append(name)
+            continue
+        for measure in MEASURES:
+            truths[measure][:, aspect] = np.where(labels[:, column] == UNKNOWN, np.nan, given[measure][:, column])
+    if len(missing) == len(schema.aspects):
+        raise InputError(f"{sample.source}: its aspects ({', '.join(own.aspects)}) are none of the model's.")
+    if missing:
+        note(f"Warning: {sample.source} has no labels for {', '.join(missing)}, whose rates stay uncorrected.")
+    looks_random = _looks_random(sample.reviews, verdicts)
+    if not looks_random:
+        note(f"Warning: {sample.source} does not look like a random sample, so the corrected rates may be wrong.")
+    return Checked(sample.reviews, truths, looks_random)

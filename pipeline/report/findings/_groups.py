@@ -1,0 +1,126 @@
+"""Which columns sort reviews into groups, such as shops, and which says who wrote each."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aspectkit.errors import InputError
+from aspectkit.features.corpora._label_words import KNOWN, fold_label
+from aspectkit.features.tables._dates import is_time_name
+from aspectkit.features.tables._names import name_words
+from aspectkit.features.tables._table import Table
+
+MAX_GROUPS = 50_000
+_MOST_COLUMNS = 3
+_MOST_MINOR_GROUPS = 30
+
+_BUSINESS = re.compile(
+    r"(^|_)(shop|store|branch|outlet|restaurant|hotel|property|listing|business|merchant|venue|place|poi|site|location"
+    r"|clinic|hospital|dealer|seller|product|item|sku|asin|app|course)s?(_|id|name|no|$)|店|商家|商户|餐厅|网点|商品|产品|车型"
+)
+_AREA = re.compile(r"(^|_)(city|region|area|district|state|country|province|brand)(_|id|$)|城市|地区|区域|省|品牌")
+_WRITER = (
+    r"user|author|reviewer|customer|member|guest|buyer|profile|nick|用户|用戶|顾客|会员|买家|作者|评论[人者]|评价[人者]"
+)
+_PERSON = re.compile(rf"{_WRITER}|昵称|姓名|(^|_)uid$")
+_USER = re.compile(rf"(.*_|评论|评价)?({_WRITER})_?(id|name|nickname|no|编号|名称?|昵称|账号)?|uid|昵称|姓名|name")
+_MEASURE = re.compile(
+    r"(^|_)(stars?|ratings?|scores?|rate|grade|sentiment|polarity|recommend[a-z]*|count|num|votes?|likes?|helpful[a-z]*"
+    r"|useful|funny|cool|thumbs|price|amount|total|age|length|year|quarter|week|reply|response|url|link|title|gold"
+    r"|unnamed|index|idx)(_|$)|(^|_)(review|comment|order|row)_?(id|no)$|^id$"
+    r"|星|评分|打分|总分|分数|情感|[赞论复览片人次]数|点赞|数量|价格|人均|金额|年份|季度|回复|链接|标题|序号|(评论|评价|订单)_?(id|编号|号)"
+)
+_NUMBER = re.compile(r"[+-]?[\d.,]+%?")
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`codes` gives each review's place in `names`, which has the largest group first."""
+
+    column: str
+    names: list[str]
+    codes: np.ndarray
+
+
+def grouping_of(column: str, cells: Sequence[str]) -> Grouping:
+    """Names that differ only in letter case or spacing are one group."""
+    numbers: dict[str, int] = {}
+    names = []
+    known = {}
+    for cell in dict.fromkeys(cells):
+        name = " ".join(cell.split())
+        if name.casefold() not in numbers:
+            numbers[name.casefold()] = len(names)
+            names.append(name)
+        known[cell] = numbers[name.casefold()]
+    codes = np.fromiter(map(known.__getitem__, cells), np.int64, len(cells))
+    order = np.argsort(-np.bincount(codes), kind="stable")
+    return Grouping(column, [names[code] for code in order], order.argsort()[codes])
+
+
+def refuse_too_many(groupings: Sequence[Grouping], source: str) -> None:
+    if sum(len(grouping.names) for grouping in groupings) > MAX_GROUPS:
+        raise InputError(f"{source}: over {MAX_GROUPS:,} groups. Choose --by columns whose values repeat.")
+
+
+def user_column(table: Table) -> int | None:
+    """An id is preferred to a name, which two people may share."""
+    users = [index for index, name in enumerate(table.columns) if _USER.fullmatch(name_words(name))]
+    return min(users, key=lambda index: not name_words(table.columns[index]).endswith("id"), default=None)
+
+
+def possible_groups(table: Table, taken: Collection[int | None]) -> list[int]:
+    """The columns that are worth reading whole: no stars, people, times, ids of reviews or prose."""
+    columns = []
+    for index, name in enumerate(table.columns):
+        words = name_words(name)
+        if not name or index in taken or _PERSON.search(words) or _MEASURE.search(words) or is_time_name(name):
+            continue
+        if max(map(len, table.sample[index]), default=0) <= (200 if _BUSINESS.search(words) else 80):
+            columns.append(index)
+    return columns
+
+
+def _rank(grouping: Grouping) -> int | None:
+    """Businesses come first, then areas, then other words, then other numbers. None is for what is no grouping."""
+    names = [name for name in grouping.names if name]
+    reviews = len(grouping.codes)
+    words = name_words(grouping.column)
+    if not names or not 1 < len(grouping.names) <= min(0.9 * reviews, MAX_GROUPS):
+        return None
+    if _BUSINESS.search(words):
+        return 0
+    if _AREA.search(words):
+        return 1
+    if len(names) > max(12, reviews / 5) or all(fold_label(name) in KNOWN for name in names):
+        return None
+    if not all(map(_NUMBER.fullmatch, names)):
+        return 2
+    # Counts start at 0, and ratings end at 5 or 10. Such numbers may be shops, but only the user can say so.
+    is_code = all(name.isdigit() for name in names) and "0" not in names
+    return 3 if is_code and not set(names) <= {"1", "2", "3", "4", "5", "10", "20", "30", "40", "50"} else None
+
+
+def _is_same_split(first: Grouping, second: Grouping) -> bool:
+    pairs = np.unique(first.codes * len(second.names) + second.codes)
+    return len(pairs) == len(first.names) == len(second.names)
+
+
+def choose_groups(groupings: Sequence[Grouping]) -> tuple[list[Grouping], str | None]:
+    """The groupings to report on, and the column that came next."""
+    ranked = [(rank, grouping) for grouping in groupings if (rank := _rank(grouping)) is not None]
+    # Of a shop's id and its name, the name is shown.
+    ranked.sort(key=lambda entry: (entry[0], bool(re.search("(id|no|编号)$", name_words(entry[1].column)))))
+    chosen: list[Grouping] = []
+    passed_over = []
+    for rank, grouping in ranked:
+        is_minor = rank == 3 or (rank == 2 and len(grouping.names) > _MOST_MINOR_GROUPS)
+        room = MAX_GROUPS - sum(len(other.names) for other in chosen)
+        is_full = len(chosen) == _MOST_COLUMNS or len(grouping.names) > room
+        if is_full or (chosen and is_minor) or any(_is_same_split(grouping, other) for other in chosen):
+            passed_over.append(grouping.column)
+        else:
+            chosen.append(grouping)
+    return chosen, next(iter(passed_over), None)
