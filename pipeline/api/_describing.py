@@ -32,8 +32,7 @@ def _read(reviews: pd.DataFrame | FilePath | Iterable[str], named: str | None) -
         column = find_text_column(table, named)
         return pd.Series(list(reviews_in(table, column)), name=table.columns[column], dtype=object), table.columns
     if isinstance(reviews, pd.DataFrame):
-        table = frame_table(reviews.head(500))
-        return review_texts(reviews, named).rename(table.columns[find_text_column(table, named)]), table.columns
+        return review_texts(reviews, named), frame_table(reviews.head(1)).columns
     return review_texts(reviews).rename("text"), ("text",)
 
 

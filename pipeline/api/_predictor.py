@@ -12,6 +12,7 @@ import pandas as pd
 from aspectkit.errors import InputError
 from aspectkit.features.labels._description import read_description
 from aspectkit.features.tables._columns import checked_review, text_column
+from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._table import Table, frame_table
 from aspectkit.features.tables._writers import label_cell
 from aspectkit.pipeline.data._loading import TrainingData, open_file, read_training, read_unlabelled
@@ -29,12 +30,23 @@ Reviews: TypeAlias = str | Iterable[str] | pd.DataFrame
 Unlabelled: TypeAlias = pd.DataFrame | FilePath | Iterable[str] | None
 
 
+def _review_cells(frame: pd.DataFrame, named: str | None, remembered: str | None) -> pd.Series:
+    """Under their column's name, which may be that of several that are joined."""
+    head = with_joined_text(frame_table(frame.head(500)), named or remembered)
+    column = text_column(head, named, remembered)
+    name = head.columns[column]
+    if column < frame.shape[1]:
+        return frame.iloc[:, column].rename(name)
+    joined = with_joined_text(frame_table(frame), name)
+    return pd.Series([cells[column] for _, cells in joined.rows()], frame.index, object, name)
+
+
 def review_texts(reviews: Reviews, named: str | None = None, remembered: str | None = None) -> pd.Series:
     """The reviews as text, under the index that they came with. A missing one is empty."""
     if isinstance(reviews, np.ndarray) and reviews.ndim == 2:
         reviews = pd.DataFrame(reviews)
     if isinstance(reviews, pd.DataFrame):
-        cells = reviews.iloc[:, text_column(frame_table(reviews.head(500)), named, remembered)]
+        cells = _review_cells(reviews, named, remembered)
     elif isinstance(reviews, pd.Series):
         cells = reviews
     elif isinstance(reviews, Iterable) and not isinstance(reviews, bytes | Mapping):
@@ -42,7 +54,8 @@ def review_texts(reviews: Reviews, named: str | None = None, remembered: str | N
     else:
         raise InputError(f"reviews must be a string, strings or a DataFrame, not {type(reviews).__name__}.")
     cells = cells.astype(object).where(cells.notna(), "")
-    return pd.Series([checked_review(cell, f"review {n}") for n, cell in enumerate(cells, 1)], cells.index, object)
+    texts = [checked_review(cell, f"review {number}") for number, cell in enumerate(cells, 1)]
+    return pd.Series(texts, cells.index, object, cells.name)
 
 
 class Predictor:
@@ -136,7 +149,7 @@ def _table(data: pd.DataFrame | FilePath, settings: Data) -> Table:
         return open_file(Path(data), settings)
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"labelled data must be a DataFrame or a file's path, not {type(data).__name__}.")
-    return frame_table(data)
+    return with_joined_text(frame_table(data), settings.text_column)
 
 
 def _unlabelled_texts(unlabelled: Unlabelled, settings: Data, column: str) -> list[str]:

@@ -8,8 +8,6 @@ from typer import Argument, Option
 from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
 
-_DESCRIBE = "Learn from a description of the aspects: restaurants, hotels, shopping, apps, or a TOML file."
-
 
 def run(
     data_dir: Annotated[Path | None, Argument(help="The data folder; the bundled sample if left out.")] = None,
@@ -44,7 +42,7 @@ def train(
     out: Annotated[Path, Option(help="The folder of the new model.")],
     valid: o.Valid = None,
     unlabelled: o.Unlabelled = None,
-    describe: Annotated[str | None, Option(metavar="ASPECTS", help=_DESCRIBE)] = None,
+    describe: o.Describe = None,
     teacher: Annotated[Path | None, Option(help="A saved model to distil, through the unlabelled reviews.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show how the files are read, and stop.")] = False,
     minutes: o.Minutes = None,

@@ -17,6 +17,10 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Valid = Annotated[Path | None, Option(help="A labelled file to score the model on.")]
 Unlabelled = Annotated[list[Path] | None, Option(help="Reviews without labels; may be repeated.")]
+Describe = Annotated[
+    str | None,
+    Option(metavar="ASPECTS", help="A description to learn from: restaurants, hotels, shopping, apps, or a TOML file."),
+]
 Cache = Annotated[Path | None, Option(help="A folder for vectors and pretrained parts, to share between commands.")]
 Cluster = Annotated[str | None, Option(metavar="HOST:PORT", help="A Ray cluster to share the work out to.")]
 Minutes = Annotated[float | None, Option(min=0, help="Stop training then, and go on with the finished folds.")]

@@ -25,6 +25,7 @@ def analyse(
     *,
     out: Annotated[Path, Option(help="The folder for the predictions, the report and any new model.")],
     model: Annotated[Path | None, Option(help="A saved model to read the reviews with.")] = None,
+    describe: o.Describe = None,
     labelled: Annotated[list[Path] | None, Option(help="Labelled reviews to train on; may be repeated.")] = None,
     checked: Checked = None,
     by: By = None,
@@ -41,13 +42,16 @@ def analyse(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Go from an export of reviews to a report on what to fix. A rerun computes only what is new."""
+    """Go from an export of reviews to a report on what to fix. A rerun computes only what is new.
+
+    With no --model, --describe or --labelled, it finds the aspects in the reviews themselves.
+    """
     plan = o.plan_from("fast", preset, config, assignments)
     settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
     from aspectkit.pipeline.commands import _analyse
     from aspectkit.pipeline.report.findings._export import Breakdown
 
-    supervision = _analyse.Supervision(model, labelled or [], plan, cache)
+    supervision = _analyse.Supervision(model, describe, labelled or [], plan, cache)
     breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
     _analyse.analyse(source, out, supervision, settings, breakdown, checked, language)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._description import write_description
-from aspectkit.features.tables._columns import reviews, text_column
+from aspectkit.features.tables._columns import reviews, text_choice, text_column
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.labelling._discovery import Discovery, discover_aspects
 from aspectkit.pipeline.settings._config import Data
@@ -22,7 +22,7 @@ def discover_file(source: Path, out: Path, settings: Data) -> Discovery:
     refuse_existing(out)
     table = open_file(source, settings)
     column = text_column(table, settings.text_column)
-    note(f"Reviews: column {table.columns[column]!r}")
+    note(f"Reviews: {text_choice(table, column)}")
     discovery = discover_aspects(reviews(table, column), table.source, table.columns)
     write_description(discovery.description, out, discovery.comments)
     return discovery

@@ -39,7 +39,7 @@ def _texts(source: Path, member: NeuralModel | ClauseModel) -> list[str]:
     return [*[*(row["text"] for row in quoted), *sample][:_EXAMPLES], _ENGLISH[0], "好"]
 
 
-def _refuse_too_large(name: str, member: NeuralModel) -> None:
+def _refuse_too_large(name: str, member: NeuralModel | ClauseModel) -> None:
     bert = member.embedders.bert
     if bert and (size := 4 * sum(weights.numel() for weights in bert.model.parameters())) > _MOST_ONNX_BYTES:
         raise InputError(
@@ -91,11 +91,12 @@ def export(model: Path, out: Path, int8: bool) -> None:
         raise InputError(f"{out}: --out is also the model, which would be lost. Choose another folder.")
     refuse_replacing(out)
     members = read_aspect_system(source, "cpu", "`export`").members
-    neural = {name: member for name, member in members.items() if isinstance(member, NeuralModel)}
     chosen = {
-        name: m for name, m in neural.items() if not m.config.elmo.enabled and m.config.network.encoder == "bilstm"
+        name: member
+        for name, member in members.items()
+        if isinstance(member, NeuralModel | ClauseModel) and member.export_pays_from
     }
-    if not chosen and not any(isinstance(member, ClauseModel) for member in members.values()):
+    if not chosen:
         raise InputError(
             f"{model}: there is nothing to export, as the model is linear or made by `auto`, uses ELMo or no BiLSTM, "
             "or has been exported. `aspectkit train --teacher` distils any model into one that can be."
@@ -103,18 +104,19 @@ def export(model: Path, out: Path, int8: bool) -> None:
     for name, member in chosen.items():
         _refuse_too_large(name, member)
     with new_folder(out) as draft:
-        for name, stored in members.items():
+        for name in members:
             place = Path("members", name)
-            if isinstance(stored, ClauseModel):
-                _write_clause_model(stored, draft / place)
-                _check(name, stored, draft / place, _texts(source, stored), int8)
-            elif name in chosen:
-                texts = _texts(source, chosen[name])
-                _write_member(name, chosen[name], draft / place, texts, int8)
-                _check(name, chosen[name], draft / place, texts, int8)
-            else:
+            if name not in chosen:
                 note(f"{name}: copied as it is")
                 shutil.copytree(source / place, draft / place)
+                continue
+            member = chosen[name]
+            texts = _texts(source, member)
+            if isinstance(member, ClauseModel):
+                _write_clause_model(member, draft / place)
+            else:
+                _write_member(name, member, draft / place, texts, int8)
+            _check(name, member, draft / place, texts, int8)
         for name in (ARRAYS, DIAGNOSTICS):
             if (source / name).is_file():
                 shutil.copyfile(source / name, draft / name)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._description import Description
-from aspectkit.features.tables._columns import id_column, text_column
+from aspectkit.features.tables._columns import id_column, text_choice, text_column
 from aspectkit.features.tables._table import Table, as_text, fold_name
 from aspectkit.features.tables._writers import check_output_name, label_cell, table_writer
 from aspectkit.pipeline.data._loading import open_file
@@ -44,7 +44,7 @@ def label_file(
     table = open_file(source, settings)
     text = text_column(table, settings.text_column)
     ids = _id_columns(table, text, settings)
-    note(f"Reviews: column {table.columns[text]!r}")
+    note(f"Reviews: {text_choice(table, text)}")
     columns = labelled_columns([table.columns[index] for index in (*ids, text)], description)
     with workspace(out), closing(ReplyStore(out.parent)) as store:
         _refuse_edited(out, store)

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.tables._columns import checked_review, parts_of, text_column
+from aspectkit.features.tables._columns import checked_review, parts_of, text_choice, text_column
+from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import Row, Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, table_writer
@@ -48,21 +49,28 @@ class Extras:
     formula_guard: bool = True
 
 
-def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[int, int, int]:
-    """The review column, and the count and longest length of its reviews."""
+def open_reviews(source: Path, settings: Data, system: System[Any]) -> Table:
+    """A model that learnt from several columns of text joins the same ones again."""
+    return with_joined_text(open_file(source, settings), settings.text_column or system.text_column)
+
+
+def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[int, np.ndarray]:
+    """The review column, and the length of each of its reviews."""
     column = text_column(table, settings.text_column, system.text_column)
     if settings.id_column:
         table.index(settings.id_column)
-    count = longest = 0
+    lengths = []
     for number, cells in table.rows():
         text = checked_review(cells[column], place := f"{table.source}, row {number}, column {table.columns[column]!r}")
         system.task.check_text(text, place)
-        count, longest = count + 1, max(longest, len(text))
-    note(f"Reviews: column {table.columns[column]!r}, {count:,} rows")
+        lengths.append(0 if text.isspace() else len(text))
+    note(f"Reviews: {text_choice(table, column)}, {len(lengths):,} rows")
+    if lengths and not any(lengths):
+        note("Warning: every review is blank, so nothing is mentioned. If they are elsewhere, give --text-column.")
     if differences := system.profile and system.profile.differences(table.sample[column]):
         note(f"Warning: these reviews are unlike the model's training text: {'; '.join(differences)}.")
         note("Its scores may not hold for them. To check, label some from `aspectkit suggest --random`.")
-    return column, count, longest
+    return column, np.array(lengths, dtype=np.int32)
 
 
 def _without_earlier(table: Table, system: System[Any]) -> Table:
@@ -125,6 +133,18 @@ def _local_workers(system: System[Any], rows: int) -> LocalWorkers | None:
     return LocalWorkers(jobs, cores() // jobs) if exported and jobs > 1 else None
 
 
+def _advise_export(system: System[Any], model: Path, characters: int, device: str) -> None:
+    """An export runs on the CPU, so it is no gain beside a GPU."""
+    sizes = [size for member in system.members.values() if (size := getattr(member, "export_pays_from", None))]
+    if sizes and characters >= min(sizes):
+        from aspectkit.pipeline.runtime._sizing import choose_device
+
+        if choose_device(device).type == "cpu":
+            note(
+                f"Hint: a file of this size goes faster with the copy that `aspectkit export {model} --out DIR` makes."
+            )
+
+
 def predict_file(
     model: Path,
     source: Path,
@@ -139,16 +159,19 @@ def predict_file(
     check_output_name(out)
     refuse_overwriting(out, source)
     system = read_system(model, device)
-    given = open_file(source, settings)
+    given = open_reviews(source, settings, system)
     table = system.task.rows_to_label(given)
     nested = kind_of(out) == ".jsonl" and table is not given
     table = _without_earlier(table, system)
-    column, count, longest = check_reviews(table, settings, system)
+    column, lengths = check_reviews(table, settings, system)
+    count = len(lengths)
+    longest = lengths.max(initial=0)
     if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
         raise InputError(
             f"{out}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has {count:,} of "
             f"up to {longest:,}. Write .csv or .jsonl instead."
         )
+    _advise_export(system, model, int(lengths.sum(dtype=np.int64)), device)
     as_lists = kind_of(out) == ".jsonl"
     portable = Portable(system, find_model(model), device)
     labels, added = system.predict([], extras.probabilities, extras.evidence).columns()

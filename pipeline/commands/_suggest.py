@@ -13,8 +13,7 @@ from aspectkit.features.labels._schema import ABSENT
 from aspectkit.features.tables._columns import parts_of, reviews
 from aspectkit.features.tables._table import Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, table_writer
-from aspectkit.pipeline.commands._predict import check_reviews
-from aspectkit.pipeline.data._loading import open_file
+from aspectkit.pipeline.commands._predict import check_reviews, open_reviews
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._manifest import MANIFEST
 from aspectkit.pipeline.system._saved_model import find_model, labelled_keys, read_aspect_system
@@ -50,12 +49,12 @@ def suggest_file(
     if out.exists():
         raise InputError(f"{out}: this exists and may hold labels, so it is left alone. Choose another --out.")
     system = read_aspect_system(model, device, "`suggest`")
-    table = open_file(source, settings)
-    column, total, _ = check_reviews(table, settings, system)
+    table = open_reviews(source, settings, system)
+    column, lengths = check_reviews(table, settings, system)
     if random:
         offers = _at_random(model, table, column, count)
     else:
-        offers = _most_useful(model, system, table, column, count, total)
+        offers = _most_useful(model, system, table, column, count, len(lengths))
     if not offers:
         raise InputError(f"{source}: every review here is empty or already labelled.")
     _write_workbook(out, system, table, column, offers)

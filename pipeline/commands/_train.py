@@ -33,7 +33,6 @@ def train(data: TrainingData, out: Path, plan: Plan, cache: Path | None = None) 
 
 
 def train_from_description(brief: Brief, out: Path, plan: Plan, cache: Path | None = None) -> None:
-    """`brief` is from `weak._brief.read_brief`."""
     plan = student_plan(plan, brief)
     refuse_replacing(out, plan.config.vectors.encoder, cache)
     with workspace(out) as work:

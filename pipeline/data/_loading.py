@@ -11,7 +11,8 @@ from aspectkit.features.corpora._label_studio import label_studio_table
 from aspectkit.features.corpora._labelled import Layout, read_labelled
 from aspectkit.features.corpora._mentions import mention_table
 from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.tables._columns import reviews, text_column
+from aspectkit.features.tables._columns import reviews, text_choice, text_column
+from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._table import Table
 from aspectkit.pipeline.data._data_folder import DataFolder
@@ -68,12 +69,19 @@ def read_training(
     return sum(corpora[1 : len(train)], corpora[0]), corpora[-1] if valid else None, reading.text_column
 
 
+def unlabelled_reviews(table: Table, settings: Data, remembered: str | None) -> tuple[list[str], str]:
+    """With the name of their column. A plain list of reviews needs no column of the name that the settings give."""
+    named = settings.text_column if len(table.columns) > 1 else None
+    table = with_joined_text(table, named or remembered)
+    column = text_column(table, named, remembered)
+    texts = list(reviews(table, column))
+    note(f"Read {len(texts):,} unlabelled reviews from {table.source}, {text_choice(table, column)}")
+    return texts, table.columns[column]
+
+
 def read_unlabelled(path: Path, settings: Data, remembered: str | None = None) -> list[str]:
     table = mention_table(open_table(path, encoding=settings.encoding))
-    named = settings.text_column if len(table.columns) > 1 else None
-    texts = list(reviews(table, text_column(table, named, remembered)))
-    note(f"Read {len(texts):,} unlabelled reviews from {path}")
-    return texts
+    return unlabelled_reviews(table, settings, remembered)[0]
 
 
 def read_files(

@@ -8,16 +8,17 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._description import Description, read_description
-from aspectkit.features.tables._columns import reviews, text_column
 from aspectkit.features.tables._ratings import rating_column, stars
 from aspectkit.features.tables._table import Table
-from aspectkit.pipeline.data._loading import TrainingData, open_file, read_training
+from aspectkit.pipeline.data._loading import TrainingData, open_file, read_training, unlabelled_reviews
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.weak._true_labels import as_described
 from aspectkit.support._console import note
 
 FEWEST_REVIEWS = 50
 _FEW_REVIEWS = 500
+
+Rated = tuple[str, float]  # a review with its stars, or NaN
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Brief:
     labelled: TrainingData | None
 
 
-def _read_labelled(
+def read_true_labels(
     description: Description, tables: Sequence[Table], valid: Table | None, settings: Data
 ) -> TrainingData | None:
     if tables:
@@ -44,23 +45,36 @@ def _read_labelled(
     return None
 
 
-def _read_unlabelled(table: Table, column: int) -> list[tuple[str, int | None]]:
-    texts = list(reviews(table, column))
-    note(f"Read {len(texts):,} unlabelled reviews from {table.source}, column {table.columns[column]!r}")
+def _with_stars(texts: list[str], table: Table) -> list[Rated]:
     rating = rating_column(table)
     if rating is None:
-        return [(text, None) for text in texts]
+        return [(text, np.nan) for text in texts]
     note(f"Star ratings: column {table.columns[rating]!r}")
-    return list(zip(texts, stars(table, rating), strict=True))
+    return [(text, count or np.nan) for text, count in zip(texts, stars(table, rating), strict=True)]
 
 
-def _mean_ratings(rated: Sequence[tuple[str, int | None]]) -> dict[str, float]:
+def _mean_ratings(rated: Sequence[Rated]) -> dict[str, float]:
     """In the texts' own order, so that the order of a file's rows changes nothing."""
-    given: dict[str, list[int]] = {text: [] for text in sorted({text for text, _ in rated}) if text.strip()}
+    given: dict[str, list[float]] = {text: [] for text in sorted({text for text, _ in rated}) if text.strip()}
     for text, rating in rated:
-        if rating and text in given:
+        if text in given and not np.isnan(rating):
             given[text].append(rating)
     return {text: sum(ratings) / len(ratings) if ratings else np.nan for text, ratings in given.items()}
+
+
+def brief_of(
+    description: Description, rated: Sequence[Rated], column: str, labelled: TrainingData | None, source: str
+) -> Brief:
+    """`column` is the name of the reviews' column, and `source` what a refusal calls them."""
+    ratings = _mean_ratings([*rated, *((text, np.nan) for text in (labelled.train.texts if labelled else ()))])
+    if len(ratings) < FEWEST_REVIEWS:
+        raise InputError(
+            f"{source}: too little text. There are {len(ratings)} different reviews, and a description needs at "
+            f"least {FEWEST_REVIEWS}; a few thousand do much better."
+        )
+    if len(ratings) < _FEW_REVIEWS:
+        note(f"Warning: only {len(ratings)} different reviews. Expect a rough model; a few thousand do much better.")
+    return Brief(description, ratings, column, labelled)
 
 
 def read_brief(
@@ -71,25 +85,17 @@ def read_brief(
     settings: Data,
 ) -> Brief:
     """Labels in the `unlabelled` tables are never read."""
-    true_labels = _read_labelled(description, labelled, valid, settings)
+    true_labels = read_true_labels(description, labelled, valid, settings)
     column_name = true_labels.text_column if true_labels else None
-    rated: list[tuple[str, int | None]] = [(text, None) for text in true_labels.train.texts] if true_labels else []
+    rated = []
     for table in unlabelled:
-        column = text_column(table, settings.text_column if len(table.columns) > 1 else None, column_name)
-        column_name = column_name or table.columns[column]
-        rated += _read_unlabelled(table, column)
-    ratings = _mean_ratings(rated)
+        texts, column = unlabelled_reviews(table, settings, column_name)
+        column_name = column_name or column
+        rated += _with_stars(texts, table)
     if column_name is None:
         raise InputError("a description needs reviews to learn from. Give a file of them with --unlabelled.")
-    if len(ratings) < FEWEST_REVIEWS:
-        sources = ", ".join(table.source for table in (*labelled, *unlabelled))
-        raise InputError(
-            f"{sources}: too little text. There are {len(ratings)} different reviews, and a description needs at "
-            f"least {FEWEST_REVIEWS}; a few thousand do much better."
-        )
-    if len(ratings) < _FEW_REVIEWS:
-        note(f"Warning: only {len(ratings)} different reviews. Expect a rough model; a few thousand do much better.")
-    return Brief(description, ratings, column_name, true_labels)
+    sources = ", ".join(table.source for table in (*labelled, *unlabelled))
+    return brief_of(description, rated, column_name, true_labels, sources)
 
 
 def open_brief(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -41,6 +42,7 @@ class ClauseModel:
     segmenter: Segmenter
     words: WordVectors
     network: ClauseNetwork
+    export_pays_from: ClassVar[int] = 10_000_000  # characters
 
     @classmethod
     def blank(cls, config: Config, segmenter: Segmenter, words: WordVectors, schema: AspectSchema) -> "ClauseModel":

@@ -42,6 +42,13 @@ class NeuralModel:
         return np.concatenate([np.mean([probabilities(net, *part) for net in self.networks], 0) for part in parts])
 
     @property
+    def export_pays_from(self) -> int | None:
+        """The characters in a file from which an export saves more time than it takes. None if there can be none."""
+        if self.config.elmo.enabled or self.config.network.encoder != "bilstm":
+            return None
+        return 50_000 if self.config.bert.enabled else 5_000_000 // len(self.networks)
+
+    @property
     def network_digests(self) -> list[str]:
         return [digest(*(tensor.cpu().numpy() for tensor in net.weights().values())) for net in self.networks]
 

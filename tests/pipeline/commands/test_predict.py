@@ -5,11 +5,14 @@ import shutil
 import subprocess
 
 import openpyxl
+import pandas as pd
 import pytest
 from conftest import CLAUSES
 from support import COMMAND, TINY, cli, options, read_csv, read_records, refusal, write_csv
 
+import aspectkit
 from aspectkit.pipeline.commands import _predict as _prediction
+from aspectkit.pipeline.models.aspects._linear import LinearModel
 
 FORMULA = '=HYPERLINK("http://example.com","菜很好吃")'
 
@@ -131,3 +134,32 @@ def test_a_dry_run_shows_the_schema_and_trains_nothing(planted, tmp_path):
     assert "Other columns, not learnt: 门店, 日期, 星级, 服务" in result.err
     assert "x 好评" in result.out
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_of_blank_reviews_gets_a_warning(model, tmp_path):
+    source = write_csv(tmp_path / "a.csv", [["id", "text"], [1, ""], [2, " "]])
+    assert "every review is blank" in cli("predict", model, source, "--out", tmp_path / "p.csv").err
+
+
+def test_a_model_of_joined_columns_joins_them_in_the_next_file_and_frame(planted, tmp_path):
+    frame = pd.read_csv(planted / "train.csv")
+    parts = frame.pop("评论").str.partition("。")
+    frame["liked"] = parts[0]
+    frame["disliked"] = parts[2]
+    fitted = aspectkit.fit(frame, preset="linear", text_column="liked,disliked", settings=TINY)
+    fitted.save(tmp_path / "model")
+    new = pd.DataFrame({"liked": ["菜很好吃"], "disliked": ["店员冷漠"]}, index=[7])
+    assert fitted.predict(new).loc[7].tolist() == ["好评", "差评", "未提及"]
+    new.to_csv(tmp_path / "new.csv", index=False)
+    said = cli("predict", tmp_path / "model", tmp_path / "new.csv", "--out", tmp_path / "p.csv").err
+    assert "column 'liked + disliked'" in said
+    assert read_csv(tmp_path / "p.csv")[1][-3:] == ["好评", "差评", "未提及"]
+
+
+def test_export_is_advised_only_for_a_file_that_it_would_speed_up(model, planted, tmp_path, monkeypatch):
+    command = ("predict", model, planted / "new.csv", "--out", tmp_path / "p.csv", "--device", "cpu")
+    assert "aspectkit export" not in cli(*command).err
+    monkeypatch.setattr(LinearModel, "export_pays_from", 100_000, raising=False)
+    assert "aspectkit export" not in cli(*command).err
+    monkeypatch.setattr(LinearModel, "export_pays_from", 1000)
+    assert "aspectkit export" in cli(*command).err
