@@ -1,29 +1,55 @@
 """`predict` with exported `fast` models beside fastText: python benchmarks/prediction_speed.py [MODEL ...]
 
-Both go from file to file over 50,000 reviews of the official length, on all cores. Ours is the whole command. The
-twenty fastText models are loaded beforehand, and their worker processes segment with rjieba and predict. The two
-take turns five times, and the medians count.
+Both go from file to file over 50,000 reviews of the official length that share no clause, on all cores. Ours is the
+whole command. The twenty fastText models are loaded beforehand, and their worker processes segment with rjieba and
+predict. The two take turns five times, and the medians count.
 """
 
 import csv
 import multiprocessing
+import random
 import sys
 import time
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from statistics import median
 
-from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, recombined, score
+import rjieba
+from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, score
 from peers import fasttext_models, spaced
+from torch.utils.flop_counter import FlopCounterMode
 
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._writers import table_writer
-from aspectkit.pipeline.models._cost import network_operations
+from aspectkit.features.text._text import clauses
 from aspectkit.pipeline.system._saved_model import read_system
 from aspectkit.pipeline.training._estimate import matmul_rate
 
 HERE, ROWS, TURNS = WORK / "speed", 50_000, 5
 models = []  # the workers inherit them
+
+
+def fresh_reviews(texts: Sequence[str]) -> Iterator[str]:
+    """Each has a real review's punctuation. A clause is the start of a real one, run on with ends until it is new."""
+    rng = random.Random(0)
+    spans = [clauses(text) for text in texts]
+    pool = [rjieba.cut(text[start:end]) for text, own in zip(texts, spans, strict=True) for start, end in own]
+    starts = ["".join(words[: len(words) // 2]) for words in pool]
+    ends = ["".join(words[len(words) // 2 :]) for words in pool]
+    seen = set()
+    while True:
+        row = rng.randrange(len(texts))
+        review = ""
+        last_end = 0
+        for start, end in spans[row]:
+            clause = rng.choice(starts) + rng.choice(ends)
+            while clause in seen:
+                clause += rng.choice(ends)
+            seen.add(clause)
+            review += texts[row][last_end:start] + clause
+            last_end = end
+        yield review + texts[row][last_end:]
 
 
 def label(rows: list[list[str]]) -> list[list[str]]:
@@ -43,19 +69,18 @@ def fasttext_seconds(source: Path) -> float:
 
 
 def operations(model: Path, source: Path) -> float:
-    """Of the networks as written, from the length of the first thousand reviews."""
-    system, rows = read_system(model, "cpu"), islice(open_table(source).rows(), 1000)
-    (member,) = system.members.values()
-    words = sum(len(member.segmenter.segment(text).words) for _, (_, text) in rows) * ROWS / 1000
-    config = member.config
-    return words * config.folds.count * network_operations(config, config.vectors.width, len(system.schema.aspects))
+    """Of the network's matrix products, counted on the first thousand reviews."""
+    texts = [text for _, (_, text) in islice(open_table(source).rows(), 1000)]
+    with FlopCounterMode(display=False) as counter:
+        read_system(model, "cpu").scores(texts)
+    return counter.get_total_flops() * ROWS / len(texts)
 
 
 def main() -> None:
-    with table_writer(source := HERE / "reviews.csv", ["id", "content"], guard=False) as write:
-        for number, (text, _) in enumerate(islice(recombined(0), ROWS)):
-            write([number, text])
     train = read_corpus(TRAIN)
+    with table_writer(source := HERE / "reviews.csv", ["id", "content"], guard=False) as write:
+        for row in enumerate(islice(fresh_reviews(train.texts), ROWS)):
+            write(row)
     models.extend(fasttext_models(list(map(spaced, train.texts)), train.labels))
     print("| Model | Reviews a second | fastText's | Ratio | Test score | Labels changed | Share of matmul rate |")
     print("|---" * 7 + "|")

@@ -1,28 +1,64 @@
-"""The report's rates beside the test file's true ones: python benchmarks/rates.py [MODEL]"""
+"""The report's rates beside the test file's true ones: python benchmarks/rates.py [MODEL]
+
+For the corrected rates, 5,000 reviews are drawn from the test file with replacement, and 200 of those are checked.
+"""
 
 import sys
+from pathlib import Path
 
 import numpy as np
-from common import TEST, WORK, aspectkit
+from common import TEST, WORK, read_corpus
 
-from aspectkit.pipeline.report._prediction_report import summarise
-from aspectkit.pipeline.report._rates import Breakdown, tally
-from aspectkit.pipeline.settings._config import Data
+from aspectkit.pipeline.report.findings._statistics import Rate, prediction_powered
+from aspectkit.pipeline.report.findings._verdicts import measures_of
+from aspectkit.pipeline.system._saved_model import read_system
+
+REVIEWS = 5000
+CHECKED = 200
+DRAWS = 500
+
+
+def plain(chances: np.ndarray) -> list[list[Rate]]:
+    return [[Rate(column.sum(), len(column)) for column in chances.T]]
+
+
+def corrected(chances: np.ndarray, truths: np.ndarray) -> list[list[Rate]]:
+    draws = np.random.default_rng(0).integers(len(chances), size=(DRAWS, REVIEWS))
+    columns = list(zip(chances.T, truths.T, strict=True))
+    return [
+        [prediction_powered(chance[rows], chance[rows[:CHECKED]], truth[rows[:CHECKED]]) for chance, truth in columns]
+        for rows in draws
+    ]
+
+
+def cells(rates: list[list[Rate]], true_rates: np.ndarray) -> str:
+    """`rates` has a row for each draw, and a column for each aspect."""
+    errors = 100 * np.abs(np.array([[rate.value for rate in row] for row in rates]) - true_rates)
+    low, high = np.array([[rate.interval for rate in row] for row in rates]).transpose(2, 0, 1)
+    holds = (low <= true_rates) & (true_rates <= high)
+    worst = f" (the worst aspect's: {holds.mean(0).min():.1%})" if len(rates) > 1 else ""
+    return f"{errors.mean():.2f} | {holds.mean():.1%}{worst}"
 
 
 def main() -> None:
-    model = sys.argv[1] if sys.argv[1:] else WORK / "fast"
-    calibrated, counted = WORK / "rates" / "probabilities.csv", WORK / "rates" / "labels.csv"
-    aspectkit("predict", model, TEST, "--out", calibrated, "--probabilities")
-    aspectkit("predict", model, TEST, "--out", counted)
-    truth, *estimates = (summarise(tally(path, Data(), Breakdown()))["overall"] for path in (TEST, calibrated, counted))
-    print("| Rate | From | Mean error, points | Largest | Intervals that hold the true rate |\n|---|---|---|---|---|")
-    for kind, name in enumerate(("Mention", "Complaint")):
-        for source, estimate in zip(("probabilities", "counted labels"), estimates, strict=True):
-            pairs = list(zip(truth[kind], estimate[kind], strict=True))
-            errors = [100 * abs(true.value - rate.value) for true, rate in pairs]
-            held = sum(rate.interval[0] <= true.value <= rate.interval[1] for true, rate in pairs)
-            print(f"| {name} | {source} | {np.mean(errors):.2f} | {max(errors):.1f} | {held} of {len(pairs)} |")
+    system = read_system(Path(sys.argv[1]) if sys.argv[1:] else WORK / "fast", "cpu")
+    test = read_corpus(TEST)
+    assert (test.schema.aspects, test.schema.classes) == (system.schema.aspects, system.schema.classes)
+    predictions = system.predict(test.texts)
+    one_hot = np.eye(len(test.schema.classes))
+    truths, counted, chances = (
+        measures_of(array, test.schema.meanings)
+        for array in (one_hot[test.labels], one_hot[predictions.labels], predictions.probabilities.astype(float))
+    )
+    print("| Rate | From | Mean error, points | Intervals that hold the true rate |\n|---|---|---|---|")
+    for measure in ("mention", "praise", "complaint"):
+        sources = {
+            "Counted labels": plain(counted[measure]),
+            "Probabilities": plain(chances[measure]),
+            "Probabilities, corrected": corrected(chances[measure], truths[measure]),
+        }
+        for source, rates in sources.items():
+            print(f"| {measure.title()} | {source} | {cells(rates, truths[measure].mean(0))} |")
 
 
 if __name__ == "__main__":

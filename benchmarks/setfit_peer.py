@@ -6,6 +6,7 @@ the language, and contrastive training reads about as many word pieces as two co
 
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from aspectkit.features.text._language import ENGLISH, language_of
 from aspectkit.pipeline.data._loading import read_files
 from aspectkit.pipeline.models import _encoders
 from aspectkit.pipeline.settings._config import Data
+from aspectkit.support._storage import write_json
 
 PIECES = 350_000
 PAIRS_A_STEP = 8
@@ -32,6 +34,7 @@ PAIRS_A_STEP = 8
 def fitted(train: Corpus, encoder: str, steps: int) -> SetFitModel:
     pairs = one_hot(train.labels, len(train.schema.classes))[..., ABSENT + 1 :].reshape(len(train), -1).astype(int)
     model = SetFitModel.from_pretrained(encoder, multi_target_strategy="one-vs-rest")
+    model.model_body.max_seq_length = 512  # a sentence encoder's own limit would cut a long review short
     # SetFit's own head has C = 1, which is too weak for vectors of unit length.
     head = OneVsRestClassifier(LogisticRegression(max_iter=1000))
     model.model_head = GridSearchCV(head, {"estimator__C": [1, 10, 100]}, scoring="f1_micro", cv=3)
@@ -49,7 +52,9 @@ def main(train_file: str, test_file: str, out: str, encoder: str = "", steps: st
     usual = _encoders.ENGLISH if language_of(train.texts) == ENGLISH else _encoders.MULTILINGUAL
     pieces_a_step = 2 * PAIRS_A_STEP * _encoders.count_pieces(train.texts) / len(train)
     model = fitted(train, encoder or usual, int(steps or PIECES / pieces_a_step))
+    began = time.monotonic()
     chances = model.predict_proba(list(test.texts), as_numpy=True).reshape(len(test), len(train.schema.aspects), -1)
+    write_json(Path(out).with_suffix(".json"), {"predicting": time.monotonic() - began})
     labels = np.where(chances.sum(-1) > 0.5, chances.argmax(-1) + ABSENT + 1, ABSENT)
     write_corpus(Path(out), replace(test, schema=train.schema, labels=labels))
 

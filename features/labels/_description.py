@@ -105,7 +105,10 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, which a TOML file must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        advice = (
+            'Give each aspect once, with straight quotes and commas, as in [aspects."停车"] and words = ["a", "b"].'
+        )
+        raise InputError(f"{path} is not valid TOML: {error}. {advice}") from None
 
 
 def _read_aspect(name: str, table: Any, place: str) -> Aspect:

@@ -71,8 +71,8 @@ def read_sample(table: Table, export: Export) -> Sample:
     matched = [row for row in labelled if _key(corpus.texts[row]) in places]
     if len(matched) < FEWEST_CHECKED:
         raise InputError(
-            f"{table.source}: {len(matched)} of its {len(labelled):,} labelled rows are reviews of {export.source}, and "
-            f"--checked needs at least {FEWEST_CHECKED}. `aspectkit suggest --random` draws such a sample to label."
+            f"{table.source}: {len(matched)} of its {len(labelled):,} labelled rows are reviews of {export.source}, "
+            f"and --checked needs at least {FEWEST_CHECKED}. `aspectkit suggest --random` draws such a sample to label."
         )
     if strangers := len(labelled) - len(matched):
         note(f"Warning: {strangers:,} rows of {table.source} are no reviews of {export.source}, and are left out.")

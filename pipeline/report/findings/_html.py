@@ -1,4 +1,4 @@
-"""The report as one page that works offline. Users' words reach it escaped, or as data that the script shows as text."""
+"""The report as one page that works offline. Users' words reach it escaped, or as data that is shown as text."""
 
 import base64
 import hashlib

@@ -73,7 +73,7 @@ def discoveries(p_values: list[float], tests: int, false_discovery_rate: float) 
 
 
 def shrunk(counts: np.ndarray, reviews: np.ndarray, baselines: np.ndarray) -> np.ndarray:
-    """Rates [groups, topics] drawn towards their baselines: the further, the smaller a group and the more alike all are.
+    """Rates [groups, topics] drawn towards their baselines, the more so for small groups and where all are alike.
 
     This is the mean under a beta prior, whose variance is that between the groups less what chance would bring.
     """

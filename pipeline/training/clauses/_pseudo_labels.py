@@ -107,7 +107,7 @@ def _add_verdicts(labels: ClauseLabels, general: int, alone: ClauseLabels, conte
 def _clear_denied_faults(
     labels: ClauseLabels, texts: Sequence[str], negative: int, alone: ClauseLabels, context: Context
 ) -> None:
-    """`不差` and `not bad` are no complaints. Negation is too rare in a few thousand reviews for the folds to learn it."""
+    """`不差` and `not bad` are no complaints. A few thousand reviews hold too few negations to teach that."""
     numbers = {text: number for number, text in enumerate(texts)}
     leading = alone.polarities[np.arange(len(texts)), alone.mentions.argmax(1)]
     faults = (leading[:, negative] > 0.85) & (context.lean[:, negative] > 0.25)

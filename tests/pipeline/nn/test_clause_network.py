@@ -1,0 +1,37 @@
+"""What holds for the clause network whatever its weights are."""
+
+import numpy as np
+import pytest
+
+from aspectkit.features.labels._schema import OFFICIAL
+from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.features.vectors._word_vectors import WordVectors
+from aspectkit.pipeline.models.aspects._clauses import ClauseModel
+from aspectkit.pipeline.settings._config import Config
+
+WORDS = ("<unk>", "服务", "很", "差", "不", "好", "今天", "下雨", "😋")
+
+
+@pytest.fixture(scope="module")
+def clause_model():
+    table = np.random.default_rng(0).normal(size=(len(WORDS), 8)).astype(np.float32)
+    return ClauseModel.blank(Config(), Segmenter("jieba"), WordVectors(WORDS, table), OFFICIAL)
+
+
+def test_the_place_of_a_clause_changes_nothing(clause_model):
+    padding = ["今天下雨。"] * 300
+    scores = clause_model.scores(["".join([*padding[:at], "服务很差。", *padding[at:]]) for at in (0, 150, 300)])
+    np.testing.assert_allclose(scores[1:], scores[:2], atol=1e-4)
+
+
+def test_a_review_scores_the_same_in_any_company(clause_model):
+    texts = ["服务很差", "", "。。", "好😋😋今天下雨", "服务不好" * 40]
+    alone = np.concatenate([clause_model.scores([text]) for text in texts])
+    np.testing.assert_allclose(clause_model.scores(texts), alone, atol=1e-5)
+    np.testing.assert_allclose(alone.sum(-1), 1, atol=1e-5)
+
+
+def test_spaces_between_words_part_no_clause_but_a_comma_does(clause_model):
+    spaced, plain, parted = clause_model.scores(["服务 很 差", "服务很差", "服务，很差"])
+    np.testing.assert_allclose(spaced, plain, atol=1e-6)
+    assert np.abs(parted - plain).max() > 1e-4
