@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import random
 import socket
 import sys
@@ -76,6 +77,7 @@ def options(settings):
 def shared(relative):
     path = ROOT.parent / "shared" / "data" / relative
     if not path.exists():
+        assert not os.environ.get("CI"), f"CI must have ../shared/data/{relative}"
         pytest.skip(f"needs ../shared/data/{relative}")
     return path
 

@@ -26,7 +26,7 @@ def code(page, language):
     ("page", "result"),
     [
         ("competitor.md", "work/blend/model/manifest.json"),
-        ("analyst.md", "work/shops.html"),
+        ("analyst.md", "work/shops/report.html"),
         ("label-sets.md", "work/topics.html"),
     ],
 )
@@ -36,7 +36,7 @@ def test_the_walk_throughs(page, result, tmp_path, monkeypatch):
         program, command, *arguments = shlex.split(line)
         assert program == "aspectkit"
         added = {"serve": ["--port", 0]} | dict.fromkeys(
-            ("run", "train", "tune"), options(TINY | {"training.epochs": 1})
+            ("run", "train", "tune", "analyse"), options(TINY | {"training.epochs": 1})
         )
         cli(command, *arguments, *added.get(command, []))
     assert (tmp_path / result).is_file()
@@ -53,6 +53,6 @@ def test_the_settings_page_is_current():
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *DOCS.glob("*.md")):
+    for page in (*ROOT.glob("README*.md"), *DOCS.glob("*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

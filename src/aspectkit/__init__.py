@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from aspectkit.errors import AspectkitError, InputError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["AspectClassifier", "AspectkitError", "InputError", "Predictor", "discover", "fit", "label", "load"]
 
 if _TYPE_CHECKING:

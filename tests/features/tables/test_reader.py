@@ -104,7 +104,7 @@ def test_one_column_with_and_without_a_header(tmp_path):
         ("a.csv", b"id,content,Content\n1,a,b\n", "two columns"),
         ("a.csv", "id,content\n1,这家店的菜很好吃\n2,".encode() + b"\xff\n", "line 3: not valid utf-8"),
         ("a.csv", "1,很好吃，下次还来,1\n2,不好吃，太咸,-1\n".encode(), "row 1: this looks like a review"),
-        ("a.csv.gz", gzip.compress(b"id,content\n" * 50)[:-12], "cut short"),
+        ("a.csv.gz", gzip.compress(b"id,content\n" * 50, mtime=0)[:-12], "cut short"),
         ("a.jsonl", b'{"text": "a"}\n{"text": \n', "line 2: not valid JSON"),
         ("a.xlsx", b"PK\x03\x04 and no more", "damaged"),
         ("a.xml", b'<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "not readable XML"),
