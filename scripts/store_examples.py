@@ -4,11 +4,14 @@ The examples are trained for a few steps on the bundled sample, and predict noth
 that a later release still can.
 """
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
 from pathlib import Path
 
@@ -62,6 +65,43 @@ lsan = {}
 magnet = {}
 """
 
+FINETUNED_CONFIG = """\
+preset = "auto"
+device = "cpu"
+folds.count = 2
+bert = { model = "bert", window = 32, int8 = false }
+training.max_steps = 12
+"""
+
+DESCRIBED_CONFIG = """\
+device = "cpu"
+text.min_count = 2
+vectors = { width = 8, budget = 20000, encoder = "bert" }
+network = { hidden = 4, projection = 8 }
+training = { max_steps = 12, rate = 0.03 }
+"""
+
+DESCRIPTION = """\
+[aspects.taste]
+title = { zh = "口味", en = "Taste" }
+words = ["好吃", "味道"]
+
+[aspects.price]
+words = ["价格", "贵"]
+"""
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    """Stands for a language model that praises every taste."""
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["content-length"]))
+        message = {"role": "assistant", "content": json.dumps({"taste": "positive", "price": "none"})}
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
+
 
 def aspectkit(*arguments: str) -> None:
     subprocess.run([sys.executable, "-m", "aspectkit", *arguments], check=True)
@@ -104,6 +144,37 @@ def write_label_sets() -> None:
     aspectkit("predict", "labels/model", "labels/test.jsonl", "--probabilities", "--out", "labels/expected.jsonl")
 
 
+def write_finetuned() -> None:
+    Path("finetuned.toml").write_text(FINETUNED_CONFIG, encoding="utf-8")
+    aspectkit("run", "data", "--config", "finetuned.toml", "--out", "finetuned")
+    aspectkit("predict", "finetuned", "data/test.csv", "--probabilities", "--out", "finetuned.csv")
+    shutil.rmtree("finetuned/cv_folds/reports")
+
+
+def write_analysis() -> None:
+    """Its model is a clause network, made from a description."""
+    table = open_table(SAMPLE / "reviews.csv")
+    with table_writer(Path("reviews.csv"), table.columns) as write:
+        for _, cells in islice(table.rows(), 60):
+            write(cells)
+    Path("aspects.toml").write_text(DESCRIPTION, encoding="utf-8")
+    Path("described.toml").write_text(DESCRIBED_CONFIG, encoding="utf-8")
+    described = ("--describe", "aspects.toml", "--config", "described.toml", "--cache", "cache")
+    aspectkit("analyse", "reviews.csv", *described, "--out", "analysis")
+    aspectkit("predict", "analysis/model", "data/test.csv", "--probabilities", "--out", "described.csv")
+    aspectkit("export", "analysis/model", "--out", "described-exported")
+    for report in ("report.html", "report.xlsx"):
+        Path("analysis", report).unlink()
+
+
+def write_replies() -> None:
+    with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        endpoint = ("--llm", f"http://127.0.0.1:{server.server_port}/v1", "--llm-model", "mock")
+        aspectkit("label", "reviews.csv", "--describe", "aspects.toml", *endpoint, "--count", "3", "--out", "llm.csv")
+        server.shutdown()
+
+
 if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(parents=True)
     os.chdir(sys.argv[1])
@@ -113,6 +184,9 @@ if __name__ == "__main__":
     aspectkit("tune", "data", "--preset", "linear", "--trials", "2", "--out", "study")
     aspectkit("export", "run", "--out", "exported", "--no-int8")
     write_label_sets()
+    write_finetuned()
+    write_analysis()
+    write_replies()
     shutil.rmtree("run/cv_folds/reports")
     for unstored in (*Path().rglob(".lock"), Path("study/report.html")):
         unstored.unlink()

@@ -7,7 +7,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from support import ROOT, cli, read_jsonl
+from support import ROOT, cli, free_port, read_jsonl
 
 
 @pytest.fixture(params=sorted(path.name for path in (ROOT / "tests" / "stored").iterdir()), autouse=True)
@@ -15,12 +15,27 @@ def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path / "stored"))
 
 
-@pytest.mark.parametrize("model", ["run", "exported"])
-def test_the_model_predicts_as_it_did_and_reports(model):
+def needs(name):
+    if not Path(name).exists():
+        pytest.skip(f"this release stored no {name}")
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        ("run", "expected.csv"),
+        ("exported", "expected.csv"),
+        ("finetuned", "finetuned.csv"),
+        ("analysis/model", "described.csv"),
+        ("described-exported", "described.csv"),
+    ],
+)
+def test_the_model_predicts_as_it_did_and_reports(model, expected):
+    needs(expected)
     for source in ("elmo", "bert", "ltp", "run/cv_folds/cache"):
         shutil.rmtree(source)
     cli("predict", model, "data/test.csv", "--probabilities", "--out", "now.csv")
-    now, then = (pd.read_csv(name).select_dtypes("number") for name in ("now.csv", "expected.csv"))
+    now, then = (pd.read_csv(name).select_dtypes("number") for name in ("now.csv", expected))
     np.testing.assert_allclose(now[then.columns], then, atol=1e-3)
     cli("report", model)
 
@@ -34,14 +49,35 @@ def test_the_folds_and_the_cache_are_reused():
 
 
 def test_the_model_of_label_sets_predicts_as_it_did_and_blends():
-    if not Path("labels").is_dir():
-        pytest.skip("this release had no label sets")
+    needs("labels")
     shutil.rmtree("bert")
     cli("predict", "labels/model", "labels/test.jsonl", "--probabilities", "--out", "now.jsonl")
     for now, then in zip(read_jsonl(Path("now.jsonl")), read_jsonl(Path("labels/expected.jsonl")), strict=True):
         assert dict(now["ranked"]) == pytest.approx(dict(then["ranked"]), abs=1e-3)
     cli("report", "labels/model")
     cli("blend", "labels/model", "labels/model", "--out", "blend")
+
+
+def test_the_fine_tuned_folds_are_reused():
+    needs("finetuned")
+    assert "2 of 2 folds are already finished" in cli("run", "data", "--config", "finetuned.toml", "--out", "finetuned").err
+
+
+def test_the_analysis_keeps_its_model_and_its_predictions():
+    needs("analysis")
+    before = Path("analysis/predictions.csv").read_bytes()
+    described = ("--describe", "aspects.toml", "--config", "described.toml")
+    messages = cli("analyse", "reviews.csv", *described, "--out", "analysis").err
+    assert "is used again" in messages
+    assert "60 rows had been predicted already" in messages
+    assert Path("analysis/predictions.csv").read_bytes() == before
+
+
+def test_no_reply_is_paid_for_again():
+    needs("llm.csv")
+    closed = ("--llm", f"http://127.0.0.1:{free_port()}/v1", "--llm-model", "mock")
+    cli("label", "reviews.csv", "--describe", "aspects.toml", *closed, "--count", 3, "--out", "again.csv")
+    assert Path("again.csv").read_bytes() == Path("llm.csv").read_bytes()
 
 
 def test_the_study_goes_on():

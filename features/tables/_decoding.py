@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ MAX_DOCUMENT_BYTES = 500 * 2**20
 
 _BLOCK = 2**17
 _START_CHARACTERS = 2**18
+_LONG_ASCII = re.compile(rb"([\t-~]{16})(?:[\t-~]{2})+")  # in pairs, which keeps UTF-16 in step
 # Given every encoding to choose from, a detector takes short Chinese tables for Korean or Thai.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _ENCODINGS = (*_UNICODE, "gb18030", "cp950", "cp1252")
@@ -115,9 +117,10 @@ class TextFile:
 
 
 def _detected_encoding(path: Path) -> str:
-    # Only bytes outside ASCII tell encodings apart, and an English table's first may come late.
+    # Only bytes outside ASCII tell encodings apart, and a wide or English table has few of them.
     block = next((block for block in blocks(path) if not block.isascii()), None) or next(blocks(path), b"")
-    found = chardet.detect(block, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
+    sample = _LONG_ASCII.sub(rb"\1", block)
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
     # Plain ASCII with a few control characters is called binary too.
     if not found["encoding"] and not (block.isascii() and found["mime_type"] == "application/octet-stream"):
         raise InputError(f"{path}: this is no table, nor any text (its type is {found['mime_type']}).")

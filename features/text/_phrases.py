@@ -15,14 +15,16 @@ _TWO_LETTERS = re.compile(rf"{_HAN}|\w\w")
 _LONGEST_WORDS = 6  # characters; a longer run between spaces is a phrase, and is not tagged
 # The first letters of jieba's tags.
 _PREDICATES, _MODIFIERS, _PARTICLES = "avilzm", "dpc", "uy"
+_NOUNS = {"vn": "n", "an": "n"}  # verbs and adjectives that are used as nouns
+_ADVERBS = ("很", "超", "有点")  # which jieba tags otherwise
 
 
 @lru_cache(maxsize=20_000)
 def _tags(run: str) -> str:
-    """A letter for each word. A verb used as a noun counts as a noun."""
+    """A letter for each word."""
     import rjieba
 
-    return "".join("n" if tag in ("vn", "an") else tag[0] for _, tag in rjieba.tag(run))
+    return "".join("d" if word in _ADVERBS else _NOUNS.get(tag, tag[0]) for word, tag in rjieba.tag(run))
 
 
 def _parts_clauses(before: str, after: str) -> bool:

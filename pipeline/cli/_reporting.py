@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
-from aspectkit.support._storage import refuse_overwriting
 
 By = Annotated[list[str] | None, Option(help="A column of groups, such as shops; may be repeated. Or none.")]
 DateColumn = Annotated[str | None, Option(help="The column of dates, or none.")]
@@ -86,10 +85,11 @@ def report(
     else:
         if out.suffix.lower() not in (*_PAGES, ".xlsx", ".json"):
             raise InputError(f"{out}: a report's name must end in .html, .xlsx or .json.")
-        refuse_overwriting(out, source, checked or source)
         from aspectkit.pipeline.report.findings._export import Breakdown
         from aspectkit.pipeline.report.findings._report import read_analysis, write_report
+        from aspectkit.support._storage import refuse_overwriting
 
+        refuse_overwriting(out, source, checked or source)
         settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
         breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
         write_report(read_analysis(source, settings, breakdown, model, checked, language), out, language)

@@ -34,7 +34,7 @@ def train(data: TrainingData, out: Path, plan: Plan, cache: Path | None = None) 
 
 def train_from_description(brief: Brief, out: Path, plan: Plan, cache: Path | None = None) -> None:
     plan = student_plan(plan, brief)
-    refuse_replacing(out, plan.config.vectors.encoder, cache)
+    refuse_replacing(out, cache=cache)
     with workspace(out) as work:
         cache = cache or work / "cache"
         _train_and_save(student_data(plan, brief, cache), out, plan, work, cache)

@@ -124,7 +124,7 @@ class Plan:
 
     def taught_by(self, teacher: Path) -> "Plan":
         """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
-        student = {"folds.count": 1, "training.steps": 5000, "network.dropout": 0.05}
+        student = {"folds": {"count": 1, "student": "same"}, "training.steps": 5000, "network.dropout": 0.05}
         return make_plan(self.preset, merge(student, self.settings, {"distil.teacher": str(teacher)}))
 
 

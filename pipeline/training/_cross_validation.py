@@ -174,7 +174,8 @@ class CrossValidation:
         folds = model.config.folds
         if not (isinstance(model, NeuralModel) and folds.merge) or time.monotonic() > self.deadline:
             return model
-        if folds.student == "clauses" and model.embedders.words:
+        # A clause network reads word vectors alone, and would throw an encoder or ELMo away.
+        if folds.student == "clauses" and not (model.embedders.bert or model.embedders.elmo):
             # A lone fold's held-out rows teach the student no label either.
             unseen = np.flatnonzero((self.fold_of == 0) & (folds.count == 1))
             taught = self.supervised.take(np.setdiff1d(np.arange(len(self.texts)), unseen))

@@ -12,9 +12,8 @@ from aspectkit.pipeline.report.findings._clause_space import HAN
 
 NEARLY_ALL = 0.85  # where a larger share of the text complains, there is nothing to tell complaints from
 _NEGATIONS = {"no", "not", "never", "cannot", "without", "too", "不", "没", "没有", "太", "不能", "只能", "不让"}
-_FILLER_TAGS = (
-    "ucpdryefmqt"  # jieba's for particles, conjunctions, prepositions, adverbs, pronouns, numbers and the like
-)
+# jieba's tags for particles, conjunctions, prepositions, adverbs, pronouns, numbers and the like.
+_FILLER_TAGS = "ucpdryefmqt"
 _PHRASES_IN_A_NAME = 3
 
 

@@ -31,11 +31,11 @@ def test_a_fit_stopped_in_its_second_stage_ends_as_an_undisturbed_one(preset, se
 
     whole, step, steps = train("whole"), Trainer._step, []
 
-    def stumble(trainer, batch):
+    def stumble(trainer, batch, rate):
         steps.append(batch)
         if len(steps) == 23:
             raise aspectkit.AspectkitError("stopped")
-        return step(trainer, batch)
+        return step(trainer, batch, rate)
 
     monkeypatch.setattr(Trainer, "_step", stumble)
     train("stopped", code=1)

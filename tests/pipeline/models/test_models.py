@@ -103,6 +103,7 @@ def test_a_student_learns_from_its_teacher_what_its_labels_lack(model, planted, 
 
 def test_merged_folds_are_one_network_nearer_their_mean_than_the_first_is(planted, tmp_path):
     half_trained = LEARNS | {"folds.count": 3, "training.epochs": 5}  # or the folds would all agree
+    half_trained |= {"folds.student": "same"}
     run = ["run", planted, "--preset", "fast", "--out", tmp_path, *options(half_trained)]
     texts = pd.read_csv(planted / "new.csv")["评论"].tolist()
     cli(*run, "--set", "folds.merge=false")
