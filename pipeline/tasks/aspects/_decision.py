@@ -20,9 +20,12 @@ _ASPECT_SHRINKAGE, _BIAS_SHRINKAGE = 100.0, 4.0
 
 @dataclass(frozen=True)
 class AspectRules:
+    """With `favour_absent`, "not mentioned" is helped like any other rare class."""
+
     possible: np.ndarray
     offsets: bool
     metric: str = "macro_f1"
+    favour_absent: bool = True
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def _calibrate(scores: np.ndarray, targets: np.ndarray, possible: np.ndarray) ->
     return (common + own).T, biases
 
 
-def _macro_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _macro_offsets(probabilities: np.ndarray, targets: np.ndarray, favour_absent: bool) -> np.ndarray:
     """Offsets that raise the expected macro-F1.
 
     A search on the labels themselves chases the handful of rows that a rare class has. So each row counts as its
@@ -125,6 +128,8 @@ def _macro_offsets(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray
         scores = np.stack([expected_f1(trial) for trial in trials]) - 1e-4 * np.abs(steps)[:, None]
         offsets[:, label] = default[:, label] + steps[scores.argmax(0)]
     offsets = (offsets + default) / 2
+    if not favour_absent:
+        offsets[:, ABSENT] = offsets.min(-1)
     return offsets - offsets[:, :1]
 
 
@@ -150,5 +155,7 @@ def fit_decision(scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> 
     decision = AspectDecision(weights, biases, np.zeros_like(biases), rules.possible, rules.metric)
     if not rules.offsets:
         return decision
-    fit_offsets = _pair_offsets if rules.metric == "pair_f1" else _macro_offsets
-    return replace(decision, offsets=fit_offsets(decision.probabilities(scores[:, kept]), targets))
+    probabilities = decision.probabilities(scores[:, kept])
+    if rules.metric == "pair_f1":
+        return replace(decision, offsets=_pair_offsets(probabilities, targets))
+    return replace(decision, offsets=_macro_offsets(probabilities, targets, rules.favour_absent))

@@ -59,7 +59,9 @@ class AspectTask(Task[AspectSchema]):
         possible = possible_classes(labelled.labels, len(self.schema.classes))
         if trained_on.targets is not None:  # a teacher's rows teach classes that few true labels may lack
             possible |= trained_on.targets.sum(0) >= 1
-        return AspectRules(possible, config.decision.offsets, config.decision.metric)
+        # What long reviews nearly always mention, short ones often do not, and the clause network is made for both.
+        favour_absent = config.folds.student != "clauses"
+        return AspectRules(possible, config.decision.offsets, config.decision.metric, favour_absent)
 
     def fit_decision(self, scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> AspectDecision:
         return fit_decision(scores, labels, rules)

@@ -157,3 +157,12 @@ def test_a_decision_for_pair_f1_beats_one_for_macro_f1_at_it():
         predicted = decision.labels(decision.probabilities(scores[None]))
         cards[metric] = pair_scores(confusion(labels, predicted, 4))["pair_f1"]
     assert cards["pair_f1"] > cards["macro_f1"]
+
+
+def test_a_likely_mention_survives_where_long_reviews_nearly_always_have_it():
+    rng = np.random.default_rng(0)
+    scores = rng.dirichlet([0.1, 1, 1, 5], (1, 2000, 1))
+    labels = (scores[0].cumsum(-1) < rng.random((2000, 1, 1))).sum(-1)
+    short_review = np.array([[[0.2, 0.01, 0.01, 0.78]]])
+    rules = (AspectRules(np.ones((1, 4), bool), True, favour_absent=favour) for favour in (True, False))
+    assert [fit_decision(scores, labels, rule).labels(short_review).item() for rule in rules] == [0, 3]
