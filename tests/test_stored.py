@@ -60,7 +60,10 @@ def test_the_model_of_label_sets_predicts_as_it_did_and_blends():
 
 def test_the_fine_tuned_folds_are_reused():
     needs("finetuned")
-    assert "2 of 2 folds are already finished" in cli("run", "data", "--config", "finetuned.toml", "--out", "finetuned").err
+    assert (
+        "2 of 2 folds are already finished"
+        in cli("run", "data", "--config", "finetuned.toml", "--out", "finetuned").err
+    )
 
 
 def test_the_analysis_keeps_its_model_and_its_predictions():

@@ -1,13 +1,11 @@
 """The reviews, the verdicts and the themes together, and what to make of them first."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from aspectkit.features.tables._table import fold_name
 from aspectkit.pipeline.report.findings._checking import Checked
 from aspectkit.pipeline.report.findings._comparisons import Finding, Scope, compare
 from aspectkit.pipeline.report.findings._export import Export
@@ -22,9 +20,6 @@ _MOST_UNCLEAR = 10
 _LATELY = 18  # months
 _LEAST_COST = 0.5  # stars; a complaint matters even where no fall in the rating could be measured
 _SURE = 0.7
-_OVERALL = re.compile(
-    r"others_.*|dish_recommendation|(.*_)?overall(_experience)?|((restaurant|hotel|laptop)#)?general|(总体|整体|再次消费).{0,3}"
-)
 
 
 @dataclass(frozen=True)
@@ -65,16 +60,11 @@ class Analysis:
         return np.hstack([self.verdicts.chances[self.verdicts.measure], members])
 
     @cached_property
-    def are_overall(self) -> np.ndarray:
-        """Which aspects, such as "would come again", sum up a visit and name nothing that could be fixed."""
-        return np.array([bool(_OVERALL.fullmatch(fold_name(name))) for name in self.verdicts.schema.aspects])
-
-    @cached_property
     def costs(self) -> np.ndarray:
         """As `star_costs` gives them. The overall aspects would take the blame from the others, and so have none."""
         # Small probabilities rise with any bad mood, so only the likely complaints are counted.
         complaints = self.verdicts.chances["complaint"] > 0.5
-        return star_costs(complaints & ~self.are_overall, self.export.stars)
+        return star_costs(complaints & ~self.verdicts.are_overall, self.export.stars)
 
     @cached_property
     def _cost_weights(self) -> np.ndarray:
@@ -115,7 +105,7 @@ class Analysis:
         def place(finding: Finding) -> tuple[bool, ...]:
             rival = worst.get(finding.topic, finding)
             is_echo = finding.scope.grouping != 0 and self._urgency(rival) > 0.6 * self._urgency(finding)
-            is_overall = finding.topic in self.aspects and self.are_overall[finding.topic]
+            is_overall = finding.topic in self.aspects and self.verdicts.are_overall[finding.topic]
             return finding.kind == "fell", not finding.current, is_overall, is_echo and rival is not finding
 
         unclear = [finding for finding in found if not finding.clear and finding.topic in self.aspects]
@@ -130,7 +120,7 @@ class Analysis:
         current = [finding for finding in problems if finding.current]
         now = int(self.export.months.max())
         problems = current or [f for f in problems if f.scope.period and f.scope.period.last > now - _LATELY]
-        problems = [finding for finding in problems if not self.are_overall[finding.topic]] or problems
+        problems = [finding for finding in problems if not self.verdicts.are_overall[finding.topic]] or problems
         chosen: dict[tuple[int | None, int, int], Finding] = {}
         turns: Counter[tuple[int | None, int]] = Counter()
         for finding in problems:
@@ -144,7 +134,7 @@ class Analysis:
     def costliest(self, rows: np.ndarray) -> list[int]:
         """The aspects by how many of these reviews complain of them, times the stars that go with that."""
         rates = np.array([self.rate(self.verdicts.measure, aspect, rows).value for aspect in self.aspects])
-        return np.lexsort((-rates * self._cost_weights, self.are_overall)).tolist()
+        return np.lexsort((-rates * self._cost_weights, self.verdicts.are_overall)).tolist()
 
     def quote(self, review: int, topic: int) -> Quote:
         if topic in self.aspects:

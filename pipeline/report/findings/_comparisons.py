@@ -66,6 +66,7 @@ class Finding:
     """The `baseline` is the other groups' rate in the same period, or the group's own in the period `before`.
 
     A `current` finding is about the recent period, or about the whole span and to be seen in the recent period too.
+    The latter has that period's own figures in `lately`.
     """
 
     kind: Kind
@@ -78,6 +79,7 @@ class Finding:
     p_value: float
     current: bool = False
     clear: bool = False
+    lately: "Finding | None" = None
 
     @property
     def excess(self) -> float:
@@ -176,11 +178,12 @@ def compare(values: np.ndarray, aspects: int, export: Export, calendar: Calendar
     for family, found in families.items():
         clear = discoveries([finding.p_value for finding in found], tests[family], _FAMILIES[family])
         findings += [replace(finding, clear=is_clear) for finding, is_clear in zip(found, clear, strict=True)]
-    seen = {(finding.scope, finding.topic) for finding in findings if finding.kind == "above"}
+    seen = {(finding.scope, finding.topic): finding for finding in findings if finding.kind == "above"}
 
-    def is_current(finding: Finding) -> bool:
-        if finding.scope.period is None:
-            return (replace(finding.scope, period=calendar.recent), finding.topic) in seen
-        return calendar.is_recent(finding.scope.period)
+    def dated(finding: Finding) -> Finding:
+        if finding.scope.period is not None:
+            return replace(finding, current=calendar.is_recent(finding.scope.period))
+        lately = seen.get((replace(finding.scope, period=calendar.recent), finding.topic))
+        return replace(finding, current=lately is not None, lately=lately if calendar.recent else None)
 
-    return [replace(finding, current=is_current(finding)) for finding in findings]
+    return list(map(dated, findings))

@@ -20,6 +20,8 @@ _CHARACTERS_AT_ONCE = 1_000_000  # also the most that is learnt from, of complai
 _MOST_CLUSTERED = 7000  # clauses; the memory of clustering grows with their square
 _LEAST_SUBSTANCE = 0.6
 _WIDEST_CLUSTER = 0.5  # the mean cosine distance at which two clusters stay apart
+_SMALLEST_FRAGMENT = 3  # clauses
+_LEAST_KINSHIP = 0.4  # the cosine of a fragment with the cluster that it joins
 _LEAST_LIKENESS = 0.67  # the cosine of a member with its theme's centre
 _LEAST_ODDS = 1.25  # of a theme's clauses standing in complaints, over the usual odds
 _MOST_THEMES = 25  # outside the aspects, and again within them
@@ -60,16 +62,33 @@ def _thinned(candidates: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     return np.sort(candidates[turns.argsort(kind="stable")[:_MOST_CLUSTERED]])
 
 
-def _centres(space: ClauseSpace, has_key_phrase: np.ndarray) -> np.ndarray:
+def _with_fragments_joined(clusters: np.ndarray, vectors: np.ndarray, key_phrases: sparse.csr_array) -> np.ndarray:
+    """One complaint in several wordings makes clusters too small to count. Each joins a larger one like it, if most
+    of the clauses of both hold one key phrase.
+    """
+    sizes, sums = sums_by(clusters, clusters.max() + 1, vectors)
+    held = sparse.csr_array(sums_by(clusters, len(sizes), key_phrases)[1].multiply(1 / sizes.clip(1)) > 0.6)
+    order = [number for number in np.argsort(-sizes[:, 0], kind="stable") if sizes[number] >= _SMALLEST_FRAGMENT]
+    centres = normalize(sums[order]) if order else sums[:0]
+    likeness = np.tril(centres @ centres.T * (held[order] @ held[order].T).toarray(), -1)
+    joined = np.arange(len(sizes))
+    for number, with_larger in zip(order, likeness, strict=True):
+        if sizes[number] < FEWEST_REVIEWS and with_larger.max() > _LEAST_KINSHIP:
+            joined[number] = joined[order[with_larger.argmax()]]
+    return joined[clusters]
+
+
+def _centres(space: ClauseSpace, key_phrases: sparse.csr_array) -> np.ndarray:
     found = space.learnt_from
     vectors, substance = space.embed(found)
-    candidates = np.flatnonzero(has_key_phrase & (substance > _LEAST_SUBSTANCE))
+    candidates = np.flatnonzero((key_phrases.sum(1) > 0) & (substance > _LEAST_SUBSTANCE))
     if len(candidates) < FEWEST_REVIEWS:
         return vectors[:0]
     units = space.counter.transform(found.words[clause] for clause in candidates)
     subjects = sparse.csr_array(units.multiply(np.linalg.norm(space.vectors, axis=1))).argmax(1)
     chosen = _thinned(candidates, subjects)
     clusters = fcluster(linkage(vectors[chosen], "average", "cosine"), _WIDEST_CLUSTER, "distance")
+    clusters = _with_fragments_joined(clusters, vectors[chosen], key_phrases[chosen])
     writers = np.bincount(np.unique(np.stack([clusters, found.reviews[chosen]]), axis=1)[0])
     _, sums = sums_by(clusters, len(writers), vectors[chosen])
     return normalize(sums)[writers >= FEWEST_REVIEWS]
@@ -107,12 +126,15 @@ def _joined(numbers: np.ndarray, phrases: Phrases, size: int) -> np.ndarray:
 
 
 def _covering_aspect(verdicts: Verdicts, reviews: np.ndarray, spans: np.ndarray) -> int | None:
-    """The aspect, if any, whose evidence is often the theme's own clause. Without evidence, a complaint will do."""
+    """The aspect, if any, whose evidence is often the theme's own clause. Without evidence, a complaint will do.
+
+    Any complaint bears on an overall aspect, which therefore covers none.
+    """
     evidence = verdicts.spans[reviews]
     covers = (evidence[..., 0] < spans[:, 1:]) & (spans[:, :1] < evidence[..., 1])
     if not evidence.any():
         covers = verdicts.chances[verdicts.measure][reviews] > 0.5
-    shares = covers.mean(0)
+    shares = covers.mean(0) * ~verdicts.are_overall
     return int(shares.argmax()) if shares.max() >= 0.5 else None
 
 
@@ -141,7 +163,7 @@ def find_themes(export: Export, verdicts: Verdicts) -> list[Theme]:
     if complaining.sum() < FEWEST_REVIEWS or not (phrases := Phrases.of(found.words, complaining)):
         return []
     space = ClauseSpace.learn(found, complaining)
-    centres = _centres(space, phrases.counts @ phrases.are_key > 0)
+    centres = _centres(space, phrases.counts[:, phrases.are_key])
     if not len(centres):
         return []
     nearest = _nearest(space, found, centres)[0]

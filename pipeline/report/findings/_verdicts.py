@@ -1,8 +1,10 @@
 """What a file of predictions says of each review."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -19,6 +21,9 @@ from aspectkit.support._console import note
 
 MEASURES = ("mention", "praise", "complaint")
 _ROWS_AT_ONCE = 2000
+_OVERALL = re.compile(
+    r"others_.*|dish_recommendation|(.*_)?overall(_experience)?|((restaurant|hotel|laptop)#)?general|(总体|整体|再次消费).{0,3}"
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,11 @@ class Verdicts:
     calibrated: bool
     model_checked: bool = True
     label_sets: bool = False
+
+    @cached_property
+    def are_overall(self) -> np.ndarray:
+        """Which aspects, such as "would come again", sum up a visit and name nothing that could be fixed."""
+        return np.array([bool(_OVERALL.fullmatch(fold_name(name))) for name in self.schema.aspects])
 
     @property
     def measure(self) -> str:

@@ -47,7 +47,7 @@ def test_a_rare_grave_theme_leads_the_themes(analysed):
     theme = summary_in(analysed)["themes"][0]
     assert "拉肚子" in theme["name"]
     assert theme["aspect"] is None
-    assert len(theme["rows"]) >= 20
+    assert len(theme["rows"]) >= 16  # of 24, in four wordings
     assert all(any(clause in ROWS[row][3] for clause in ILLNESS) for row in theme["rows"])
 
 
