@@ -172,7 +172,7 @@ def _in_numbered_columns(search: Search) -> OpinionLayout | None:
     rows = [cells for _, cells in islice(search.table.rows(), 500)]
     fields = search.choose(search.profile(rows, read))
     columns = [column for slot in filled for column in slot.values()]
-    return fields and laid_out("numbered columns", columns, read, fields)
+    return laid_out("numbered columns", columns, read, fields) if fields else None
 
 
 def _unnumbered(search: Search, slot: dict[str, int]) -> dict[str, int]:

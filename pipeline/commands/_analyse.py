@@ -26,7 +26,8 @@ from aspectkit.pipeline.report.findings._report import (
 )
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import Plan
-from aspectkit.pipeline.system._saved_model import MANIFEST, find_model
+from aspectkit.pipeline.system._manifest import MANIFEST
+from aspectkit.pipeline.system._saved_model import find_model
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest, digest_files, locked, read_record, remove_drafts, write_record
 

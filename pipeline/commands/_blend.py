@@ -128,7 +128,7 @@ def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], settings: D
     print_cross_validation(diagnostics)
     with locked(out):
         if system.checked:
-            write_card(diagnostics["score"], out, "cross_validation")
+            write_card(assessment.diagnostics["score"], out, "cross_validation")
         if not external:
             save_model(out / "model", system, held, diagnostics)
             print(f"Model: {out / 'model'}")

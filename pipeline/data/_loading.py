@@ -89,8 +89,11 @@ def read_files(
 ) -> TrainingData:
     tables = [open_file(path, settings) for path in train]
     corpus, held, column = read_training(tables, open_file(valid, settings) if valid else None, settings)
-    texts = ([t for path in paths for t in read_unlabelled(path, settings, column)] for paths in (unlabelled, test_a))
-    return TrainingData(corpus, held, column, *texts)
+
+    def texts(paths: Sequence[Path]) -> list[str]:
+        return [text for path in paths for text in read_unlabelled(path, settings, column)]
+
+    return TrainingData(corpus, held, column, texts(unlabelled), texts(test_a))
 
 
 def read_folder(files: DataFolder, settings: Data) -> TrainingData:

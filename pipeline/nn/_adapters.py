@@ -38,7 +38,7 @@ class _Int8Linear(torch.autograd.Function):
         return _product(inputs, weight.T).mul_(scales.T)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         weight, scales = context.saved_tensors
         return _product(gradient * scales.T, weight), None, None
 
@@ -64,7 +64,7 @@ class Adapted(nn.Module):
         if self.int8 is None:
             outputs = self.frozen(rows)
         else:
-            outputs = _Int8Linear.apply(rows, *self.int8)  # type: ignore[no-untyped-call]
+            outputs = _Int8Linear.apply(rows, *self.int8)
             if self.frozen.bias is not None:
                 outputs.add_(self.frozen.bias)
         if self.rank:

@@ -61,7 +61,7 @@ def matching_rows(gold: Corpus[Any], predicted: Corpus[Any], source: object) -> 
     order = []
     for row, name in enumerate(gold_ids):
         wording = _wording(gold.texts[row]) if name in by_text else ""
-        rows = candidates.get((name, wording))
+        rows = candidates.get((name, wording), [])
         if not rows:
             raise InputError(f"{source}: no row answers {gold.places[row]}, and another review stands in its place.")
         other = rows.pop()

@@ -71,7 +71,7 @@ def _similarities(reading: Reading, of_sample: np.ndarray) -> np.ndarray:
 def _bar(reading: Reading) -> np.ndarray:
     clauses = reading.clauses
     fullness = np.minimum([(len(queries) - 1) / (_ENOUGH_QUERIES - 1) for queries in reading.query_vectors], 1)
-    covered = clauses.review_sums(reading.matches.any(1)) > 0
+    covered = clauses.review_sums(reading.matches.sum(1)) > 0
     lengths = clauses.review_sums(np.ones(len(clauses)))
     return _BAR + _BAR_IF_COVERED * np.outer(covered, fullness) + _BAR_FOR_LENGTH * np.log(lengths)[:, None]
 

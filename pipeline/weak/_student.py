@@ -84,7 +84,7 @@ def _give_account(teacher: Teacher, reading: Reading, targets: np.ndarray) -> No
     note("The teacher finds each aspect in this share of the reviews, and nearest to these words:")
     for aspect, share, words in zip(teacher.aspects, shares, teacher.mentions.grown_words, strict=True):
         note(f"  {aspect.name}: {share:.0%}  {' '.join(words)}".rstrip())
-    for aspect, share, matched in zip(teacher.aspects, shares, reading.matches.any(0), strict=True):
+    for aspect, share, matched in zip(teacher.aspects, shares, reading.matches.sum(0), strict=True):
         if not share:
             note(f"Warning: {aspect.name} matches nothing in these reviews. Give it `words` that reviewers use.")
         elif not (matched or is_remainder(aspect)):

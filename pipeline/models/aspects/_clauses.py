@@ -49,7 +49,8 @@ class ClauseModel:
         """Its first weights follow from the seed, and leave the caller's random numbers alone."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
-            network = ClauseNetwork(config, *words.table.shape, *schema.shape)
+            size, width = words.table.shape
+            network = ClauseNetwork(config, size, width, *schema.shape)
         return cls(config, segmenter, words, network)
 
     @classmethod

@@ -74,7 +74,7 @@ class Analysis:
         return Rate(float(self.verdicts.chances[measure][rows, aspect].sum(dtype=float)), len(rows))
 
     def corrected_rate(self, measure: str, aspect: int, rows: np.ndarray) -> Rate | None:
-        return self.checked and self.checked.corrected(self.verdicts, measure, aspect, rows)
+        return self.checked.corrected(self.verdicts, measure, aspect, rows) if self.checked else None
 
     def rate(self, measure: str, aspect: int, rows: np.ndarray) -> Rate:
         """Corrected, if enough of these reviews were checked."""

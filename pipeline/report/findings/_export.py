@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -89,7 +90,7 @@ def _named(table: Table, names: Sequence[str]) -> list[int]:
 def _read_columns(table: Table, columns: Sequence[int | None]) -> tuple[list[int], dict[int | None, list[str]]]:
     """The rows' numbers, and these columns as text. The column None is blank."""
     numbers = []
-    cells: dict[int, list[str]] = {column: [] for column in columns if column is not None}
+    cells: dict[Any, list[str]] = {column: [] for column in columns if column is not None}
     for number, row in table.rows():
         numbers.append(number)
         for column, kept in cells.items():

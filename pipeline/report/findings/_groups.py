@@ -47,7 +47,7 @@ class Grouping:
 def grouping_of(column: str, cells: Sequence[str]) -> Grouping:
     """Names that differ only in letter case or spacing are one group."""
     numbers: dict[str, int] = {}
-    names = []
+    names: list[str] = []
     known = {}
     for cell in dict.fromkeys(cells):
         name = " ".join(cell.split())

@@ -90,7 +90,7 @@ def _chosen_reviews(analysis: Analysis, quoted: Sequence[int], links: Sequence[t
     return np.sort(order[sizes[order].cumsum() <= _REVIEW_BYTES])
 
 
-def reviews(analysis: Analysis, quoted: Sequence[int], links: Sequence[tuple[int, Scope]]) -> dict[str, Any]:
+def reviews(analysis: Analysis, quoted: Sequence[int], links: Sequence[tuple[int, Scope]]) -> dict[int, Any]:
     """A review is [text, day, stars, groups, marks], and a mark [topic, measure, percent, start, end]."""
     export = analysis.export
     chosen = _chosen_reviews(analysis, quoted, links)

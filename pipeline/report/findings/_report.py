@@ -54,7 +54,7 @@ def with_schema(table: Table, model: Path | None, text_name: str | None) -> tupl
 
 
 def read_checked(path: Path | None, export: Export) -> Sample | None:
-    return path and read_sample(open_file(path, Data()), export)
+    return read_sample(open_file(path, Data()), export) if path else None
 
 
 def analyse_predictions(
@@ -62,7 +62,7 @@ def analyse_predictions(
 ) -> Analysis:
     verdicts = read_verdicts(table, schema, export, label_sets)
     titles = [schema.title(aspect, language) for aspect in schema.aspects]
-    checked = sample and check(sample, verdicts, titles)
+    checked = check(sample, verdicts, titles) if sample else None
     return Analysis(export, verdicts, titles, find_themes(export, verdicts), checked)
 
 

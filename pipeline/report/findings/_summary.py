@@ -12,7 +12,7 @@ from aspectkit.support._storage import stamp
 
 
 def _months(period: Period | None) -> list[str] | None:
-    return period and period.to_json()
+    return period.to_json() if period else None
 
 
 def _rates(analysis: Analysis, aspect: int, rows: np.ndarray) -> dict[str, Any]:

@@ -67,7 +67,8 @@ def _with_fragments_joined(clusters: np.ndarray, vectors: np.ndarray, key_phrase
     of the clauses of both hold one key phrase.
     """
     sizes, sums = sums_by(clusters, clusters.max() + 1, vectors)
-    held = sparse.csr_array(sums_by(clusters, len(sizes), key_phrases)[1].multiply(1 / sizes.clip(1)) > 0.6)
+    _, phrase_counts = sums_by(clusters, len(sizes), key_phrases)
+    held = sparse.csr_array(phrase_counts / sizes.clip(1) > 0.6)
     order = [number for number in np.argsort(-sizes[:, 0], kind="stable") if sizes[number] >= _SMALLEST_FRAGMENT]
     centres = normalize(sums[order]) if order else sums[:0]
     likeness = np.tril(centres @ centres.T * (held[order] @ held[order].T).toarray(), -1)

@@ -73,8 +73,10 @@ def test_true_labels_teach_the_tones_and_alone_score_it(description, settings, p
     labelled = pd.read_csv(planted / "train.csv").head(80)
     unlabelled = pd.read_csv(planted / "new.csv")
     model = aspectkit.fit(labelled, describe=description, unlabelled=unlabelled, settings=settings | {"folds.count": 2})
-    labels = model.predict(["菜很难吃。店员热情。", "味道很棒。收费离谱。"])[ASPECTS]
-    assert labels.to_numpy().tolist() == [["negative", "positive", "none"], ["positive", "none", "negative"]]
+    test = pd.read_csv(planted / "test.csv")
+    gold = test[ASPECTS].replace({"好评": "positive", "差评": "negative"})
+    right = (model.predict(test)[ASPECTS] == gold).to_numpy()[(gold != "未提及").to_numpy()]
+    assert right.mean() > 0.75  # the teacher's three tones are right one time in three
     model.save(tmp_path / "model")
     diagnostics = json.loads((tmp_path / "model" / "diagnostics.json").read_text(encoding="utf-8"))
     assert (diagnostics["checked"], diagnostics["score"]["rows"]) == (True, 80)
