@@ -1,7 +1,7 @@
 """How many of `bert`'s labels change between instruction sets: python benchmarks/int8_processors.py [MODEL [REVIEWS]]
 
-A frozen encoder runs in torch's int8, whose kernels differ by processor. This labels the same reviews with every
-kernel held to AVX2, and with the best that this processor has.
+A frozen encoder runs in torch's int8, whose kernels differ by processor. This labels the same reviews with the best
+kernels that this processor has, and with those of older ones. The int8 products themselves need AVX2 at least.
 """
 
 import os
@@ -18,11 +18,18 @@ from aspectkit.pipeline.data._loading import read_unlabelled
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import read_system
 
-AVX2 = {
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
+LIMITS = {
+    "AVX2": {
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+    },
+    "SSE4 around the int8 products": {
+        "ATEN_CPU_CAPABILITY": "default",
+        "MKL_ENABLE_INSTRUCTIONS": "SSE4_2",
+        "ONEDNN_MAX_CPU_ISA": "SSE41",
+    },
 }
 
 
@@ -31,20 +38,23 @@ def label(model: str, reviews: str, out: str) -> None:
     np.savez(out, **predictions.to_arrays())
 
 
-def main(model: str = str(WORK / "bert"), reviews: str = "500") -> None:
-    results = []
+def labelled_under(limits: dict[str, str], model: str, reviews: str) -> dict[str, np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
-        for number, limits in enumerate(({}, AVX2)):
-            out = Path(folder, f"{number}.npz")
-            subprocess.run(
-                [sys.executable, __file__, "--label", model, reviews, out], env=os.environ | limits, check=True
-            )
-            results.append(dict(np.load(out)))
-    best, avx2 = results
-    changed = best["labels"] != avx2["labels"]
-    print(f"{torch.backends.cpu.get_cpu_capability()} against AVX2")
-    print(f"Labels that change: {changed.sum()} of {changed.size:,} ({changed.mean():.2%})")
-    print(f"Largest change of a probability: {np.abs(best['probabilities'] - avx2['probabilities']).max():.3f}")
+        out = Path(folder, "labels.npz")
+        subprocess.run([sys.executable, __file__, "--label", model, reviews, out], env=os.environ | limits, check=True)
+        return dict(np.load(out))
+
+
+def main(model: str = str(WORK / "bert"), reviews: str = "500") -> None:
+    own = torch.backends.cpu.get_cpu_capability()
+    best = labelled_under({}, model, reviews)
+    print(f"| {own} against | Labels that change | Largest change of a probability |\n|---|---|---|")
+    for name, limits in LIMITS.items():
+        if name != own:
+            limited = labelled_under(limits, model, reviews)
+            changed = best["labels"] != limited["labels"]
+            gap = np.abs(best["probabilities"] - limited["probabilities"]).max()
+            print(f"| {name} | {changed.sum()} of {changed.size:,} ({changed.mean():.2%}) | {gap:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def resolve(plan: Plan, data: TrainingData) -> Plan:
         resolved = choose(resolved, Situation.of(resolved.config, data))
         for line in resolved.choice:
             note(line)
-    elif resolved.preset == "fast" and data.checked and not resolved.config.distil.teacher:
+    elif resolved.preset == "fast" and data.train.targets is None and not resolved.config.distil.teacher:
         hint = advice(Situation.of(resolved.config, data))
         if hint:
             note(hint)

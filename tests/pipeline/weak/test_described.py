@@ -69,7 +69,7 @@ def test_no_agreement_with_its_teacher_is_shown_as_a_score(described, planted, t
         assert UNCHECKED in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_true_labels_teach_the_tones_and_alone_score_it(description, settings, planted, tmp_path):
+def test_true_labels_teach_the_tones_and_alone_score_it(description, settings, planted, tmp_path, capsys):
     labelled = pd.read_csv(planted / "train.csv").head(80)
     unlabelled = pd.read_csv(planted / "new.csv")
     model = aspectkit.fit(labelled, describe=description, unlabelled=unlabelled, settings=settings | {"folds.count": 2})
@@ -80,6 +80,7 @@ def test_true_labels_teach_the_tones_and_alone_score_it(description, settings, p
     model.save(tmp_path / "model")
     diagnostics = json.loads((tmp_path / "model" / "diagnostics.json").read_text(encoding="utf-8"))
     assert (diagnostics["checked"], diagnostics["score"]["rows"]) == (True, 80)
+    assert "--preset auto" not in capsys.readouterr().err  # which takes no description
 
 
 def test_analyse_discovers_aspects_that_the_user_can_edit(settings, tmp_path):
