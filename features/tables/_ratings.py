@@ -24,6 +24,7 @@ _RATING = re.compile(
     rf"(?:rated |sml-str|irr-star)?{_NUMBER}(?: ?(?:/|out of|of|von|de|sur) ?(5|10|100)(?:\.0)?)?"
     r" ?(stars?|颗?星级?|顆?星|★|⭐|分|points?)?(?: rating)?"
 )
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+0+[012]")
 _STAR_SIGNS = re.compile(r"([★⭐🌟]{1,5})[☆✩]{0,4}")
 _WORDS = re.compile(r"(one|two|three|four|five|[一二三四五两])(?: stars?|颗?星级?|顆?星)?")
 _WORD_VALUES = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
@@ -45,6 +46,8 @@ def _rating(cell: Any) -> _Rating | None:
         return _Rating(len(match[1]), 5, True)
     if match := _WORDS.fullmatch(text):
         return _Rating(_WORD_VALUES[match[1]], 5, match[1] != text)
+    if _SCIENTIFIC.fullmatch(text):
+        return _Rating(float(text), None, False)
     if match := _RATING.fullmatch(text):
         value = float(match[1].replace(",", "."))
         scale = int(match[2]) if match[2] else None

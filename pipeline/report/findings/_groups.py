@@ -1,6 +1,7 @@
 """Which columns sort reviews into groups, such as shops, and which says who wrote each."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -45,16 +46,17 @@ class Grouping:
 
 
 def grouping_of(column: str, cells: Sequence[str]) -> Grouping:
-    """Names that differ only in letter case or spacing are one group."""
+    """Names that differ only in letter case, width, spacing or a closing full stop are one group."""
     numbers: dict[str, int] = {}
     names: list[str] = []
     known = {}
     for cell in dict.fromkeys(cells):
         name = " ".join(cell.split())
-        if name.casefold() not in numbers:
-            numbers[name.casefold()] = len(names)
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".。")
+        if key not in numbers:
+            numbers[key] = len(names)
             names.append(name)
-        known[cell] = numbers[name.casefold()]
+        known[cell] = numbers[key]
     codes = np.fromiter(map(known.__getitem__, cells), np.int64, len(cells))
     order = np.argsort(-np.bincount(codes), kind="stable")
     return Grouping(column, [names[code] for code in order], order.argsort()[codes])

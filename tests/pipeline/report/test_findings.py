@@ -192,3 +192,9 @@ def test_corrected_intervals_hold_the_true_rate(rate):
     intervals = np.array([prediction_powered(chances, chances[rows], truths[rows]).interval for rows in samples])
     assert np.mean((intervals[:, 0] <= truths.mean()) & (truths.mean() <= intervals[:, 1])) >= 0.93
     assert np.diff(intervals).mean() < np.diff(Rate(150 * rate, 150).interval)
+
+
+def test_a_group_is_one_however_its_name_was_typed():
+    grouping = _groups.grouping_of("shop", ["Café 1", "cafe\u0301  1", "Ｃａｆé １", "Café 1.", "Café 1.5"])
+    assert grouping.names == ["Café 1", "Café 1.5"]
+    assert grouping.codes.tolist() == [0, 0, 0, 0, 1]
