@@ -1,7 +1,7 @@
 """How many of `bert`'s labels change between instruction sets: python benchmarks/int8_processors.py [MODEL [REVIEWS]]
 
-A frozen encoder runs in torch's int8, whose kernels differ by processor. This labels the same reviews with the best
-kernels that this processor has, and with those of older ones. The int8 products themselves need AVX2 at least.
+Without `bert.exact`, a frozen encoder predicts in torch's int8, whose kernels differ by processor. This labels the same
+reviews with the best kernels that this processor has, and with those of older ones. The int8 products need AVX2.
 """
 
 import os

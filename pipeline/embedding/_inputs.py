@@ -1,7 +1,7 @@
 """Segmented reviews as a network's input: what turns them into vectors, and the batches cut from those."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -134,6 +134,9 @@ class Embedders:
         for part in [np.arange(len(documents))] if cache else [np.flatnonzero(totals == n) for n in np.unique(totals)]:
             yield self.inputs([documents[row] for row in part.tolist()], cache), np.arange(len(part))
 
+    def for_prediction(self, config: Config) -> "Embedders":
+        return replace(self, bert=self.bert.unrounded()) if self.bert and config.bert.exact else self
+
     def save(self, folder: Path) -> None:
         if self.words:
             self.words.save(folder)
@@ -151,7 +154,7 @@ class Embedders:
             Elmo(read_bilm(folder), config.elmo.mix, device) if config.elmo.enabled else None,
             open_transformer(str((folder / "bert").resolve()), config, device),
             bool(config.bert.tune),
-        )
+        ).for_prediction(config)
 
 
 def open_transformer(source: str, config: Config, device: torch.device) -> Transformer | None:

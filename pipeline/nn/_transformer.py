@@ -122,6 +122,14 @@ class Transformer:
             weights, self.tokenizer.get_vocab(), self.window, self.int8, *(["split"] if self.split_pieces else [])
         )
 
+    def unrounded(self) -> "Transformer":
+        """The same encoder in fp32."""
+        other = copy.copy(self)
+        other.int8 = False
+        for cached in ("fingerprint", "_frozen"):
+            vars(other).pop(cached, None)
+        return other
+
     def windows(self, document: Document) -> list[Window]:
         return cut_windows(document, self.splitter, self.window, self.split_pieces)
 

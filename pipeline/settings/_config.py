@@ -127,6 +127,8 @@ class Bert(Section):
     """Cut a piece that spans several words, as SentencePiece's can, so that each word has a vector."""
     int8: bool = True
     """Run a frozen encoder in int8 on a CPU."""
+    exact: Annotated[bool, LATER, NOT_IN_FOLD] = False
+    """Keep int8 to training. Prediction in fp32 is slower, but gives the same labels on any processor."""
 
 
 class NetworkSettings(Section):

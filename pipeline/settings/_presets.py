@@ -23,7 +23,7 @@ _COMPETITION: Settings = {
     "upsample.enabled": True,
 }
 
-_BERT: Settings = {"bert.enabled": True, "bert.split_pieces": True}
+_BERT: Settings = {"bert.enabled": True, "bert.split_pieces": True, "bert.exact": True}
 
 PRESETS: dict[str, Settings] = {
     "competition": _COMPETITION,
@@ -92,7 +92,7 @@ _COUNTERPARTS = {"labels": {"fast": "linear", "auto": "linear", "competition": "
 
 # A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
 EDITION = 2
-_EARLIER_EDITIONS: dict[int, Settings] = {1: {"bert.split_pieces": False, "folds.student": "same"}}
+_EARLIER_EDITIONS: dict[int, Settings] = {1: {"bert.split_pieces": False, "bert.exact": False, "folds.student": "same"}}
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")

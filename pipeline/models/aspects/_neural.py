@@ -109,7 +109,7 @@ def recipe(job: Job) -> Recipe:
 
     def assemble(folders: Sequence[Path]) -> NeuralModel:
         networks = [_read(folder / _WEIGHTS, config, job.schema, embedders, config.device) for folder in folders]
-        return NeuralModel(config, job.segmenter, embedders, []).with_networks(networks)
+        return NeuralModel(config, job.segmenter, embedders.for_prediction(config), []).with_networks(networks)
 
     return Recipe(config, embedders.fingerprint, _Learner(config, job.schema, inputs, embedders.tunable), assemble)
 

@@ -206,7 +206,7 @@ def recipe(job: Job) -> Recipe:
 
     def assemble(folders: Sequence[Path]) -> LabelNeuralModel:
         folds = [Cascade.read(folder / _WEIGHTS, config, embedders, choose_device(config.device)) for folder in folders]
-        return LabelNeuralModel(with_folds(config, len(folds)), job.segmenter, embedders, folds)
+        return LabelNeuralModel(with_folds(config, len(folds)), job.segmenter, embedders.for_prediction(config), folds)
 
     names = _name_vectors(job.schema, job.segmenter, embedders)
     learner = _Learner(config, inputs, names, features, embedders.tunable, _tuned_words(config, embedders))

@@ -98,3 +98,12 @@ def test_an_encoder_too_large_for_onnx_is_refused_first(planted, tiny_bert, tmp_
 def test_running_out_of_memory_gives_a_message(planted, tmp_path, monkeypatch):
     monkeypatch.setattr("aspectkit.pipeline.nn._network.Network.loss", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     assert "training.batch" in cli("train", planted / "train.csv", "--out", tmp_path / "m", *options(TINY), code=1).err
+
+
+def test_a_new_model_predicts_without_the_processors_rounding(planted, tiny_bert, tmp_path, monkeypatch):
+    settings = TINY | {"bert.model": str(tiny_bert), "folds.count": 1, "training.epochs": 1}
+    model = aspectkit.fit(planted / "train.csv", preset="bert", settings=settings)
+    model.save(tmp_path / "model")
+    monkeypatch.delattr(torch.ao.quantization, "quantize_dynamic")
+    texts = ["菜很好吃。店员冷漠。"]
+    np.testing.assert_allclose(aspectkit.load(tmp_path / "model").predict_proba(texts), model.predict_proba(texts))
