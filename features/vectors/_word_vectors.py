@@ -1,11 +1,12 @@
 """Skip-gram vectors of words and characters, trained with gensim."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, count, repeat
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,10 @@ _MAX_EPOCHS = 40
 _LITTLE_TEXT = 200_000  # words
 
 
+def _spelling(word: str) -> str:
+    return word if _NUMBER.fullmatch(word) else "".join(_HAN.findall(word))
+
+
 @dataclass(frozen=True)
 class WordVectors:
     """One row of `table` for each of `words`: `<unk>`, the vocabulary, then characters that occur only inside words."""
@@ -34,21 +39,29 @@ class WordVectors:
         return {word: row for row, word in enumerate(self.words)}
 
     def rows(self, words: Sequence[str]) -> np.ndarray:
-        return np.array([self._rows.get(word, 0) for word in words], dtype=np.int32)
+        return np.fromiter(map(self._rows.get, words, repeat(0)), np.int32, len(words))
 
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         """[words, width]. A rare word gets the mean of its Chinese characters or digits, or else `<unk>`."""
         rows = self.rows(words)
         vectors, rare = self.table[rows], np.flatnonzero(rows == 0)
-        parts = [self._parts(words[position]) for position in rare.tolist()]
-        for size in set(map(len, parts)):
-            alike = [index for index, found in enumerate(parts) if len(found) == size]
-            vectors[rare[alike]] = self.table[[parts[index] for index in alike]].mean(1)
+        spellings = [_spelling(words[position]) for position in rare.tolist()]
+        parts = self._character_rows[np.frombuffer("".join(spellings).encode("utf-32-le"), "<u4")]
+        owners = np.repeat(rare, np.fromiter(map(len, spellings), int, len(spellings)))[parts > 0]
+        parts = parts[parts > 0]
+        sizes = np.bincount(owners)[owners]
+        for size in np.unique(sizes).tolist():
+            vectors[owners[sizes == size][::size]] = self.table[parts[sizes == size].reshape(-1, size)].mean(1)
         return vectors
 
-    def _parts(self, word: str) -> list[int]:
-        characters = word if _NUMBER.fullmatch(word) else _HAN.findall(word)
-        return [self._rows[character] for character in characters if character in self._rows] or [0]
+    @cached_property
+    def _character_rows(self) -> np.ndarray:
+        """By code point."""
+        rows = np.zeros(sys.maxunicode + 1, dtype=np.int32)
+        for word, row in self._rows.items():
+            if len(word) == 1:
+                rows[ord(word)] = row
+        return rows
 
     def number(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
         """The vectors of the distinct words, and all the documents' words, end to end, as rows of those."""

@@ -60,18 +60,23 @@ class ClauseNetwork(Trainable):
         )
         return before + word + after
 
+    def clause_states(self, batch: ClauseBatch[Tensor]) -> Tensor:
+        return _pooled((self._word_states(batch) + self.filter_bias).relu(), batch.clauses, "max")
+
     def scores(self, batch: ClauseBatch[Tensor]) -> Tensor:
         """Log-probabilities [B, A, C]."""
-        states = (self._word_states(batch) + self.filter_bias).relu()
-        logits = self.clause(_pooled(states, batch.clauses, "max")).float().unflatten(1, (-1, self.aspects))
+        return self.review_scores(self.clause_states(batch), batch.reviews)
+
+    def review_scores(self, states: Tensor, reviews: Tensor) -> Tensor:
+        logits = self.clause(states).float().unflatten(1, (-1, self.aspects))
         mentions = logits[:, 0]  # [clauses, A]
         polarities = logits[:, 1:]  # [clauses, C - 1, A]
         weights = (mentions - _SILENT).relu().square()[:, None] / 10
 
         def weighted_sum(values: Tensor) -> Tensor:
-            return _pooled((weights * values).flatten(1), batch.reviews, "sum").unflatten(1, (-1, self.aspects))
+            return _pooled((weights * values).flatten(1), reviews, "sum").unflatten(1, (-1, self.aspects))
 
-        mention = _pooled((mentions - _LOWEST).relu(), batch.reviews, "max") + _LOWEST
+        mention = _pooled((mentions - _LOWEST).relu(), reviews, "max") + _LOWEST
         evidence = weighted_sum(polarities.softmax(1))
         polarity = weighted_sum(polarities) / (evidence.sum(1, keepdim=True) + 0.01)
         # What is said of one aspect bears on the others, as the praise of a dish does on the whole visit.

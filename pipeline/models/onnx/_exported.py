@@ -15,12 +15,14 @@ from aspectkit.features.text._windows import cut_windows
 from aspectkit.features.vectors._batching import length_batches
 from aspectkit.features.vectors._clauses import ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors
+from aspectkit.pipeline.models.onnx._convolution import Convolution
 from aspectkit.pipeline.runtime._workers import cores
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.support._extras import require
 from aspectkit.support._storage import read_record
 
 RECORD, TOKENIZER = "onnx.json", "tokenizer.json"
+_REVIEWS_IN_CACHE = 32
 
 
 def network_file(folder: Path, fold: int) -> Path:
@@ -52,7 +54,7 @@ class ExportedModel:
         self.folder, self.config, self.segmenter = folder, config, segmenter
         record = read_record(folder / RECORD, "onnx")
         self.window = record["window"]
-        self.reads_clauses = record.get("clauses", False)
+        self.convolution = Convolution.load(folder) if record.get("clauses") else None
         self.words = WordVectors.load(folder) if config.vectors.enabled else None
         self.networks = [_session(network_file(folder, fold)) for fold in range(config.folds.count)]
         self.encoders = [_session(file) for file in encoder_files(folder, config)]
@@ -91,13 +93,25 @@ class ExportedModel:
         return np.mean([net.run(None, feeds[fold % len(feeds)])[0] for fold, net in enumerate(self.networks)], 0)
 
     def _clause_batch(self, texts: Sequence[str]) -> np.ndarray:
-        assert self.words
-        inputs = ClauseInputs.of(texts, self.segmenter, self.words)
-        return self.networks[0].run(None, inputs.batch(np.arange(len(texts)))._asdict())[0]
+        assert self.words and self.convolution
+        batch = ClauseInputs.of(texts, self.segmenter, self.words).batch(np.arange(len(texts)))
+        states = self.convolution.clause_states(batch)
+        probabilities = []
+        for start in range(0, len(texts), _REVIEWS_IN_CACHE):
+            reviews = batch.reviews[start : start + _REVIEWS_IN_CACHE]
+            last = reviews.max()
+            skipped = last - np.count_nonzero(reviews)  # the clauses are numbered in the reviews' order
+            width = max(np.count_nonzero(reviews, axis=1).max(), 1)
+            feed = {"states": states[skipped:last], "reviews": (reviews[:, :width] - skipped).clip(0)}
+            probabilities.append(self.networks[0].run(None, feed)[0])
+        return np.concatenate(probabilities)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        batches = length_batches(np.array([len(text) for text in texts]), 256, 2000 if self.encoders else 40_000)[::-1]
-        read = self._clause_batch if self.reads_clauses else self._batch
+        lengths = np.array([len(text) for text in texts])
+        if self.convolution:  # it works on distinct words, of which a large batch has fewer for each review
+            read, batches = self._clause_batch, length_batches(lengths, 4000, 1_000_000)[::-1]
+        else:
+            read, batches = self._batch, length_batches(lengths, 256, 2000 if self.encoders else 40_000)[::-1]
         pool = ThreadPoolExecutor(cores())
         try:
             found = list(pool.map(read, ([texts[row] for row in batch] for batch in batches)))

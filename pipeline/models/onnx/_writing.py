@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from onnx import TensorProto, helper
 from onnxscript import opset20 as op
 from torch import Tensor, nn
 
-from aspectkit.features.vectors._clauses import CLAUSE_WORDS, ClauseBatch
+from aspectkit.pipeline.models.onnx._convolution import Convolution
 from aspectkit.pipeline.models.onnx._encoder import encoder_graph
 from aspectkit.pipeline.models.onnx._int8 import quantised
 from aspectkit.pipeline.nn._batch import Encoded
@@ -38,10 +39,8 @@ class _Clauses(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(
-        self, vectors: Tensor, vocabulary_rows: Tensor, windows: Tensor, clauses: Tensor, reviews: Tensor
-    ) -> Tensor:
-        return self.network.scores(ClauseBatch(vectors, vocabulary_rows, windows, clauses, reviews)).exp()
+    def forward(self, states: Tensor, reviews: Tensor) -> Tensor:
+        return self.network.review_scores(states, reviews).exp()
 
 
 class _States(nn.Module):
@@ -108,11 +107,11 @@ def write_network(network: Network, file: Path) -> None:
 
 
 def write_clause_network(network: ClauseNetwork, file: Path) -> None:
-    """From the arrays of a `ClauseBatch` to probabilities [B, A, C]."""
-    numbers = (torch.ones(shape, dtype=torch.int64) for shape in (5, (9, 3), (7, CLAUSE_WORDS), (2, 4)))
-    example = ClauseBatch(torch.zeros(5, len(network.mean)), *numbers)._asdict()
-    free = {name: [0] for name in example} | {"reviews": [0, 1]}
-    onnx.save(_traced(_Clauses(network), example, free), file)
+    """From the clauses' `states` and the `reviews` to probabilities [B, A, C]. The convolution lies beside it."""
+    weights = network.weights()
+    Convolution(*(weights[field.name].cpu().numpy() for field in fields(Convolution))).save(file.parent)
+    example = {"states": torch.zeros(7, len(network.filter_bias)), "reviews": torch.ones(2, 4, dtype=torch.int64)}
+    onnx.save(_traced(_Clauses(network), example, {"states": [0], "reviews": [0, 1]}), file)
 
 
 def write_transformer(transformer: Any, file: Path, examples: Sequence[np.ndarray]) -> None:
