@@ -18,6 +18,7 @@ from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import as_text
 from aspectkit.support._storage import new_file
 
+_AS_THEY_ARE = (str, int)  # `csv` writes these as `as_text` would
 XLSX_ROWS = 1_048_575
 XLSX_COLUMNS = 16_384
 XLSX_CHARACTERS = 32_767
@@ -105,14 +106,15 @@ class _LineFeeds:
 
 def _delimited(file: IO[str], columns: Sequence[str], separator: str, guard: bool, labels: Collection[int]) -> WriteRow:
     writer = csv.writer(_LineFeeds(file), delimiter=separator)
-    exempt = set(labels)
+    risky = sorted(set(range(len(columns))) - set(labels)) if guard else []
     writer.writerow(map(guarded, columns) if guard else columns)
 
     def write(cells: Sequence[Any]) -> None:
-        writer.writerow(
-            guarded(cell) if guard and isinstance(cell, str) and index not in exempt else as_text(cell)
-            for index, cell in enumerate(cells)
-        )
+        row = [cell if type(cell) in _AS_THEY_ARE else as_text(cell) for cell in cells]
+        for index in risky:
+            if isinstance(cells[index], str):
+                row[index] = guarded(row[index])
+        writer.writerow(row)
 
     return write
 

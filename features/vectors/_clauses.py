@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from aspectkit.features.text._segmenter import Segmenter
-from aspectkit.features.text._text import clauses
+from aspectkit.features.text._text import Document, clauses
 from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
 
 CLAUSE_WORDS = 16  # a longer clause is read in pieces
@@ -72,10 +72,18 @@ class ClauseInputs:
 
     @classmethod
     def of(cls, texts: Sequence[str], segmenter: Segmenter, vectors: WordVectors) -> "ClauseInputs":
-        documents = [segmenter.segment(_without_spaces_in_clauses(text)) for text in texts]
-        distinct, words = distinct_words(documents)
+        lengths = [0]
+
+        def documents() -> Iterator[Document]:
+            """One at a time, so that its words are numbered and freed while they are in the processor's cache."""
+            for text in texts:
+                document = segmenter.segment(_without_spaces_in_clauses(text))
+                lengths.append(len(document.words))
+                yield document
+
+        distinct, words = distinct_words(documents())
         roles = np.fromiter(map(_role, distinct), np.int8, len(distinct))
-        bounds = np.cumsum([0, *(len(document.words) for document in documents)])
+        bounds = np.cumsum(lengths)
         return cls(vectors.lookup(distinct), vectors.rows(distinct).astype(np.int64), roles, words, bounds)
 
     def batch(self, rows: np.ndarray) -> ClauseBatch[np.ndarray]:

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, repeat
@@ -78,7 +78,7 @@ class WordVectors:
         return cls(tuple(words), read_arrays(folder / "word_vectors.npz")["table"])
 
 
-def distinct_words(documents: Sequence[Document]) -> tuple[list[str], np.ndarray]:
+def distinct_words(documents: Iterable[Document]) -> tuple[list[str], np.ndarray]:
     """With all the documents' words, end to end, as places in that list."""
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     words = chain.from_iterable(document.words for document in documents)

@@ -113,8 +113,9 @@ class ExportedModel:
         else:
             read, batches = self._batch, length_batches(lengths, 256, 2000 if self.encoders else 40_000)[::-1]
         pool = ThreadPoolExecutor(cores())
+        each = pool.map if len(batches) > 1 and cores() > 1 else map  # a new thread starts with cold memory
         try:
-            found = list(pool.map(read, ([texts[row] for row in batch] for batch in batches)))
+            found = list(each(read, ([texts[row] for row in batch] for batch in batches)))
         finally:
             pool.shutdown(cancel_futures=True)
         return np.concatenate(found)[np.concatenate(batches).argsort()]
