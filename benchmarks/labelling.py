@@ -27,7 +27,7 @@ def simulate(seed: int) -> dict[str, float]:
     data, folder = read_files([TRAIN], None, [UNLABELLED, TRAIN], Data()), WORK / "labelling" / str(seed)
     corpus = read_corpus(TRAIN)
     first, scored, pool = np.split(np.random.default_rng(seed).permutation(len(corpus)), [FIRST, FIRST + SCORED])
-    plan = make_plan("fast", {"folds.count": 1, "training.epochs": 12})
+    plan = make_plan("fast", {"folds.count": 1, "folds.merge": False, "training.epochs": 12})
 
     def score(name: str, added: np.ndarray) -> float:
         rows = replace(data, train=corpus.take([*first, *added]))

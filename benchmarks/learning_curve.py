@@ -27,7 +27,8 @@ def measure(rows: int) -> dict[str, Any]:
     corpus, folder = read_corpus(TRAIN), WORK / "curve" / str(rows)
     part = write_corpus(folder / "train.csv", corpus.take(np.random.default_rng(0).permutation(len(corpus))[:rows]))
     text = ("--unlabelled", UNLABELLED, "--unlabelled", TRAIN)
-    aspectkit("train", part, *text, "--out", folder / "model", "--cache", CACHE, "--set", "folds.count=1")
+    one_network = ("--set", "folds.count=1", "--set", "folds.merge=false")
+    aspectkit("train", part, *text, "--out", folder / "model", "--cache", CACHE, *one_network)
     aspectkit("predict", folder / "model", TEST, "--out", folder / "predictions.csv")
     return score(folder / "predictions.csv")
 
