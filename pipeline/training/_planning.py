@@ -14,11 +14,12 @@ def resolve(plan: Plan, data: TrainingData) -> Plan:
         note(f"On label sets, the preset {plan.preset} is {resolved.preset}")
     if not isinstance(data.train.schema, AspectSchema) or not len(data.train):
         return resolved
+    taught = not data.checked or data.train.targets is not None or resolved.config.distil.teacher
     if resolved.preset == "auto":
         resolved = choose(resolved, Situation.of(resolved.config, data))
         for line in resolved.choice:
             note(line)
-    elif resolved.preset == "fast" and data.train.targets is None and not resolved.config.distil.teacher:
+    elif resolved.preset == "fast" and not taught:
         hint = advice(Situation.of(resolved.config, data))
         if hint:
             note(hint)
