@@ -22,7 +22,7 @@ from aspectkit.pipeline.system._manifest import MANIFEST
 from aspectkit.pipeline.system._saved_model import Portable, refuse_replacing
 from aspectkit.pipeline.tasks._choice import require_aspects
 from aspectkit.pipeline.tasks.aspects._output import probability_columns
-from aspectkit.pipeline.training._cross_validation import CrossValidation, Trained
+from aspectkit.pipeline.training._cross_validation import CrossValidation, Trained, as_begun
 from aspectkit.pipeline.training._estimate import announce
 from aspectkit.pipeline.training._planning import resolve
 from aspectkit.support._console import note
@@ -67,7 +67,7 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
     tests = {path: _inspect_test(open_file(path, settings), schema, settings) for path in files.tests}
     refuse_replacing(model, plan.config.distil.teacher, cache)
     cached = sum(test.characters for test in tests.values() if test.cached)
-    validation = CrossValidation(resolve(plan, data), data, work, cache)
+    validation = CrossValidation(resolve(as_begun(plan, work), data), data, work, cache)
     announce(validation, sum(test.characters for test in tests.values()), cached)
     with locked(work):
         for place in (work, out / "submissions"):

@@ -6,7 +6,7 @@ from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.report._terminal import headline, print_cross_validation
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._saved_model import refuse_replacing
-from aspectkit.pipeline.training._cross_validation import CrossValidation
+from aspectkit.pipeline.training._cross_validation import CrossValidation, as_begun
 from aspectkit.pipeline.training._estimate import announce
 from aspectkit.pipeline.training._planning import resolve
 from aspectkit.pipeline.weak._brief import Brief
@@ -15,7 +15,7 @@ from aspectkit.support._storage import workspace
 
 
 def _train_and_save(data: TrainingData, out: Path, plan: Plan, work: Path, cache: Path) -> None:
-    validation = CrossValidation(resolve(plan, data), data, work, cache)
+    validation = CrossValidation(resolve(as_begun(plan, work), data), data, work, cache)
     announce(validation)
     trained = validation.run()
     trained.save(out)

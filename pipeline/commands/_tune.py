@@ -55,9 +55,27 @@ def _create_study(storage: str, name: str, identity: dict[str, str], attempts: i
         raise InputError(f"the study's storage cannot be opened ({reason}).") from None
 
 
-def _open_study(storage: str, name: str, identity: dict[str, str], out: Path) -> optuna.Study:
-    study = _create_study(storage, name, identity)
+def _identity(plan: Plan, data: TrainingData, space: Space) -> dict[str, str]:
+    labelled = data.train + data.valid if data.valid else data.train
+    settings = digest(plan.preset, {k: v for k, v in plan.settings.items() if k not in marked(NOT_IN_STUDY)})
+    return {
+        "search space": digest(space),
+        "data": digest(digest_each([*labelled.texts, *data.unlabelled, *data.pretraining_only]), labelled.labels),
+        # What `auto` chooses depends on the machine, and trials with another encoder would not compare.
+        "settings": digest(settings, plan.chosen) if plan.chosen else settings,
+    }
+
+
+def _open_study(
+    storage: str, name: str, asked: Plan, data: TrainingData, space: Space, out: Path
+) -> tuple[optuna.Study, Plan]:
+    """With the plan as it was resolved when the study began."""
+    with silenced():
+        newest = resolve(asked, data)
+    study = _create_study(storage, name, _identity(newest, data, space))
     stored = check_stamp(study.user_attrs.get("aspectkit"), "study", f"study {name!r}")
+    plan = resolve(asked.of_edition(stored.get("edition", 1)), data)
+    identity = _identity(plan, data, space)
     if changed := [what for what in identity if stored[what] != identity[what]]:
         raise InputError(
             f"study {name!r} was begun with other {' and '.join(changed)}, so its trials cannot be compared with new "
@@ -67,7 +85,7 @@ def _open_study(storage: str, name: str, identity: dict[str, str], out: Path) ->
     for trial in study.get_trials(states=[TrialState.RUNNING]):
         if trial.user_attrs.get("tuner") in (None, _tuner(out)) or storage == _default_storage(out):
             study.tell(trial.number, state=TrialState.FAIL)
-    return study
+    return study, plan
 
 
 def _tuner(out: Path) -> str:
@@ -161,20 +179,11 @@ def tune(
     """A trial trains one fold, unless the user has set `folds.count`."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     _refuse_users_files(out)
-    plan = resolve(plan, data)
-    space = search_space(space_file, plan, data.train.schema)
-    labelled = data.train + data.valid if data.valid else data.train
-    identity = {
-        "search space": digest(space),
-        "data": digest(digest_each([*labelled.texts, *data.unlabelled, *data.pretraining_only]), labelled.labels),
-        "settings": digest(plan.preset, {k: v for k, v in plan.settings.items() if k not in marked(NOT_IN_STUDY)}),
-    }
-    if plan.chosen:  # they depend on the machine, and trials with another encoder would not compare
-        identity["settings"] = digest(identity["settings"], plan.chosen)
+    with silenced():
+        space = search_space(space_file, resolve(plan, data), data.train.schema)
     with locked(out), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-        study = _open_study(storage or _default_storage(out), name, identity, out)
-        plan = plan.of_edition(study.user_attrs["aspectkit"].get("edition", 1))
+        study, plan = _open_study(storage or _default_storage(out), name, plan, data, space, out)
         study.pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
         cluster = (
             Cluster(plan.config.cluster, out, plan.config.device, plan.config.jobs) if plan.config.cluster else None
@@ -189,7 +198,7 @@ def tune(
         shutil.rmtree(out / _TRIALS, ignore_errors=True)
         if not _write_best(study, plan, out):
             raise AspectkitError("no trial has finished, so there are no best settings yet. Run more trials.")
-        write_study_report(study, out / "report.html", measure := task_of(labelled.schema).card.measure)
+        write_study_report(study, out / "report.html", measure := task_of(data.train.schema).card.measure)
     print(f"Best of the study: trial {study.best_trial.number}, {measure} {study.best_value:.4f} on its held-out rows")
     print(f"Settings: {out / 'best.toml'}\nReport: {out / 'report.html'}")
 

@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +15,14 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from aspectkit.features.labels._schema import ABSENT, AspectSchema
-from aspectkit.pipeline.nn._adapters import Adapted, adapt
+from aspectkit.pipeline.nn._adapters import adapt, use_int8
+from aspectkit.pipeline.nn._halves import can_be_halved, lower_half, upper_half
 from aspectkit.pipeline.nn._losses import CrossEntropy
 from aspectkit.pipeline.nn._trainable import Trainable
 from aspectkit.pipeline.nn._transformer import layers_of
 from aspectkit.pipeline.settings._config import Config
 
-Review = Sequence[np.ndarray]  # the word pieces of each of its windows
+Review = Sequence[np.ndarray]  # for each of its windows, the word pieces, or their states below the tuned layers
 
 PIECES_AT_ONCE = 1536  # a base encoder keeps about a gigabyte of activations for this many
 _RANK = 16
@@ -45,6 +47,10 @@ def _parts(aspects: Sequence[str]) -> Tensor:
     words = sorted({word for name in names for word in name})
     shared = torch.tensor([[float(word in name) for word in words] for name in names])
     return torch.cat([torch.eye(len(aspects)), shared], 1)
+
+
+def _is_lowered(window: np.ndarray) -> bool:
+    return window.ndim == 2
 
 
 def _passes(lengths: Sequence[int]) -> list[list[int]]:
@@ -101,6 +107,8 @@ class FinetunedNetwork(Trainable):
     """The networks that are made from one `pretrained` encoder share its weights, which none of them changes."""
 
     def __init__(self, config: Config, schema: AspectSchema, pretrained: Any) -> None:
+        from aspectkit.pipeline.nn._deberta import skip_far_positions
+
         super().__init__(config)
         shared = {id(weight): weight for weight in pretrained.requires_grad_(False).parameters()}
         self.encoder = copy.deepcopy(pretrained, shared)
@@ -109,6 +117,12 @@ class FinetunedNetwork(Trainable):
         elif config.bert.tune:
             adapt(layers_of(self.encoder)[-config.bert.tune :], _RANK)
         adapt(self.encoder, 0)
+        skip_far_positions(self.encoder)
+        tuned = config.bert.tune
+        in_part = isinstance(tuned, int) and tuned < pretrained.config.num_hidden_layers
+        self.top = (
+            int(tuned or 0) if in_part and can_be_halved(pretrained.config) else 0
+        )  # the layers of the upper half
         self.dropout = nn.Dropout(config.network.dropout)
         self.head = QueryHead(pretrained.config.hidden_size, schema)
         self.criterion = CrossEntropy()
@@ -120,9 +134,7 @@ class FinetunedNetwork(Trainable):
         return self
 
     def use_int8(self, enabled: bool) -> None:
-        for layer in self.encoder.modules():
-            if isinstance(layer, Adapted):
-                layer.use_int8(enabled)
+        use_int8(self.encoder, enabled)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         adapters = [weight for weight in self.encoder.parameters() if weight.requires_grad]
@@ -131,26 +143,44 @@ class FinetunedNetwork(Trainable):
             {"params": adapters, "lr_scale": self.config.bert.rate / self.config.training.rate},
         ]
 
-    def _encode(self, windows: Sequence[np.ndarray]) -> Tensor:
-        pieces = [torch.from_numpy(window).long() for window in windows]
-        padded = pad_sequence(pieces, True, self.encoder.config.pad_token_id or 0).to(self.device)
-        real = pad_sequence([torch.ones_like(window) for window in pieces], True).to(self.device)
-        states = self.encoder(input_ids=padded, attention_mask=real).last_hidden_state.float()
-        return functional.layer_norm(states, states.shape[-1:])
+    def _read(self, encoder: Any, windows: Sequence[np.ndarray]) -> Tensor:
+        rows = [torch.from_numpy(window) for window in windows]
+        real = pad_sequence([torch.ones(len(row), dtype=torch.long) for row in rows], True).to(self.device)
+        if _is_lowered(windows[0]):
+            inputs = {"inputs_embeds": pad_sequence(rows, True).to(self.device, torch.float32)}
+        else:
+            inputs = {"input_ids": pad_sequence(rows, True, encoder.config.pad_token_id or 0).to(self.device).long()}
+        states: Tensor = encoder(**inputs, attention_mask=real).last_hidden_state.float()
+        return states
 
-    def states(self, reviews: Sequence[Review]) -> list[Tensor]:
-        """For each review, [pieces, width]. A batch that is too large to keep is read again for its gradient."""
-        windows = [window for review in reviews for window in review]
+    def _window_states(self, encoder: Any, windows: Sequence[np.ndarray]) -> list[Tensor]:
+        """Each [pieces, width]. A batch that is too large to keep is read again for its gradient."""
         lengths = [len(window) for window in windows]
-        recompute = torch.is_grad_enabled() and sum(lengths) > PIECES_AT_ONCE
+        read = partial(self._read, encoder)
+        if torch.is_grad_enabled() and sum(lengths) > PIECES_AT_ONCE:
+            read = partial(checkpoint, read, use_reentrant=False)
         by_window = {}
         for numbers in _passes(lengths):
-            group = [windows[number] for number in numbers]
-            states = checkpoint(self._encode, group, use_reentrant=False) if recompute else self._encode(group)
-            for number, row in zip(numbers, states, strict=True):
+            for number, row in zip(numbers, read([windows[number] for number in numbers]), strict=True):
                 by_window[number] = row[: lengths[number]]
-        joined = torch.cat([by_window[number] for number in range(len(windows))])
-        return list(joined.split([sum(map(len, review)) for review in reviews]))
+        return [by_window[number] for number in range(len(windows))]
+
+    @torch.no_grad()
+    def lowered(self, reviews: Sequence[Review], precision: torch.dtype) -> Sequence[Review]:
+        """As the frozen layers have read them, which is the same for all epochs and all networks."""
+        windows = [window for review in reviews for window in review]
+        if not self.top or _is_lowered(windows[0]):
+            return reviews
+        states = iter(self._window_states(lower_half(self.encoder, self.top), windows))
+        return [[next(states).to("cpu", precision, copy=True).numpy() for _ in review] for review in reviews]
+
+    def states(self, reviews: Sequence[Review]) -> list[Tensor]:
+        """For each review, [pieces, width]."""
+        windows = [window for review in reviews for window in review]
+        encoder = upper_half(self.encoder, self.top) if _is_lowered(windows[0]) else self.encoder
+        joined = torch.cat(self._window_states(encoder, windows))
+        normal = functional.layer_norm(joined, joined.shape[-1:])
+        return list(normal.split([sum(map(len, review)) for review in reviews]))
 
     def forward(self, reviews: Sequence[Review]) -> Tensor:
         """Log-probabilities [B, A, C]."""

@@ -87,6 +87,7 @@ class Transformer:
     """The lowest `layers` layers of an encoder, with its tokenizer."""
 
     name, words_at_once = "BERT", 20_000
+    auto_class = "AutoModel"
 
     def __init__(
         self, source: str, layers: int | None, window: int, int8: bool, device: torch.device, split_pieces: bool = False
@@ -105,9 +106,11 @@ class Transformer:
             # Seeded, since a checkpoint may lack an unused part such as the pooler, which then starts at random.
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(0)
-                self.model = transformers.AutoModel.from_pretrained(
-                    source, config=settings, use_safetensors=True, dtype=torch.float32, **opening
-                ).eval()
+                self.model = (
+                    getattr(transformers, self.auto_class)
+                    .from_pretrained(source, config=settings, use_safetensors=True, dtype=torch.float32, **opening)
+                    .eval()
+                )
         except Exception as error:  # transformers, tokenizers and safetensors each have their own kinds
             raise _refusal(source, error) from None
         self.width: int = self.model.config.hidden_size

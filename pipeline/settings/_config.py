@@ -127,6 +127,8 @@ class Bert(Section):
     """Cut a piece that spans several words, as SentencePiece's can, so that each word has a vector."""
     int8: bool = True
     """Run a frozen encoder in int8 on a CPU."""
+    quick: Annotated[bool, LATER] = False
+    """For `finetuned`: keep what the layers below the tuned ones have read, and train in int8 with AVX2 too."""
     exact: Annotated[bool, LATER, NOT_IN_FOLD] = False
     """Keep int8 to training. Prediction in fp32 is slower, but gives the same labels on any processor."""
 
@@ -329,6 +331,8 @@ class Distil(Section):
     """A saved model whose probabilities for unlabelled reviews are learnt beside the labels."""
     characters: PositiveInt = 1_000_000
     """How much unlabelled text the teacher reads."""
+    judge: Annotated[str | None, LATER] = None
+    """An entailment model's name or folder, which corrects the teacher of `--describe`. Empty for none."""
 
 
 class Config(Section):
@@ -363,6 +367,12 @@ class Config(Section):
     folds: Annotated[Folds, NOT_IN_FOLD] = Folds()
     decision: Annotated[DecisionSettings, NOT_IN_FOLD] = DecisionSettings()
     distil: Annotated[Distil, NOT_IN_FOLD] = Distil()
+
+    @property
+    def merges_into_clauses(self) -> bool:
+        """A clause network reads word vectors alone, and would throw an encoder or ELMo away."""
+        plain = self.model == "neural" and not (self.bert.enabled or self.elmo.enabled)
+        return plain and self.folds.merge and self.folds.student == "clauses"
 
     def for_fingerprint(self) -> dict[str, Any]:
         """What a fold's result depends on, besides its rows and features."""

@@ -43,9 +43,9 @@ PRESETS: dict[str, Settings] = {
     "bert": _BERT | {"training.rate": 1.2e-3, "training.steps": 1150},
     "auto": {
         "model": "finetuned",
-        "bert": {"tune": "all", "rate": 8e-4},
+        "bert": {"tune": "all", "rate": 8e-4, "quick": True},
         "network.dropout": 0.1,
-        "training": {"steps": 900, "schedule": "linear", "average": 0.0, "select": "last"},
+        "training": {"steps": 600, "schedule": "linear", "average": 0.0, "select": "last"},
     },
     "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
     "attentionxml": {"data.prefer": "labels", "network.head": "attentionxml"},
@@ -91,8 +91,9 @@ _PRESETS_FOR = {"aspects": LABEL_PRESETS | PRESETS, "labels": LABEL_PRESETS}
 _COUNTERPARTS = {"labels": {"fast": "linear", "auto": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}}
 
 # A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
-EDITION = 2
+EDITION = 3
 _EARLIER_EDITIONS: dict[int, Settings] = {1: {"bert.split_pieces": False, "bert.exact": False, "folds.student": "same"}}
+_EARLIER_AUTO: Settings = {"bert.quick": False, "training.steps": 900}  # before edition 3
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
@@ -155,8 +156,7 @@ def make_plan(
 ) -> Plan:
     settings = merge(settings or {})
     chosen = merge(chosen or {})
-    earlier = _EARLIER_EDITIONS.get(edition, {})
-    whole = merge(_preset(preset, kind), chosen, earlier, settings)
+    whole = merge(_preset(preset, kind), chosen, _earlier(preset, kind, edition), settings)
     if isinstance(whole.get("members"), dict):  # `members.NAME = false` takes one out
         whole["members"] = {name: member for name, member in whole["members"].items() if member is not False}
     config = validate(whole)
@@ -165,6 +165,7 @@ def make_plan(
     for name, member in config.members.items():
         if clash := [key for key in _SHARED if key in member or (key == "members" and key in _preset(name, kind))]:
             raise InputError(f"members.{name}: the members of a blend share `{clash[0]}`, so one cannot set it.")
+        earlier = _earlier(name, kind, edition)
         members[name] = validate(
             merge(_preset(name, kind), earlier, common, member, {"folds.count": config.folds.count})
         )
@@ -198,6 +199,11 @@ def _assignment(text: str) -> Settings:
 
 def _counterpart(name: str, kind: str) -> str:
     return _COUNTERPARTS.get(kind, {}).get(name, name)
+
+
+def _earlier(name: str, kind: str, edition: int) -> Settings:
+    is_earlier_auto = _counterpart(name, kind) == "auto" and edition < 3
+    return merge(_EARLIER_EDITIONS.get(edition, {}), _EARLIER_AUTO if is_earlier_auto else {})
 
 
 def _preset(name: str, kind: str) -> Settings:

@@ -27,8 +27,26 @@ _THREAD_EXPONENT = 0.6  # one network on n threads is n to this power times as f
 _PIECES_A_STEP = 1100
 _SHORT = 100  # word pieces in a review
 
-# For each language, from the most accurate to the cheapest.
+# For each language, from the most accurate to the cheapest. An entailment model's top layers serve only its own task.
 _LADDERS: dict[str, list[Settings]] = {
+    ENGLISH: [
+        {"model": _encoders.ENGLISH_ENTAILMENT, "layers": 9, "tune": 5},
+        {"model": _encoders.ENGLISH, "tune": 6},
+        {"model": _encoders.ENGLISH_ENTAILMENT, "layers": 8, "tune": 2},
+        {"model": _encoders.ENGLISH_SMALL, "tune": 6},
+        {"model": _encoders.ENGLISH_SMALLEST},
+    ],
+    CHINESE: [{"model": _encoders.CHINESE, "tune": 5}, {"model": _encoders.CHINESE, "layers": 8, "tune": 3}],
+    OTHER: [
+        {"model": _encoders.MULTILINGUAL_ENTAILMENT, "layers": 9, "tune": 5},
+        {"model": _encoders.MULTILINGUAL, "tune": 6},
+        {"model": _encoders.MULTILINGUAL, "tune": 3},
+        {"model": _encoders.MULTILINGUAL_SMALL, "tune": 6},
+    ],
+}
+# These begin with every layer. They serve an encoder that the user names, runs without `bert.quick`, and long Chinese
+# reviews, where the preset `bert` is the known cheaper plan.
+_WHOLE_LADDERS: dict[str, list[Settings]] = {
     ENGLISH: [
         {"model": _encoders.ENGLISH},
         {"model": _encoders.ENGLISH, "tune": 4},
@@ -125,7 +143,7 @@ def _tuning_minutes(config: Config, situation: Situation) -> float:
     rows = min(training.epochs * share * situation.rows, (training.max_steps or math.inf) * training.batch)
     # The held-out rows are scored after each epoch, which costs half of what training on them would.
     trained = rows * situation.length * (1 + (1 - share) / share / 2)
-    seconds = _encoders.core_seconds(config.bert, trained, (1 - share) * situation.pieces)
+    seconds = _encoders.core_seconds(config.bert, situation.pieces, trained, (1 - share) * situation.pieces)
     return config.folds.count * seconds / situation.speed(config.folds.count) / 60
 
 
@@ -138,7 +156,7 @@ def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
     parts = None if plain else 10 if situation.rows >= 500 else 5
     steps = math.ceil(0.9 * situation.rows / batch)
     # `--teacher` raises the steps for a network that starts from nothing, which this one does not.
-    total = (make_plan("auto") if plan.config.distil.teacher else plan).config.training.steps
+    total = (make_plan("auto", edition=plan.edition) if plan.config.distil.teacher else plan).config.training.steps
     wanted = min(max(round(total / steps), 4), 20)
     fewest = max(math.ceil(wanted / 2), 3) if steps < 2000 else 1
     for networks, least in ((4, wanted), (2, math.ceil(0.75 * wanted)), (1, fewest)):
@@ -148,9 +166,12 @@ def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
 
 def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
     """For each rung of the ladder, the best plan that fits the time, if one does."""
-    for rung in _LADDERS[situation.language]:
+    bert = plan.config.bert
+    ladders = _LADDERS if bert.quick and not (bert.model or situation.suits_fast) else _WHOLE_LADDERS
+    for rung in ladders[situation.language]:
         for schedule in _schedules(plan, situation):
-            candidate = make_plan("auto", plan.settings, chosen=merge({"bert": rung}, schedule, situation.metric))
+            chosen = merge({"bert": rung}, schedule, situation.metric)
+            candidate = make_plan("auto", plan.settings, edition=plan.edition, chosen=chosen)
             if situation.fits(_tuning_minutes(candidate.config, situation)):
                 yield candidate
                 break
@@ -158,8 +179,8 @@ def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
 
 def _frozen(plan: Plan, situation: Situation) -> Iterator[Plan]:
     """The preset `bert`, if it fits the time. It reads each review once, where fine-tuning reads it in every epoch."""
-    encoder = {"bert.model": _LADDERS[situation.language][0]["model"]}
-    candidate = make_plan("bert", plan.settings, chosen=encoder | situation.metric)
+    encoder = {"bert.model": _WHOLE_LADDERS[situation.language][0]["model"]}
+    candidate = make_plan("bert", plan.settings, edition=plan.edition, chosen=encoder | situation.metric)
     rows = math.ceil(_trained_share(candidate.config) * situation.rows)
     words = situation.pieces / 1.5
     rate = _encoders.CORE_RATE * situation.speed(situation.cores)
@@ -207,7 +228,7 @@ def choose(plan: Plan, situation: Situation) -> Plan:
             return _explained(candidate, situation, "Fine-tuning would take longer; --minutes can allow for it.")
         minutes = max(_tuning_minutes(candidate.config, situation), 1)
         return _explained(candidate, situation, f"This is the best plan that fits, at about {minutes:.0f} min.")
-    fast = make_plan("fast", plan.settings, chosen=situation.metric)
+    fast = make_plan("fast", plan.settings, edition=plan.edition, chosen=situation.metric)
     reason = obstacle or "one would take longer; --minutes can allow for it."
     loss = "0.03 of macro-F1 on long Chinese" if situation.suits_fast else "0.3 of pair F1 on short English"
     cost = f"With a few thousand labels, doing without has cost about {loss} reviews."

@@ -54,7 +54,7 @@ class Trained:
         save_model(folder, self.system, self.held, self.diagnostics)
 
 
-def _as_begun(plan: Plan, work: Path) -> Plan:
+def as_begun(plan: Plan, work: Path) -> Plan:
     """With the recipes that the presets had when this folder was begun, so that its finished work is used."""
     if not (work / _RECORD).is_file():
         return plan
@@ -71,7 +71,6 @@ class CrossValidation:
     """
 
     def __init__(self, plan: Plan, data: TrainingData, work: Path, cache: Path) -> None:
-        plan = _as_begun(plan, work)
         self.plan, self.data, self.work, self.cache = plan, data, work, cache
         self.task = task_of(data.train.schema)
         self.corpus, self.fold_of, self.valid = self._split()
@@ -174,8 +173,7 @@ class CrossValidation:
         folds = model.config.folds
         if not (isinstance(model, NeuralModel) and folds.merge) or time.monotonic() > self.deadline:
             return model
-        # A clause network reads word vectors alone, and would throw an encoder or ELMo away.
-        if folds.student == "clauses" and not (model.embedders.bert or model.embedders.elmo):
+        if model.config.merges_into_clauses:
             # A lone fold's held-out rows teach the student no label either.
             unseen = np.flatnonzero((self.fold_of == 0) & (folds.count == 1))
             taught = self.supervised.take(np.setdiff1d(np.arange(len(self.texts)), unseen))

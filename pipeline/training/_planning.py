@@ -9,7 +9,7 @@ from aspectkit.support._console import note
 
 def resolve(plan: Plan, data: TrainingData) -> Plan:
     """The plan as its preset is meant for these data."""
-    resolved = make_plan(plan.preset, plan.settings, data.train.schema.kind)
+    resolved = make_plan(plan.preset, plan.settings, data.train.schema.kind, plan.edition)
     if resolved.preset != plan.preset:
         note(f"On label sets, the preset {plan.preset} is {resolved.preset}")
     if not isinstance(data.train.schema, AspectSchema) or not len(data.train):

@@ -12,10 +12,17 @@ from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.labels._statistics import priors
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.vectors._batching import length_batches
-from aspectkit.pipeline.models._encoders import CORE_RATE, core_seconds, count_pieces, look_up, stored_bytes
+from aspectkit.pipeline.models._encoders import (
+    CORE_RATE,
+    core_seconds,
+    count_pieces,
+    keeps_lower_states,
+    look_up,
+    stored_bytes,
+    trains_in_int8,
+)
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.nn._adapters import has_fast_int8
 from aspectkit.pipeline.nn._finetuned import PIECES_AT_ONCE, FinetunedNetwork, Review, ReviewBatch, name_words
 from aspectkit.pipeline.nn._transformer import Transformer
 from aspectkit.pipeline.runtime._sizing import choose_device, is_chinese
@@ -51,7 +58,7 @@ def _probabilities(networks: Sequence[FinetunedNetwork], reviews: Sequence[Revie
 
     @torch.inference_mode()
     def read(rows: np.ndarray) -> np.ndarray:
-        batch = [reviews[row] for row in rows]
+        batch = networks[0].lowered([reviews[row] for row in rows], torch.float32)
         return torch.stack([network(batch).exp() for network in networks]).mean(0).cpu().numpy()
 
     for network in networks:
@@ -59,6 +66,15 @@ def _probabilities(networks: Sequence[FinetunedNetwork], reviews: Sequence[Revie
     batches = length_batches(_lengths(reviews), _REVIEWS_AT_ONCE, PIECES_AT_ONCE)
     scores = np.concatenate(one_core_each(read, batches, networks[0].device))
     return scores[np.concatenate(batches).argsort()]
+
+
+def _lowered(network: FinetunedNetwork, reviews: Sequence[Review]) -> list[Review]:
+    def read(rows: np.ndarray) -> Sequence[Review]:
+        return network.lowered([reviews[row] for row in rows], torch.float16)
+
+    batches = length_batches(_lengths(reviews), _REVIEWS_AT_ONCE, PIECES_AT_ONCE)
+    lowered = [review for batch in one_core_each(read, batches, network.device) for review in batch]
+    return [lowered[place] for place in np.concatenate(batches).argsort()]
 
 
 @dataclass(frozen=True)
@@ -119,13 +135,14 @@ class _Learner:
 
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
         network = self._new_network(fold)
-        lesson = _Lesson(self.reviews, fold)
-        network.use_int8(self.config.bert.int8 and network.device.type == "cpu" and has_fast_int8())
+        network.use_int8(network.device.type == "cpu" and trains_in_int8(self.config.bert))
+        keep = keeps_lower_states(self.config.bert, _lengths(self.reviews).sum())
+        lesson = _Lesson(_lowered(network, self.reviews) if keep else self.reviews, fold)
         curve = Trainer(network, lesson).fit(folder / "checkpoint.safetensors", report)
         # Prediction is in fp32, so that a review scores the same in any batch and on any processor.
         network.use_int8(False)
         write_weights(folder / _WEIGHTS, network.weights())
-        return lesson.held_out_scores(network), curve
+        return _Lesson(self.reviews, fold).held_out_scores(network), curve
 
 
 def _networks(
@@ -168,7 +185,7 @@ def cost(job: Job, words: Workload) -> tuple[float, float]:
     pieces = count_pieces(job.texts)
     rows = min(training.epochs * job.rows, (training.max_steps or np.inf) * training.batch)
     predicted = pieces * words.predicted / max(words.labelled, 1)
-    seconds = config.folds.count * core_seconds(config.bert, pieces * rows / len(job.texts), predicted)
+    seconds = config.folds.count * core_seconds(config.bert, pieces, pieces * rows / len(job.texts), predicted)
     return seconds * CORE_RATE / words.rate, stored_bytes(config.bert)
 
 

@@ -5,8 +5,9 @@ from torch import nn
 from transformers import AutoConfig, AutoModel
 
 from aspectkit.features.labels._schema import MEANINGS, AspectSchema
-from aspectkit.pipeline.nn import _finetuned
+from aspectkit.pipeline.nn import _finetuned, _int8
 from aspectkit.pipeline.nn._adapters import Adapted
+from aspectkit.pipeline.nn._deberta import skip_far_positions
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, QueryHead, ReviewBatch
 from aspectkit.pipeline.settings._presets import make_plan
 
@@ -14,9 +15,13 @@ SCHEMA = AspectSchema(("FOOD#PRICES", "drinks prices", "service"), ("", "-", "0"
 SIZES = {"vocab_size": 40, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
 
 
+RELATIVE = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["c2p", "p2c"], "share_att_key": True}
+
+
 def encoder(family="bert"):
     torch.manual_seed(0)
-    return AutoModel.from_config(AutoConfig.for_model(family, pad_token_id=1, **SIZES)).eval()
+    settings = SIZES | (RELATIVE if family == "deberta-v2" else {})
+    return AutoModel.from_config(AutoConfig.for_model(family, pad_token_id=1, **settings)).eval()
 
 
 def network(pretrained, tune="all"):
@@ -33,13 +38,17 @@ def batch():
     return ReviewBatch(reviews, torch.eye(4)[rng.integers(0, 4, (4, 3))])
 
 
-def gradient(made):
+def gradient(made, given=None):
     made.zero_grad()
-    made.loss(batch()).backward()
+    made.loss(given or batch()).backward()
     return torch.cat([weight.grad.flatten() for weight in made.parameters() if weight.grad is not None])
 
 
-def test_int8_gives_nearly_the_outputs_and_gradients_of_fp32():
+@pytest.mark.parametrize("vnni", [False, True])
+def test_int8_gives_nearly_the_outputs_and_gradients_of_fp32(vnni, monkeypatch):
+    if not (vnni or _int8.has_avx2()):
+        pytest.skip("this processor has no AVX2")
+    monkeypatch.setattr(_int8, "has_vnni", lambda: vnni)
     torch.manual_seed(0)
     layer = Adapted(nn.Linear(64, 48).requires_grad_(False), 4)
     nn.init.normal_(layer.up, std=0.1)
@@ -64,6 +73,30 @@ def test_an_encoder_learns_in_int8_and_ignores_its_neighbours(family):
     exact = gradient(made)
     made.use_int8(True)
     assert torch.cosine_similarity(exact, gradient(made), 0) > 0.98
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "mpnet", "xlm-roberta", "deberta-v2", "modernbert"])
+def test_the_frozen_layers_states_give_the_same_scores_and_gradients(family):
+    made = network(encoder(family), tune=1)
+    whole = batch()
+    lowered = ReviewBatch(made.lowered(whole.reviews, torch.float32), whole.targets)
+    assert lowered.reviews[1][2].shape == ((3,) if family == "modernbert" else (3, 32))
+    torch.testing.assert_close(made(lowered.reviews), made(whole.reviews), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(gradient(made, lowered), gradient(made), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 9, 16, 17, 60])
+def test_deberta_gives_the_same_states_without_its_far_positions(length):
+    model = encoder("deberta-v2")
+    for weight in model.parameters():
+        nn.init.normal_(weight, std=0.5)
+    pieces = torch.randint(4, 40, (3, length))
+    whole = model(pieces).last_hidden_state
+    skip_far_positions(model)
+    sizes = []
+    model.encoder.layer[0].attention.self.key_proj.register_forward_hook(lambda *call: sizes.append(call[2].shape[1]))
+    torch.testing.assert_close(model(pieces).last_hidden_state, whole, atol=1e-4, rtol=1e-4)
+    assert sizes == [length, 2 * min(length, 16)]
 
 
 def test_networks_share_the_frozen_weights_and_store_none_of_them():

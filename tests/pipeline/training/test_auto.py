@@ -11,9 +11,11 @@ from support import SAMPLE, TINY, cli, options, read_records, refusal, write_csv
 import aspectkit
 from aspectkit.errors import InputError
 from aspectkit.features.text._language import CHINESE, ENGLISH, OTHER
+from aspectkit.pipeline.commands import _tune
 from aspectkit.pipeline.data._loading import read_files
 from aspectkit.pipeline.models import _encoders
 from aspectkit.pipeline.models._trainer import linear_rate
+from aspectkit.pipeline.settings import _presets
 from aspectkit.pipeline.settings._config import Data, Training
 from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.training._auto import Situation, advice, choose
@@ -41,7 +43,7 @@ def hub(monkeypatch):
         return at_hand[model]
 
     monkeypatch.setattr(_encoders, "look_up", look_up)
-    monkeypatch.setattr(_encoders, "has_fast_int8", lambda: True)
+    monkeypatch.setattr(_encoders, "has_vnni", lambda: True)
     return at_hand
 
 
@@ -61,6 +63,28 @@ def hub(monkeypatch):
         (situation(minutes=0), "fast", None, 5),
     ],
 )
+def test_a_run_of_the_second_edition_keeps_its_choice(hub, given, preset, encoder, networks):
+    plan = choose(make_plan("auto", edition=2), given)
+    assert (plan.preset, plan.config.bert.model, plan.config.folds.count) == (preset, encoder, networks)
+    assert not plan.config.bert.quick
+
+
+@pytest.mark.parametrize(
+    ("given", "preset", "encoder", "networks"),
+    [
+        (situation(), "auto", _encoders.ENGLISH_ENTAILMENT, 4),
+        (situation(OTHER, length=22), "auto", _encoders.MULTILINGUAL_ENTAILMENT, 4),
+        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH_ENTAILMENT, 4),
+        (situation(CHINESE, 8000, 46), "auto", _encoders.CHINESE, 2),
+        (situation(CHINESE, 8000, 46, cores=16), "auto", _encoders.CHINESE, 4),
+        (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALL, 1),
+        (situation(CHINESE, 3000, 340), "bert", _encoders.CHINESE, 5),
+        (situation(CHINESE, 3000, 340, minutes=600), "auto", _encoders.CHINESE, 4),
+        (situation(CHINESE, 3000, 340, gpu=True), "auto", _encoders.CHINESE, 4),
+        (situation(CHINESE, 100_000, 340), "fast", None, 5),
+        (situation(minutes=0), "fast", None, 5),
+    ],
+)
 def test_the_choice_follows_the_data_and_the_machine(hub, given, preset, encoder, networks):
     plan = chosen(given)
     assert (plan.preset, plan.config.bert.model, plan.config.folds.count) == (preset, encoder, networks)
@@ -70,15 +94,15 @@ def test_the_choice_follows_the_data_and_the_machine(hub, given, preset, encoder
 
 
 def test_a_processor_without_vnni_gets_less_to_do(hub, monkeypatch):
-    given = situation(length=25)
+    given = situation(length=80)
     assert chosen(given).config.folds.count == 4
-    monkeypatch.setattr(_encoders, "has_fast_int8", lambda: False)
+    monkeypatch.setattr(_encoders, "has_vnni", lambda: False)
     assert chosen(given).config.folds.count == 2
 
 
 def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
-    config = chosen(situation(), {"training.epochs": 20, "decision.metric": "macro_f1"}).config
-    assert (config.training.epochs, config.decision.metric, config.folds.count) == (20, "macro_f1", 2)
+    config = chosen(situation(), {"training.epochs": 40, "decision.metric": "macro_f1"}).config
+    assert (config.training.epochs, config.decision.metric, config.folds.count) == (40, "macro_f1", 2)
     folds = chosen(situation(), {"folds.count": 5}).config.folds
     assert (folds.count, folds.parts) == (5, None)
     with pytest.raises(InputError, match="chooses the model itself"):
@@ -86,12 +110,17 @@ def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
 
 
 def test_an_encoder_that_cannot_be_had_is_passed_over_unless_it_was_named(hub):
-    del hub[_encoders.ENGLISH]
+    del hub[_encoders.ENGLISH_ENTAILMENT]
     plan = chosen(situation())
-    assert plan.config.bert.model == _encoders.ENGLISH_SMALL
-    assert f"{_encoders.ENGLISH} cannot be downloaded" in plan.choice[1]
+    assert plan.config.bert.model == _encoders.ENGLISH
+    assert f"{_encoders.ENGLISH_ENTAILMENT} cannot be downloaded" in plan.choice[1]
     with pytest.raises(InputError, match="cannot be downloaded"):
-        chosen(situation(), {"bert.model": _encoders.ENGLISH})
+        chosen(situation(), {"bert.model": _encoders.ENGLISH_ENTAILMENT})
+
+
+def test_an_encoder_that_the_user_names_keeps_all_its_layers(hub):
+    bert = chosen(situation(), {"bert.model": _encoders.ENGLISH}).config.bert
+    assert (bert.layers, bert.tune) == (None, "all")
 
 
 @pytest.mark.parametrize("cause", ["the bert extra is not installed", "HF_HUB_OFFLINE is set"])
@@ -118,7 +147,7 @@ def test_on_label_sets_it_is_linear(tagged):
 
 
 def test_fast_gives_a_hint_only_where_auto_would_do_better(planted, capsys):
-    assert _encoders.ENGLISH in advice(situation())
+    assert _encoders.ENGLISH_ENTAILMENT in advice(situation())
     assert advice(situation(CHINESE, 300, 340)) is None
     assert advice(situation(rows=1_000_000, length=200)) is None
     data = read_files([planted / "train.csv"], None, [], Data())
@@ -189,3 +218,35 @@ def test_tune_searches_its_rates_and_leaves_the_folds_to_it(planted, tiny_bert, 
     assert best["preset"] == "auto"
     assert "rate" in best["bert"]
     assert "folds" not in best
+
+
+def test_a_study_goes_on_with_the_choice_of_its_own_edition(planted, tiny_bert, tmp_path, monkeypatch):
+    settings = options({"bert.model": tiny_bert, "training.max_steps": 2})
+    command = ["tune", planted / "train.csv", "--out", tmp_path, "--preset", "auto", "--trials", 1, *settings]
+    data = read_files([planted / "train.csv"], None, [], Data())
+    choices = [
+        resolve(make_plan("auto", {"bert.model": str(tiny_bert), "training.steps": steps}), data).chosen
+        for steps in (60, 90)
+    ]
+    assert choices[0] != choices[1]
+    monkeypatch.setitem(_presets.PRESETS["auto"]["training"], "steps", 60)
+    monkeypatch.setitem(_presets._EARLIER_AUTO, "training.steps", 90)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(_tune, "EDITION", 2)
+        earlier.setitem(_presets.PRESETS["auto"]["training"], "steps", 90)
+        cli(*command)
+    assert "Trial 1" in cli(*command).err
+
+
+def test_keeping_the_lower_layers_states_changes_no_score(planted, tiny_bert, tmp_path):
+    settings = LEARNS | {"training.epochs": 2, "folds.count": 1}
+    settings |= {"bert.model": tiny_bert, "bert.tune": 1, "bert.int8": "false"}
+    scores = []
+    for quick in ("true", "false"):
+        out = tmp_path / quick
+        cli(
+            "train", planted / "train.csv", "--out", out, "--preset", "auto", *options(settings | {"bert.quick": quick})
+        )
+        scores.append(np.load(out / "held_out.npz")["scores"])
+    np.testing.assert_allclose(*scores, atol=0.02)
+    assert scores[0].std(1).max() > 0.02
