@@ -12,6 +12,7 @@ from aspectkit.pipeline.embedding._sentences import unit
 from aspectkit.pipeline.weak._clauses import spread
 from aspectkit.pipeline.weak._reading import Reading
 from aspectkit.pipeline.weak._terms import is_remainder
+from aspectkit.pipeline.weak._tones import Tones
 
 SURE = 0.9  # the chance that a clause with an aspect's term is about it
 
@@ -27,6 +28,7 @@ _BAR = 0.42
 _BAR_IF_COVERED = 0.6
 _BAR_FOR_LENGTH = 0.05
 _SOFTNESS = 0.05
+_LEAST_OPINION = 0.5
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def _bar(reading: Reading) -> np.ndarray:
     return _BAR + _BAR_IF_COVERED * np.outer(covered, fullness) + _BAR_FOR_LENGTH * np.log(lengths)[:, None]
 
 
-def find_mentions(reading: Reading, aspects: Sequence[Aspect]) -> Mentions:
+def find_mentions(reading: Reading, aspects: Sequence[Aspect], tones: Tones) -> Mentions:
     mean = reading.sample_vectors.mean(0)
     vectors = unit(reading.sample_vectors - mean)
     centres = _centres(reading, vectors, mean)
@@ -94,6 +96,8 @@ def find_mentions(reading: Reading, aspects: Sequence[Aspect]) -> Mentions:
     likeness = _best_word(reading.uses, company) - _RIVAL_WEIGHT * behind_rival
     likeness += _WORD_WEIGHT * _best_word(reading.uses, word_scores)
     alike = expit((likeness - _bar(reading)) / _SOFTNESS) * sought
+    if tones.judged:  # only an opinion implies an aspect that it does not name
+        alike *= expit((tones.opinion[:, None] - _LEAST_OPINION) / _SOFTNESS)
 
     grown_words = []
     for scores in word_scores.T:

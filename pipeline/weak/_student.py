@@ -12,15 +12,19 @@ from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import ABSENT, UNKNOWN
 from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.embedding._sentences import SentenceEncoder
+from aspectkit.pipeline.models._encoders import ENGLISH_ENTAILMENT
 from aspectkit.pipeline.runtime._sizing import choose_device
+from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import Plan, make_plan, merge
 from aspectkit.pipeline.weak._brief import Brief
 from aspectkit.pipeline.weak._clauses import Clauses, has_chinese
+from aspectkit.pipeline.weak._entailment import Judge
+from aspectkit.pipeline.weak._judging import judged_verdicts
 from aspectkit.pipeline.weak._mentions import find_mentions
 from aspectkit.pipeline.weak._reading import Reading, read
 from aspectkit.pipeline.weak._teacher import Teacher
 from aspectkit.pipeline.weak._terms import is_remainder, names
-from aspectkit.pipeline.weak._tones import judge_tones
+from aspectkit.pipeline.weak._tones import find_tones
 from aspectkit.support._console import note
 
 ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"
@@ -91,15 +95,16 @@ def _give_account(teacher: Teacher, reading: Reading, targets: np.ndarray) -> No
             note(f"Warning: {aspect.name} matches no review by its name or words, and is found by likeness alone.")
 
 
-def _weak_rows(brief: Brief, encoder: SentenceEncoder, seed: int) -> Corpus:
+def _weak_rows(brief: Brief, encoder: SentenceEncoder, judge: Judge | None, seed: int) -> Corpus:
     """With targets and no labels. The whole reviews come first."""
     rng = np.random.default_rng(seed)
     aspects = brief.description.aspects
     reviews = _chosen_reviews(brief, rng)
     clauses = Clauses.of(reviews)
     reading = read(clauses, aspects, encoder, seed)
-    tones = judge_tones(reading, np.array([brief.ratings[review] for review in reviews]))
-    teacher = Teacher(aspects, clauses, find_mentions(reading, aspects), tones)
+    judged = judged_verdicts(reading, judge, np.random.default_rng(seed)) if judge else None
+    tones = find_tones(reading, np.array([brief.ratings[review] for review in reviews]), judged)
+    teacher = Teacher(aspects, clauses, find_mentions(reading, aspects, tones), tones)
     passages, whole = _passages(clauses, rng)
     targets = teacher.probabilities(passages)
     _give_account(teacher, reading, targets[:whole])
@@ -124,12 +129,28 @@ def _with_stand_ins(weak: Corpus, brief: Brief, seed: int) -> Corpus:
     return replace(weak, labels=labels)
 
 
+def _open_judge(config: Config, cache: Path) -> Judge | None:
+    """English has one by default, beside the default encoder. That one is passed over if it cannot be had."""
+    named = config.distil.judge
+    source = ENGLISH_ENTAILMENT if named is None and config.vectors.encoder == ENGLISH_ENCODER else named
+    if not source:
+        return None
+    note(f"Judge of polarity: {source}")
+    try:
+        return Judge(source, choose_device(config.device), cache)
+    except InputError as error:
+        if named:
+            raise
+        note(f"Warning: going on without it, so more polarities will be wrong. {error}")
+        return None
+
+
 def student_data(plan: Plan, brief: Brief, cache: Path) -> TrainingData:
     """`plan` is from `student_plan`."""
     config = plan.config
     note(f"Teacher: {config.vectors.encoder}")
     encoder = SentenceEncoder(str(config.vectors.encoder), choose_device(config.device), cache)
-    weak = _weak_rows(brief, encoder, config.seed)
+    weak = _weak_rows(brief, encoder, _open_judge(config, cache), config.seed)
     unlabelled = list(brief.ratings)
     if not brief.labelled:
         return TrainingData(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +21,11 @@ _MOOD_WEIGHT = 0.4
 _NEGATIVE_BELOW = -0.25
 _POSITIVE_ABOVE = 0.2
 _SOFTNESS = 0.14
+# An entailment model tells opinions from facts, so with one, an aspect is neutral where little opinion is given.
+# What belongs to no aspect is more often mere narrative.
+_NEUTRAL_BELOW = 0.35
+_REMAINDER_NEUTRAL_BELOW = 0.5
+_NEUTRAL_SOFTNESS = 0.08
 
 
 @dataclass(frozen=True)
@@ -45,14 +51,22 @@ class Teacher:
             elif is_overall(aspect):
                 mentioned[:, column] = np.maximum(mentioned[:, column], 1 - np.exp(-((opinions / 3) ** 2)))
 
-        weights = self._weights()
-        mood = self.tones.mood[passages[:, 0], None]
-        leans = holds @ (weights * self.tones.lean[:, None]) + _MOOD_WEIGHT * mood
-        leans /= holds @ (weights * self.tones.opinion[:, None]) + _MOOD_WEIGHT
-        negative = expit((_NEGATIVE_BELOW - leans) / _SOFTNESS)
-        positive = expit((leans - _POSITIVE_ABOVE) / _SOFTNESS)
-        polarities = np.stack([negative, 1 - negative - positive, positive], axis=-1) * mentioned[..., None]
+        polarities = self._polarities(holds, self.tones.mood[passages[:, 0], None]) * mentioned[..., None]
         return np.concatenate([1 - mentioned[..., None], polarities], axis=-1).astype(np.float32)
+
+    def _polarities(self, holds: Any, mood: np.ndarray) -> np.ndarray:
+        """[passages, A, 3], for an aspect that is mentioned. `holds` [passages, clauses] marks each one's clauses."""
+        weights = self._weights()
+        opinions = holds @ (weights * self.tones.opinion[:, None])
+        leans = (holds @ (weights * self.tones.lean[:, None]) + _MOOD_WEIGHT * mood) / (opinions + _MOOD_WEIGHT)
+        if not self.tones.judged:
+            negative = expit((_NEGATIVE_BELOW - leans) / _SOFTNESS)
+            positive = expit((leans - _POSITIVE_ABOVE) / _SOFTNESS)
+            return np.stack([negative, 1 - negative - positive, positive], axis=-1)
+        cuts = [_REMAINDER_NEUTRAL_BELOW if is_remainder(aspect) else _NEUTRAL_BELOW for aspect in self.aspects]
+        neutral = expit((cuts - opinions / (holds @ weights).clip(1e-9)) / _NEUTRAL_SOFTNESS)
+        positive = (1 - neutral) * expit(leans / _SOFTNESS)
+        return np.stack([1 - neutral - positive, neutral, positive], axis=-1)
 
     def _weights(self) -> np.ndarray:
         """[clauses, A]: how much a clause's tone counts for an aspect. A verdict often follows the naming clause."""

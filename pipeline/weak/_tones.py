@@ -13,6 +13,7 @@ from aspectkit.pipeline.weak._reading import Reading
 _PHRASE_WEIGHT = 20
 _CONTEXT_WEIGHT = 0.4
 _STAR_WEIGHT = 0.25
+_JUDGE_WEIGHT = 0.8
 # By tone, in the order of TONES: which way it leans, and how much of an opinion it is.
 _MEASURES = np.array([[-1, 1], [0, 1], [1, 1], [0, 0.2]], dtype=np.float32)
 
@@ -24,6 +25,7 @@ class Tones:
     lean: np.ndarray
     opinion: np.ndarray
     mood: np.ndarray
+    judged: bool
 
 
 def _context(clauses: Clauses, lean: np.ndarray, stars: np.ndarray) -> np.ndarray:
@@ -38,8 +40,8 @@ def _context(clauses: Clauses, lean: np.ndarray, stars: np.ndarray) -> np.ndarra
     return _CONTEXT_WEIGHT * neighbours + _STAR_WEIGHT * rating
 
 
-def judge_tones(reading: Reading, stars: np.ndarray) -> Tones:
-    """`stars` has each review's rating from 1 to 5, or NaN."""
+def find_tones(reading: Reading, stars: np.ndarray, judged: np.ndarray | None = None) -> Tones:
+    """`stars` has each review's rating from 1 to 5, or NaN. `judged` is from `judged_verdicts`."""
     clauses = reading.clauses
     sample = reading.sample
     stars = stars[clauses.review]
@@ -51,6 +53,8 @@ def judge_tones(reading: Reading, stars: np.ndarray) -> Tones:
     width = reading.sample_vectors.shape[1]
     logits = reading.sample_vectors @ classifier.coef_[:, :width].T + ngrams[sample] @ classifier.coef_[:, width:].T
     verdicts = softmax(logits + classifier.intercept_, axis=1) @ _MEASURES
+    if judged is not None:
+        verdicts += _JUDGE_WEIGHT * (judged - verdicts)
 
     known = np.concatenate([sample, phrase_rows])
     weights = np.where(known < len(clauses), 1, _PHRASE_WEIGHT)
@@ -63,4 +67,4 @@ def judge_tones(reading: Reading, stars: np.ndarray) -> Tones:
     lean = (measures[:, 0] + context).clip(-1, 1)
     opinion = np.maximum(measures[:, 1], np.abs(lean)).clip(0.2, 1)
     mood = clauses.review_sums(lean) / (clauses.review_sums(opinion) + 0.5)
-    return Tones(lean, opinion, np.where(np.isfinite(stars), (mood + (stars - 3) / 2) / 2, mood))
+    return Tones(lean, opinion, np.where(np.isfinite(stars), (mood + (stars - 3) / 2) / 2, mood), judged is not None)
