@@ -1,6 +1,7 @@
 """`aspectkit export`: a copy of a saved model whose networks run on ONNX Runtime."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +77,9 @@ def _write_clause_model(member: ClauseModel, folder: Path) -> None:
 
 def _check(name: str, member: NeuralModel | ClauseModel, folder: Path, texts: list[str], int8: bool) -> None:
     """A trace can go wrong without a word, on an encoder that nobody has tried. The source is read unrounded."""
-    if bert := member.embedders.bert:
-        bert.int8 = False
+    bert = member.embedders.bert
+    if bert and isinstance(member, NeuralModel):
+        member = replace(member, embedders=replace(member.embedders, bert=bert.unrounded()))
     gaps = np.abs(ExportedModel(folder, member.config, member.segmenter).scores(texts) - member.scores(texts))
     if not gaps.mean() < 0.03:
         advice = "Try --no-int8." if int8 and bert else "Predict with the model as it is."

@@ -40,10 +40,11 @@ class AspectDecision:
     offsets: np.ndarray
     possible: np.ndarray
     metric: str = "macro_f1"
+    favour_absent: bool = True
 
     @property
     def rules(self) -> AspectRules:
-        return AspectRules(self.possible, offsets=True, metric=self.metric)
+        return AspectRules(self.possible, offsets=True, metric=self.metric, favour_absent=self.favour_absent)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         logits = np.einsum("ma,mnac->nac", self.weights, np.log(scores.clip(_FLOOR))) + self.biases
@@ -58,7 +59,9 @@ class AspectDecision:
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "AspectDecision":
         weights, biases, offsets, possible = (np.array(entry[n]) for n in ("weights", "biases", "offsets", "possible"))
-        return cls(weights, biases, offsets, possible, entry.get("metric", "macro_f1"))
+        return cls(
+            weights, biases, offsets, possible, entry.get("metric", "macro_f1"), entry.get("favour_absent", True)
+        )
 
 
 def possible_classes(labels: np.ndarray, classes: int) -> np.ndarray:
@@ -152,7 +155,7 @@ def fit_decision(scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> 
     kept = slice(None, None, len(labels) // _MOST_ROWS + 1)
     targets = one_hot(labels[kept], scores.shape[-1])
     weights, biases = _calibrate(scores[:, kept], targets, rules.possible)
-    decision = AspectDecision(weights, biases, np.zeros_like(biases), rules.possible, rules.metric)
+    decision = AspectDecision(weights, biases, np.zeros_like(biases), rules.possible, rules.metric, rules.favour_absent)
     if not rules.offsets:
         return decision
     probabilities = decision.probabilities(scores[:, kept])

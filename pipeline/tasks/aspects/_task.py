@@ -60,7 +60,7 @@ class AspectTask(Task[AspectSchema]):
         if trained_on.targets is not None:  # a teacher's rows teach classes that few true labels may lack
             possible |= trained_on.targets.sum(0) >= 1
         # What long reviews nearly always mention, short ones often do not, and the clause network is made for both.
-        favour_absent = config.folds.student != "clauses"
+        favour_absent = not config.merges_into_clauses
         return AspectRules(possible, config.decision.offsets, config.decision.metric, favour_absent)
 
     def fit_decision(self, scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> AspectDecision:

@@ -14,7 +14,7 @@ from aspectkit.features.labels._folds import stratified_folds
 from aspectkit.features.labels._schema import OFFICIAL, UNKNOWN, AspectSchema
 from aspectkit.features.labels._statistics import correlation_order, cramers_v, one_hot
 from aspectkit.features.vectors._batching import length_batches
-from aspectkit.pipeline.tasks.aspects._decision import AspectRules, fit_decision
+from aspectkit.pipeline.tasks.aspects._decision import AspectDecision, AspectRules, fit_decision
 from aspectkit.pipeline.tasks.aspects._metrics import calibration_error, confusion, macro_f1, pair_scores, score_card
 from aspectkit.pipeline.tasks.aspects._task import AspectTask
 
@@ -165,4 +165,6 @@ def test_a_likely_mention_survives_where_long_reviews_nearly_always_have_it():
     labels = (scores[0].cumsum(-1) < rng.random((2000, 1, 1))).sum(-1)
     short_review = np.array([[[0.2, 0.01, 0.01, 0.78]]])
     rules = (AspectRules(np.ones((1, 4), bool), True, favour_absent=favour) for favour in (True, False))
-    assert [fit_decision(scores, labels, rule).labels(short_review).item() for rule in rules] == [0, 3]
+    stored = [fit_decision(scores, labels, rule).to_json() for rule in rules]
+    blended = [fit_decision(scores, labels, AspectDecision.from_json(entry).rules) for entry in stored]
+    assert [decision.labels(short_review).item() for decision in blended] == [0, 3]
