@@ -31,22 +31,22 @@ HERE = WORK / "descriptions"
 DOMAINS = DATA / "domains"
 # For each: the description, the unlabelled files, the test file, and how many of its rows the NLI model reads.
 DATA_SETS = {
-    "fsauor": ("restaurants", [TRAIN, TEST_A], TEST, 40),
+    "fsauor": ("restaurants", [TRAIN, TEST_A], TEST, 15),
     "semeval14": (
         SCRIPTS / "descriptions" / "semeval14.toml",
         [DOMAINS / "semeval14" / "train.xml"],
         DOMAINS / "semeval14" / "test.xml",
-        300,
+        150,
     ),
     "cars": (
         SCRIPTS / "descriptions" / "cars.toml",
         [DOMAINS / "cars" / "train.csv"],
         DOMAINS / "cars" / "test.csv",
-        150,
+        80,
     ),
 }
 ROWS = [f"{name}-{system}" for system in ("none", "nli") for name in DATA_SETS] + ["fsauor-250", "fsauor-setfit"]
-SETFIT = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 150)
+SETFIT = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 60)
 SCORES = ("macro_f1", "pair_f1", "detection_f1")
 
 

@@ -1,7 +1,7 @@
 """Labels a file by zero-shot entailment: python benchmarks/nli_peer.py ASPECTS TEST OUT.csv
 
-An aspect is mentioned if "this review is about it" is entailed. Then "it is good" is entailed, neutral or contradicted,
-which gives the polarity.
+An aspect is mentioned if "this review is about it" is more entailed than contradicted, as in transformers' zero-shot
+pipeline. Then "it is good" is entailed, neutral or contradicted, which gives the polarity.
 """
 
 import sys
@@ -41,7 +41,8 @@ def main(describe: str, test_file: str, out: str) -> None:
     about, good = HYPOTHESES[language]
     labels = np.zeros((len(test), len(titles)), dtype=int)
     for row, text in enumerate(test.texts):
-        mentioned = logits(text, about, titles).argmax(1) == places["entailment"]
+        topics = logits(text, about, titles)
+        mentioned = topics[:, places["entailment"]] > topics[:, places["contradiction"]]
         if mentioned.any():
             labels[row, mentioned] = classes[logits(text, good, titles[mentioned]).argmax(1)]
     write_corpus(Path(out), replace(test, schema=schema, labels=labels))

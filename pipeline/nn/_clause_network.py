@@ -15,6 +15,8 @@ _CLAUSE_WIDTH = 192
 _REVIEW_WIDTH = 128
 _TUNED_WORDS = 10_000
 _SILENT = -3.0  # with a lower mention logit, a clause has no weight at all, however many like it there are
+_DOUBT = 3.0  # taken from a mention logit, for each factor of e by which its review is longer than usual
+_MOST_DOUBT = 4.0
 _LOWEST = -12.0  # the mention logit of a review without a clause
 
 
@@ -31,12 +33,21 @@ def _pooled(values: Tensor, members: Tensor, mode: str) -> Tensor:
     return functional.embedding_bag(members, values, mode=mode, padding_idx=0)
 
 
+def _doubt(reviews: Tensor, usual: int, clauses: int) -> Tensor:
+    """[clauses, 1]. Of very many clauses, some seem to mention an aspect by chance, so each must be surer."""
+    lengths = (reviews > 0).sum(1, keepdim=True)
+    doubt = (_DOUBT * (lengths / usual).clamp(min=1).log()).clamp(max=_MOST_DOUBT)
+    by_number = doubt.new_zeros(clauses + 1).scatter(0, reviews.flatten(), doubt.expand_as(reviews).flatten())
+    return by_number[1:, None]
+
+
 class ClauseNetwork(Trainable):
     """For word vectors of this `width`, from a vocabulary of this many `words`."""
 
     def __init__(self, config: Config, words: int, width: int, aspects: int, classes: int) -> None:
         super().__init__(config)
         self.aspects = aspects
+        self.usual_clauses = config.folds.usual_clauses
         self.mean = nn.Buffer(torch.zeros(width))
         self.scale = nn.Buffer(torch.ones(width))
         self.shifts = nn.Parameter(torch.zeros(min(words, _TUNED_WORDS), width))
@@ -70,6 +81,8 @@ class ClauseNetwork(Trainable):
     def review_scores(self, states: Tensor, reviews: Tensor) -> Tensor:
         logits = self.clause(states).float().unflatten(1, (-1, self.aspects))
         mentions = logits[:, 0]  # [clauses, A]
+        if self.usual_clauses and not self.training:
+            mentions = mentions - _doubt(reviews, self.usual_clauses, len(states))
         polarities = logits[:, 1:]  # [clauses, C - 1, A]
         weights = (mentions - _SILENT).relu().square()[:, None] / 10
 

@@ -315,6 +315,8 @@ class Folds(Section):
     """Distil the folds' networks into one, so that prediction costs one network and not five."""
     student: Annotated[Literal["same", "clauses"], LATER] = "same"
     """What they are merged into: a network like theirs, or the quicker clause network, which reads any length."""
+    usual_clauses: Annotated[PositiveInt | None, LATER] = None
+    """In a review of more clauses than this, the clause network asks more of each before it counts as a mention."""
     minutes: Annotated[NonNegative | None, NOT_STORED] = None
     """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
 

@@ -39,7 +39,7 @@ PRESETS: dict[str, Settings] = {
         },
     },
     "linear": {"model": "linear"},
-    "fast": {"folds.merge": True, "folds.student": "clauses"},
+    "fast": {"folds.merge": True, "folds.student": "clauses", "folds.usual_clauses": 100},
     "bert": _BERT | {"training.rate": 1.2e-3, "training.steps": 1150},
     "auto": {
         "model": "finetuned",
@@ -92,7 +92,9 @@ _COUNTERPARTS = {"labels": {"fast": "linear", "auto": "linear", "competition": "
 
 # A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
 EDITION = 3
-_EARLIER_EDITIONS: dict[int, Settings] = {1: {"bert.split_pieces": False, "bert.exact": False, "folds.student": "same"}}
+_SECOND_EDITION: Settings = {"folds.usual_clauses": None}
+_FIRST_EDITION = _SECOND_EDITION | {"bert.split_pieces": False, "bert.exact": False, "folds.student": "same"}
+_EARLIER_EDITIONS = {1: _FIRST_EDITION, 2: _SECOND_EDITION}
 _EARLIER_AUTO: Settings = {"bert.quick": False, "training.steps": 900}  # before edition 3
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.

@@ -99,4 +99,5 @@ def clause_student(folds: NeuralModel, corpus: Corpus, unlabelled: Sequence[str]
         with fitting(key, folder) as curve, progress("Teaching the clause network", 1) as report:
             curve += _teach(student, folds, corpus, unlabelled, key, folder, report)
             write_weights(folder / WEIGHTS, student.network.weights())
+    student.network.eval()
     return student

@@ -35,3 +35,14 @@ def test_spaces_between_words_part_no_clause_but_a_comma_does(clause_model):
     spaced, plain, parted = clause_model.scores(["服务 很 差", "服务很差", "服务，很差"])
     np.testing.assert_allclose(spaced, plain, atol=1e-6)
     assert np.abs(parted - plain).max() > 1e-4
+
+
+def test_only_in_a_very_long_review_must_a_clause_be_surer(clause_model):
+    config = Config.model_validate({"folds": {"usual_clauses": 20}})
+    doubting = ClauseModel.blank(config, clause_model.segmenter, clause_model.words, OFFICIAL)
+    doubting.network.eval()
+    texts = ["服务很差。" + "今天下雨。" * count for count in (0, 19, 40, 400)] + [""]
+    before, after = (model.scores(texts) for model in (clause_model, doubting))
+    np.testing.assert_allclose(after[[0, 1, 4]], before[[0, 1, 4]], atol=1e-6)
+    assert (after[2:4, :, 0] > before[2:4, :, 0] + 0.1).all()
+    np.testing.assert_allclose(doubting.scores(texts[2:3])[0], after[2], atol=1e-5)
