@@ -46,7 +46,7 @@ DATA_SETS = {
     ),
 }
 ROWS = [f"{name}-{system}" for system in ("none", "nli") for name in DATA_SETS] + ["fsauor-250", "fsauor-setfit"]
-SETFIT = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 60)
+SETFIT = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 20)
 SCORES = ("macro_f1", "pair_f1", "detection_f1")
 
 

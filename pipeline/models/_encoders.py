@@ -99,7 +99,8 @@ def core_seconds(bert: Bert, pieces: float, trained: float, predicted: float) ->
     training = _INT8_SECONDS if bert.int8 and has_vnni() else _FP32_SECONDS
     read_below = pieces if keeps_lower_states(bert, pieces) and shape.can_be_halved else trained
     passes = read_below * (layers - tuned) + trained * 2 * tuned
-    return shape.fineness * size * (passes * training + predicted * layers * _FP32_SECONDS)
+    fineness = shape.fineness if bert.quick else 1  # an earlier edition's run must choose as it did
+    return fineness * size * (passes * training + predicted * layers * _FP32_SECONDS)
 
 
 def stored_bytes(bert: Bert) -> float:

@@ -41,6 +41,12 @@ def test_a_fast_model_gives_the_same_file_without_torch(pair, planted, tmp_path)
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
 
 
+def test_a_very_long_review_scores_as_in_the_source(pair):
+    texts = ["菜很难吃", "今天下雨。" * 150 + "店员冷漠。", "", "菜很好吃。" * 900]
+    source, exported = (aspectkit.load(folder).predict_proba(texts) for folder in pair)
+    np.testing.assert_allclose(exported, source, atol=1e-4)
+
+
 def test_worker_processes_write_the_same_file(pair, planted, tmp_path, monkeypatch):
     predict = ["predict", pair[1], planted / "new.csv", "--probabilities", "--evidence", "--out"]
     monkeypatch.setattr("aspectkit.features.tables._columns._PART_ROWS", 30)
