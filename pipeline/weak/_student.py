@@ -12,7 +12,7 @@ from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import ABSENT, UNKNOWN
 from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.embedding._sentences import SentenceEncoder
-from aspectkit.pipeline.models._encoders import ENGLISH_ENTAILMENT
+from aspectkit.pipeline.models import _encoders
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import Plan, make_plan, merge
@@ -26,9 +26,6 @@ from aspectkit.pipeline.weak._teacher import Teacher
 from aspectkit.pipeline.weak._terms import is_remainder, names
 from aspectkit.pipeline.weak._tones import find_tones
 from aspectkit.support._console import note
-
-ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _ENGLISH = re.compile(r"\b(the|and|is|was|it|to|of|this|very|not|for|you|with)\b", re.IGNORECASE)
 _MOST_CHARACTERS = 2_500_000
@@ -44,7 +41,7 @@ def _default_encoder(brief: Brief) -> str:
     sample = [review[:500] for review in reviews[:: len(reviews) // 1000 + 1]]
     english = np.mean([bool(_ENGLISH.search(review)) for review in sample]) > 0.6
     chinese_names = any(all(map(has_chinese, names(aspect))) for aspect in brief.description.aspects)
-    return ENGLISH_ENCODER if english and not chinese_names else MULTILINGUAL_ENCODER
+    return _encoders.ENGLISH if english and not chinese_names else _encoders.MULTILINGUAL_SMALL
 
 
 def student_plan(plan: Plan, brief: Brief) -> Plan:
@@ -132,7 +129,7 @@ def _with_stand_ins(weak: Corpus, brief: Brief, seed: int) -> Corpus:
 def _open_judge(config: Config, cache: Path) -> Judge | None:
     """English has one by default, beside the default encoder. That one is passed over if it cannot be had."""
     named = config.distil.judge
-    source = ENGLISH_ENTAILMENT if named is None and config.vectors.encoder == ENGLISH_ENCODER else named
+    source = _encoders.ENGLISH_ENTAILMENT if named is None and config.vectors.encoder == _encoders.ENGLISH else named
     if not source:
         return None
     note(f"Judge of polarity: {source}")

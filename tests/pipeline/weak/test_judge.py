@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 import aspectkit
 from aspectkit.errors import InputError
+from aspectkit.pipeline.models import _encoders
 from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.weak import _judging, _student
 from aspectkit.pipeline.weak._entailment import Judge
@@ -81,7 +82,7 @@ def test_only_the_default_judge_is_passed_over_where_it_cannot_be_had(tmp_path, 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
 
     def opened(settings):
-        config = make_plan("fast", {"vectors.encoder": _student.ENGLISH_ENCODER} | settings).config
+        config = make_plan("fast", {"vectors.encoder": _encoders.ENGLISH} | settings).config
         return _student._open_judge(config, tmp_path)
 
     assert opened({"distil.judge": ""}) is opened({"vectors.encoder": "other"}) is None
