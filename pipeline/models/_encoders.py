@@ -90,19 +90,24 @@ def keeps_lower_states(bert: Bert, pieces: float) -> bool:
     return bert.quick and pieces <= _MOST_KEPT_PIECES
 
 
-def core_seconds(bert: Bert, pieces: float, trained: float, predicted: float) -> float:
-    """For texts of so many word `pieces`: to train on so many over all epochs, and to predict so many."""
+def core_seconds(bert: Bert, networks: int, pieces: float, trained: float, predicted: float) -> float:
+    """For texts of so many word `pieces`: to train each network on so many over all epochs, and predict so many."""
     layers, tuned = depth(bert)
     shape = _shape(bert)
     ratio = shape.width / 768
     size = max(ratio, ratio**2)  # in a narrow encoder, the matrix products are the smaller part of the work
     training = _INT8_SECONDS if bert.int8 and has_vnni() else _FP32_SECONDS
-    read_below = pieces if keeps_lower_states(bert, pieces) and shape.can_be_halved else trained
+    read_below = pieces / networks if keeps_lower_states(bert, pieces) and shape.can_be_halved else trained
     passes = read_below * (layers - tuned) + trained * 2 * tuned
     fineness = shape.fineness if bert.quick else 1  # an earlier edition's run must choose as it did
-    return fineness * size * (passes * training + predicted * layers * _FP32_SECONDS)
+    return networks * (fineness * size * (passes * training + predicted * layers * _FP32_SECONDS))
 
 
-def stored_bytes(bert: Bert) -> float:
-    shape = _shape(bert)
+def _weight_bytes(shape: Shape) -> float:
     return 4 * shape.width * (12 * shape.width * shape.layers + shape.vocabulary)
+
+
+def stored_bytes(bert: Bert, pieces: float) -> float:
+    shape = _shape(bert)
+    states = 2 * shape.width * shape.fineness * pieces if keeps_lower_states(bert, pieces) else 0
+    return _weight_bytes(shape) + states

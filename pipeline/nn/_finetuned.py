@@ -120,9 +120,8 @@ class FinetunedNetwork(Trainable):
         skip_far_positions(self.encoder)
         tuned = config.bert.tune
         in_part = isinstance(tuned, int) and tuned < pretrained.config.num_hidden_layers
-        self.top = (
-            int(tuned or 0) if in_part and can_be_halved(pretrained.config) else 0
-        )  # the layers of the upper half
+        # The layers of the upper half.
+        self.top = int(tuned or 0) if in_part and can_be_halved(pretrained.config) else 0
         self.dropout = nn.Dropout(config.network.dropout)
         self.head = QueryHead(pretrained.config.hidden_size, schema)
         self.criterion = CrossEntropy()
@@ -174,11 +173,14 @@ class FinetunedNetwork(Trainable):
         states = iter(self._window_states(lower_half(self.encoder, self.top), windows))
         return [[next(states).to("cpu", precision, copy=True).numpy() for _ in review] for review in reviews]
 
+    def reader(self, lowered: bool) -> Any:
+        """The part of the encoder that reviews in this form have yet to go through."""
+        return upper_half(self.encoder, self.top) if lowered else self.encoder
+
     def states(self, reviews: Sequence[Review]) -> list[Tensor]:
         """For each review, [pieces, width]."""
         windows = [window for review in reviews for window in review]
-        encoder = upper_half(self.encoder, self.top) if _is_lowered(windows[0]) else self.encoder
-        joined = torch.cat(self._window_states(encoder, windows))
+        joined = torch.cat(self._window_states(self.reader(_is_lowered(windows[0])), windows))
         normal = functional.layer_norm(joined, joined.shape[-1:])
         return list(normal.split([sum(map(len, review)) for review in reviews]))
 

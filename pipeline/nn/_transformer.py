@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,29 @@ def _refusal(source: str, error: Exception) -> InputError:
     return InputError(message)
 
 
+@contextmanager
+def _opening(source: str) -> Iterator[tuple[Any, dict[str, bool]]]:
+    """Yields the `transformers` module, and the options for its `from_pretrained`."""
+    transformers = require("transformers", "bert")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    options = {"local_files_only": local_files_only(source, "bert.model"), "trust_remote_code": False}
+    try:
+        yield transformers, options
+    except Exception as error:  # transformers, tokenizers and safetensors each have their own kinds
+        raise _refusal(source, error) from None
+
+
+def open_weights(source: str, layers: int | None, auto_class: str = "AutoModel", dtype: str = "float32") -> Any:
+    """The lowest `layers` layers of an encoder, without the tokenizer, which can take as much memory."""
+    with _opening(source) as (transformers, options), torch.random.fork_rng(devices=[]):
+        settings = transformers.AutoConfig.from_pretrained(source, **options)
+        _keep_layers(settings, layers or settings.num_hidden_layers)
+        torch.manual_seed(0)  # a checkpoint may lack an unused part such as the pooler, which then starts at random
+        kind = getattr(transformers, auto_class)
+        return kind.from_pretrained(source, config=settings, use_safetensors=True, dtype=dtype, **options).eval()
+
+
 class Transformer:
     """The lowest `layers` layers of an encoder, with its tokenizer."""
 
@@ -92,29 +116,14 @@ class Transformer:
     def __init__(
         self, source: str, layers: int | None, window: int, int8: bool, device: torch.device, split_pieces: bool = False
     ) -> None:
-        transformers = require("transformers", "bert")
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        opening = {"local_files_only": local_files_only(source, "bert.model"), "trust_remote_code": False}
-        try:
-            settings = transformers.AutoConfig.from_pretrained(source, **opening)
-            _keep_layers(settings, layers or settings.num_hidden_layers)
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source, **opening)
+        self.model = open_weights(source, layers, self.auto_class)
+        with _opening(source) as (transformers, options):
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
             self.splitter = copy.deepcopy(self.tokenizer.backend_tokenizer)
             self.splitter.no_truncation()
             self.splitter.no_padding()
-            # Seeded, since a checkpoint may lack an unused part such as the pooler, which then starts at random.
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(0)
-                self.model = (
-                    getattr(transformers, self.auto_class)
-                    .from_pretrained(source, config=settings, use_safetensors=True, dtype=torch.float32, **opening)
-                    .eval()
-                )
-        except Exception as error:  # transformers, tokenizers and safetensors each have their own kinds
-            raise _refusal(source, error) from None
         self.width: int = self.model.config.hidden_size
-        self.window = min(window, getattr(settings, "max_position_embeddings", 512) - 4)
+        self.window = min(window, getattr(self.model.config, "max_position_embeddings", 512) - 4)
         self.split_pieces = split_pieces
         self.int8, self.device = int8 and device.type == "cpu", device
 

@@ -1,6 +1,7 @@
 """Memory and thread settings for the processes that aspectkit owns. A program that imports it keeps its own."""
 
 import ctypes
+import gc
 import os
 import platform
 
@@ -24,3 +25,10 @@ def tune_memory() -> None:
         library = ctypes.CDLL(None)
         library.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         library.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+def release_memory() -> None:
+    """Hands what has been freed back to the system, for other processes to use."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -143,8 +143,9 @@ def _tuning_minutes(config: Config, situation: Situation) -> float:
     rows = min(training.epochs * share * situation.rows, (training.max_steps or math.inf) * training.batch)
     # The held-out rows are scored after each epoch, which costs half of what training on them would.
     trained = rows * situation.length * (1 + (1 - share) / share / 2)
-    seconds = _encoders.core_seconds(config.bert, situation.pieces, trained, (1 - share) * situation.pieces)
-    return config.folds.count * seconds / situation.speed(config.folds.count) / 60
+    networks = config.folds.count
+    seconds = _encoders.core_seconds(config.bert, networks, situation.pieces, trained, (1 - share) * situation.pieces)
+    return seconds / situation.speed(networks) / 60
 
 
 def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:

@@ -13,6 +13,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from aspectkit.pipeline.models._model import Fold, Learner, Recipe
+from aspectkit.pipeline.runtime._allocator import release_memory
 from aspectkit.pipeline.runtime._cluster import Cluster
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
@@ -97,6 +98,7 @@ def _fit_all(recipe: Recipe, pending: list[Pending], report: Callable[[float], N
         with Cluster(config.cluster, pending[0][1].parent, asked, min(config.jobs or count, count)) as cluster:
             _side_by_side(cluster, learner, pending, 0, report)
     elif (jobs := min(config.jobs or _default_jobs(count, device), count)) > 1:
+        release_memory()
         with LocalWorkers(jobs, max(1, cores() // jobs)) as pool:
             _side_by_side(pool, learner, pending, jobs if gpu and device.index is None else 0, report)
     else:

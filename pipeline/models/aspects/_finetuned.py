@@ -1,7 +1,7 @@
 """A fine-tuned Hugging Face encoder: one set of frozen weights, and for each fold its adapters and its head."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import torch
 from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.labels._statistics import priors
 from aspectkit.features.text._segmenter import Segmenter
-from aspectkit.features.vectors._batching import length_batches
 from aspectkit.pipeline.models._encoders import (
     CORE_RATE,
     core_seconds,
@@ -23,9 +22,12 @@ from aspectkit.pipeline.models._encoders import (
 )
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.nn._finetuned import PIECES_AT_ONCE, FinetunedNetwork, Review, ReviewBatch, name_words
-from aspectkit.pipeline.nn._transformer import Transformer
+from aspectkit.pipeline.models.aspects._pieces import Reviews, as_pieces, lengths_of, lower_states, reading_batches
+from aspectkit.pipeline.nn._adapters import use_int8
+from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, Review, ReviewBatch, name_words
+from aspectkit.pipeline.nn._transformer import Transformer, open_weights
 from aspectkit.pipeline.runtime._sizing import choose_device, is_chinese
+from aspectkit.pipeline.runtime._workers import cores
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._search_space import Space
 from aspectkit.pipeline.tasks.aspects._metrics import log_loss, macro_f1
@@ -35,22 +37,11 @@ from aspectkit.support._threads import one_core_each
 
 _ENCODER = "encoder"
 _WEIGHTS = "network.safetensors"
-_REVIEWS_AT_ONCE = 64
 
 
 def _open_encoder(config: Config, folder: Path | None = None) -> Transformer:
     source = str(folder or config.bert.model)
     return Transformer(source, config.bert.layers, config.bert.window, False, torch.device("cpu"))
-
-
-def _reviews(texts: Sequence[str], segmenter: Segmenter, encoder: Transformer) -> list[Review]:
-    empty = [np.array(encoder.splitter.encode("").ids or [0], dtype=np.int32)]
-    documents = segmenter.segment_all(texts)
-    return [[window.pieces for window in encoder.windows(document)] or empty for document in documents]
-
-
-def _lengths(reviews: Sequence[Review]) -> np.ndarray:
-    return np.array([sum(map(len, review)) for review in reviews])
 
 
 def _probabilities(networks: Sequence[FinetunedNetwork], reviews: Sequence[Review]) -> np.ndarray:
@@ -63,18 +54,9 @@ def _probabilities(networks: Sequence[FinetunedNetwork], reviews: Sequence[Revie
 
     for network in networks:
         network.eval()
-    batches = length_batches(_lengths(reviews), _REVIEWS_AT_ONCE, PIECES_AT_ONCE)
+    batches = reading_batches(reviews)
     scores = np.concatenate(one_core_each(read, batches, networks[0].device))
     return scores[np.concatenate(batches).argsort()]
-
-
-def _lowered(network: FinetunedNetwork, reviews: Sequence[Review]) -> list[Review]:
-    def read(rows: np.ndarray) -> Sequence[Review]:
-        return network.lowered([reviews[row] for row in rows], torch.float16)
-
-    batches = length_batches(_lengths(reviews), _REVIEWS_AT_ONCE, PIECES_AT_ONCE)
-    lowered = [review for batch in one_core_each(read, batches, network.device) for review in batch]
-    return [lowered[place] for place in np.concatenate(batches).argsort()]
 
 
 @dataclass(frozen=True)
@@ -85,7 +67,7 @@ class FinetunedModel:
     networks: list[FinetunedNetwork]
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        return _probabilities(self.networks, _reviews(texts, self.segmenter, self.encoder))
+        return _probabilities(self.networks, as_pieces(self.segmenter.segment_all(texts), self.encoder))
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / _ENCODER)
@@ -94,10 +76,10 @@ class FinetunedModel:
 
 
 class _Lesson:
-    def __init__(self, reviews: Sequence[Review], fold: Fold) -> None:
+    def __init__(self, reviews: Reviews, lengths: np.ndarray, fold: Fold) -> None:
         self.reviews = reviews
+        self.lengths = lengths
         self.fold = fold
-        self.lengths = _lengths(reviews)
 
     def epoch_rows(self, network: Any, averaged: Any, epoch: int, rng: np.random.Generator) -> np.ndarray:
         return self.fold.training
@@ -117,17 +99,23 @@ class _Lesson:
 
 @dataclass(frozen=True)
 class _Learner:
-    """Each process opens the encoder for itself, as sending it would take a gigabyte a copy."""
+    """Each process opens the encoder for itself, as sending it would take a gigabyte a copy.
+
+    If the reviews and names are `lowered`, the weights of the frozen layers are never touched, and stay on disk.
+    """
 
     config: Config
     schema: AspectSchema
-    reviews: Sequence[Review]
+    reviews: Reviews
+    lengths: np.ndarray
     names: Sequence[Review]
+    lowered: bool = False
 
     def _new_network(self, fold: Fold) -> FinetunedNetwork:
-        pretrained = _open_encoder(self.config).model
+        pretrained = open_weights(str(self.config.bert.model), self.config.bert.layers, dtype="auto")
         torch.manual_seed(fold.seed)
         network = FinetunedNetwork(self.config, self.schema, pretrained).to(choose_device(self.config.device))
+        network.reader(self.lowered).float()
         with torch.no_grad():
             names = torch.stack([states.mean(0) for states in network.states(self.names)])
         network.head.start_from(names, torch.from_numpy(priors(fold.targets[fold.training])))
@@ -135,21 +123,24 @@ class _Learner:
 
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
         network = self._new_network(fold)
-        network.use_int8(network.device.type == "cpu" and trains_in_int8(self.config.bert))
-        keep = keeps_lower_states(self.config.bert, _lengths(self.reviews).sum())
-        lesson = _Lesson(_lowered(network, self.reviews) if keep else self.reviews, fold)
+        use_int8(network.reader(self.lowered), network.device.type == "cpu" and trains_in_int8(self.config.bert))
+        lesson = _Lesson(self.reviews, self.lengths, fold)
         curve = Trainer(network, lesson).fit(folder / "checkpoint.safetensors", report)
         # Prediction is in fp32, so that a review scores the same in any batch and on any processor.
         network.use_int8(False)
         write_weights(folder / _WEIGHTS, network.weights())
-        return _Lesson(self.reviews, fold).held_out_scores(network), curve
+        return lesson.held_out_scores(network), curve
+
+
+def _blank_network(config: Config, schema: AspectSchema, encoder: Transformer) -> FinetunedNetwork:
+    with torch.random.fork_rng(devices=[]):
+        return FinetunedNetwork(config, schema, encoder.model)
 
 
 def _networks(
     files: Sequence[Path], config: Config, schema: AspectSchema, encoder: Transformer, device: str
 ) -> list[FinetunedNetwork]:
-    with torch.random.fork_rng(devices=[]):
-        blanks = {file: FinetunedNetwork(config, schema, encoder.model) for file in files}
+    blanks = {file: _blank_network(config, schema, encoder) for file in files}
     return [blank.restored(read_weights(file), file).to(choose_device(device)) for file, blank in blanks.items()]
 
 
@@ -162,10 +153,18 @@ def recipe(job: Job) -> Recipe:
     encoder = _open_encoder(config)
     language = "zh" if is_chinese(job.texts) else "en"
     titles = [" ".join(name_words(job.schema.title(aspect, language))) for aspect in job.schema.aspects]
-    names = _reviews(titles, job.segmenter, encoder)
-    learner = _Learner(config, job.schema, _reviews(job.texts, job.segmenter, encoder), names)
+    names = as_pieces(job.segmenter.segment_all(titles), encoder)
+    documents = job.segmenter.segment_all(job.texts)
+    pieces = as_pieces(documents, encoder)
+    learner = _Learner(config, job.schema, pieces, lengths_of(pieces), names)
+    network = _blank_network(config, job.schema, encoder).to(choose_device(config.device)).eval()
+    if network.top and keeps_lower_states(config.bert, learner.lengths.sum()):
+        names = list(network.lowered(names, torch.float32))
+        states = lower_states(documents, encoder, network, job.cache)
+        learner = replace(learner, reviews=states, names=names, lowered=True)
 
     def assemble(folders: Sequence[Path]) -> FinetunedModel:
+        encoder = _open_encoder(config)  # anew, so that this process holds none while the workers hold theirs
         networks = _networks([folder / _WEIGHTS for folder in folders], config, job.schema, encoder, config.device)
         return FinetunedModel(with_folds(config, len(networks)), job.segmenter, encoder, networks)
 
@@ -185,8 +184,9 @@ def cost(job: Job, words: Workload) -> tuple[float, float]:
     pieces = count_pieces(job.texts)
     rows = min(training.epochs * job.rows, (training.max_steps or np.inf) * training.batch)
     predicted = pieces * words.predicted / max(words.labelled, 1)
-    seconds = config.folds.count * core_seconds(config.bert, pieces, pieces * rows / len(job.texts), predicted)
-    return seconds * CORE_RATE / words.rate, stored_bytes(config.bert)
+    seconds = core_seconds(config.bert, config.folds.count, pieces, pieces * rows / len(job.texts), predicted)
+    # Small batches gain little from a core that multiplies large matrices more quickly.
+    return seconds * max(CORE_RATE / words.rate, 1 / cores()), stored_bytes(config.bert, pieces)
 
 
 def space(preset: str) -> Space:
