@@ -1,7 +1,7 @@
 """`auto` beside `linear`, `fast` and SetFit in five domains: python benchmarks/domains.py [DOMAIN-SYSTEM ...]
 
 Each row trains on the domain's training file as it is saved, with no further option, and is scored on its test file.
-A row of `auto` or SetFit takes up to an hour on two cores. A finished row is not run again, and one of ours that was
+A row of `auto` takes up to an hour on two cores. A finished row is not run again, and one of ours that was
 stopped goes on, though its minutes then count only the rest.
 """
 

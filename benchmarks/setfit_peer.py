@@ -1,7 +1,7 @@
 """Trains SetFit and labels a test file: python benchmarks/setfit_peer.py TRAIN TEST OUT.csv [ENCODER [STEPS]]
 
-Each (aspect, polarity) pair is a label of SetFit's multi-label mode. The encoder is the base-size sentence encoder of
-the language, and contrastive training reads about as many word pieces as two cores can in an hour.
+Each (aspect, polarity) pair is a label of SetFit's multi-label mode. The encoder is the language's 12-layer MiniLM, and
+contrastive training reads about 100,000 word pieces, which takes a core a few minutes.
 """
 
 import sys
@@ -27,7 +27,7 @@ from aspectkit.pipeline.models import _encoders
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._storage import write_json
 
-PIECES = 350_000
+PIECES = 100_000
 PAIRS_A_STEP = 8
 
 
@@ -49,7 +49,7 @@ def fitted(train: Corpus, encoder: str, steps: int) -> SetFitModel:
 
 def main(train_file: str, test_file: str, out: str, encoder: str = "", steps: str = "") -> None:
     train, test = (read_files([Path(file)], None, [], Data()).train for file in (train_file, test_file))
-    usual = _encoders.ENGLISH if language_of(train.texts) == ENGLISH else _encoders.MULTILINGUAL
+    usual = _encoders.ENGLISH_SMALL if language_of(train.texts) == ENGLISH else _encoders.MULTILINGUAL_SMALL
     pieces_a_step = 2 * PAIRS_A_STEP * _encoders.count_pieces(train.texts) / len(train)
     model = fitted(train, encoder or usual, int(steps or PIECES / pieces_a_step))
     began = time.monotonic()

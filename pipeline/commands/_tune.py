@@ -62,7 +62,7 @@ def _identity(plan: Plan, data: TrainingData, space: Space) -> dict[str, str]:
         "search space": digest(space),
         "data": digest(digest_each([*labelled.texts, *data.unlabelled, *data.pretraining_only]), labelled.labels),
         # What `auto` chooses depends on the machine, and trials with another encoder would not compare.
-        "settings": digest(settings, plan.chosen) if plan.chosen else settings,
+        "settings": digest(settings, plan.chosen, *plan.partner.values()) if plan.chosen else settings,
     }
 
 

@@ -14,6 +14,8 @@ from aspectkit.support._hub import local_files_only
 
 ENGLISH = "sentence-transformers/all-mpnet-base-v2"
 ENGLISH_ENTAILMENT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+ENGLISH_LARGE = "sentence-transformers/all-roberta-large-v1"
+ENGLISH_LARGE_ENTAILMENT = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 ENGLISH_SMALL = "sentence-transformers/all-MiniLM-L12-v2"
 ENGLISH_SMALLEST = "sentence-transformers/all-MiniLM-L6-v2"
 CHINESE = "google-bert/bert-base-chinese"
@@ -42,6 +44,8 @@ class Shape:
 _SHAPES = {
     ENGLISH: Shape(768, 12, 30_527),
     ENGLISH_ENTAILMENT: Shape(768, 12, 128_100),
+    ENGLISH_LARGE: Shape(1024, 24, 50_265),
+    ENGLISH_LARGE_ENTAILMENT: Shape(1024, 24, 128_100),
     ENGLISH_SMALL: Shape(384, 12, 30_522),
     ENGLISH_SMALLEST: Shape(384, 6, 30_522),
     CHINESE: Shape(768, 12, 21_128),

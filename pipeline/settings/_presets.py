@@ -107,6 +107,7 @@ class Plan:
 
     Until the data are read, a plan is taken to be for aspects. `training/_planning.py` then resolves it.
     For `auto` that adds the `chosen` settings, which yield to the user's, and the lines that tell of that `choice`.
+    It may also add a `partner`: a second member, which has these settings in place of the chosen ones.
     """
 
     preset: str
@@ -117,10 +118,17 @@ class Plan:
     edition: int = EDITION
     chosen: Settings = field(default_factory=dict)
     choice: tuple[str, ...] = ()
+    partner: Settings = field(default_factory=dict)
 
     def changed(self, settings: Mapping[str, Any]) -> "Plan":
         plan = make_plan(self.preset, merge(self.settings, settings), self.kind, self.edition, self.chosen)
-        return replace(plan, choice=self.choice)
+        return replace(plan.with_partner(self.partner), choice=self.choice)
+
+    def with_partner(self, partner: Settings) -> "Plan":
+        if not partner:
+            return self
+        other = make_plan(self.preset, self.settings, self.kind, self.edition, merge(self.chosen, partner))
+        return replace(self, members=self.members | {f"{self.preset}-2": other.config}, partner=partner)
 
     def of_edition(self, edition: int) -> "Plan":
         return self if edition == self.edition else replace(self, edition=edition).changed({})

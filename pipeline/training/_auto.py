@@ -26,10 +26,18 @@ _GPU_IN_CORES = 40
 _THREAD_EXPONENT = 0.6  # one network on n threads is n to this power times as fast
 _PIECES_A_STEP = 1100
 _SHORT = 100  # word pieces in a review
+_MOST_NETWORKS = 4
+
+_LARGE: Settings = {"model": _encoders.ENGLISH_LARGE_ENTAILMENT, "layers": 18, "tune": 6}
+# Two encoders that were pretrained for different tasks err differently, so they beat one with as many networks.
+_PAIRS: dict[str, tuple[Settings, Settings]] = {
+    ENGLISH: (_LARGE, {"model": _encoders.ENGLISH_LARGE, "layers": 24, "tune": 6})
+}
 
 # For each language, from the most accurate to the cheapest. An entailment model's top layers serve only its own task.
 _LADDERS: dict[str, list[Settings]] = {
     ENGLISH: [
+        _LARGE,
         {"model": _encoders.ENGLISH_ENTAILMENT, "layers": 9, "tune": 5},
         {"model": _encoders.ENGLISH, "tune": 6},
         {"model": _encoders.ENGLISH_ENTAILMENT, "layers": 8, "tune": 2},
@@ -136,7 +144,7 @@ def _trained_share(config: Config) -> float:
     return 1 - 1 / (max(folds.parts or 0, folds.count) if folds.parts or folds.count > 1 else 5)
 
 
-def _tuning_minutes(config: Config, situation: Situation) -> float:
+def _member_minutes(config: Config, situation: Situation) -> float:
     training = config.training
     assert training.epochs and training.batch
     share = _trained_share(config)
@@ -146,6 +154,14 @@ def _tuning_minutes(config: Config, situation: Situation) -> float:
     networks = config.folds.count
     seconds = _encoders.core_seconds(config.bert, networks, situation.pieces, trained, (1 - share) * situation.pieces)
     return seconds / situation.speed(networks) / 60
+
+
+def _tuning_minutes(plan: Plan, situation: Situation) -> float:
+    return sum(_member_minutes(config, situation) for config in plan.members.values())
+
+
+def _encoder_names(plan: Plan) -> list[str]:
+    return [str(config.bert.model) for config in plan.members.values()]
 
 
 def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
@@ -160,20 +176,36 @@ def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
     total = (make_plan("auto", edition=plan.edition) if plan.config.distil.teacher else plan).config.training.steps
     wanted = min(max(round(total / steps), 4), 20)
     fewest = max(math.ceil(wanted / 2), 3) if steps < 2000 else 1
-    for networks, least in ((4, wanted), (2, math.ceil(0.75 * wanted)), (1, fewest)):
+    for networks, least in ((_MOST_NETWORKS, wanted), (2, math.ceil(0.75 * wanted)), (1, fewest)):
         for epochs in range(wanted, least - 1, -1):
             yield {"folds": {"count": networks, "parts": parts}, "training": {"batch": batch, "epochs": epochs}}
+
+
+def _tuning(plan: Plan, situation: Situation, bert: Settings, schedule: Settings) -> Plan:
+    chosen = merge({"bert": bert}, schedule, situation.metric)
+    return make_plan("auto", plan.settings, edition=plan.edition, chosen=chosen)
+
+
+def _pair(plan: Plan, situation: Situation) -> Iterator[Plan]:
+    """The language's two encoders with half of the networks each, if the fullest schedule fits the time."""
+    if situation.language in _PAIRS:
+        first, second = _PAIRS[situation.language]
+        schedule = merge(next(_schedules(plan, situation)), {"folds.count": _MOST_NETWORKS // 2})
+        candidate = _tuning(plan, situation, first, schedule).with_partner({"bert": second})
+        if situation.fits(_tuning_minutes(candidate, situation)):
+            yield candidate
 
 
 def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
     """For each rung of the ladder, the best plan that fits the time, if one does."""
     bert = plan.config.bert
-    ladders = _LADDERS if bert.quick and not (bert.model or situation.suits_fast) else _WHOLE_LADDERS
-    for rung in ladders[situation.language]:
+    whole = not bert.quick or bert.model or situation.suits_fast
+    if not whole:
+        yield from _pair(plan, situation)
+    for rung in (_WHOLE_LADDERS if whole else _LADDERS)[situation.language]:
         for schedule in _schedules(plan, situation):
-            chosen = merge({"bert": rung}, schedule, situation.metric)
-            candidate = make_plan("auto", plan.settings, edition=plan.edition, chosen=chosen)
-            if situation.fits(_tuning_minutes(candidate.config, situation)):
+            candidate = _tuning(plan, situation, rung, schedule)
+            if situation.fits(_tuning_minutes(candidate, situation)):
                 yield candidate
                 break
 
@@ -191,6 +223,11 @@ def _frozen(plan: Plan, situation: Situation) -> Iterator[Plan]:
         yield candidate
 
 
+def _described_encoder(config: Config) -> str:
+    layers, tuned = _encoders.depth(config.bert)
+    return f"{config.bert.model} ({tuned} of {layers} layers tuned)"
+
+
 def _described(plan: Plan) -> str:
     config = plan.config
     metric = {"macro_f1": "macro-F1", "pair_f1": "pair F1"}[config.decision.metric]
@@ -198,10 +235,11 @@ def _described(plan: Plan) -> str:
         return f"the preset fast, with labels decided for {metric}"
     if plan.preset == "bert":
         return f"the preset bert on {config.bert.model}, with labels decided for {metric}"
-    layers, tuned = _encoders.depth(config.bert)
+    encoders = " and ".join(_described_encoder(member) for member in plan.members.values())
+    networks = _counted(config.folds.count * len(plan.members), "network")
     return (
-        f"{config.bert.model}, tuning {tuned} of {layers} layers for {_counted(config.training.epochs or 0, 'epoch')}; "
-        f"{_counted(config.folds.count, 'network')} on {_trained_share(config):.0%} of the rows each; "
+        f"{encoders} for {_counted(config.training.epochs or 0, 'epoch')}; "
+        f"{networks} on {_trained_share(config):.0%} of the rows each; "
         f"labels decided for {metric}"
     )
 
@@ -219,7 +257,8 @@ def choose(plan: Plan, situation: Situation) -> Plan:
     obstacle = ""
     for candidate in chain(_fine_tunings(plan, situation), _frozen(plan, situation)):
         try:
-            _encoders.look_up(candidate.config.bert.model)
+            for name in _encoder_names(candidate):
+                _encoders.look_up(name)
         except InputError as error:
             obstacle = obstacle or f"{str(error).rstrip('.')}."
             continue
@@ -227,7 +266,7 @@ def choose(plan: Plan, situation: Situation) -> Plan:
             return _explained(candidate, situation, f"This is the best at hand, since {obstacle}")
         if candidate.preset == "bert":
             return _explained(candidate, situation, "Fine-tuning would take longer; --minutes can allow for it.")
-        minutes = max(_tuning_minutes(candidate.config, situation), 1)
+        minutes = max(_tuning_minutes(candidate, situation), 1)
         return _explained(candidate, situation, f"This is the best plan that fits, at about {minutes:.0f} min.")
     fast = make_plan("fast", plan.settings, edition=plan.edition, chosen=situation.metric)
     reason = obstacle or "one would take longer; --minutes can allow for it."
@@ -243,8 +282,8 @@ def advice(situation: Situation) -> str | None:
     candidate = next(_fine_tunings(make_plan("auto"), situation), None)
     if candidate is None:
         return None
-    minutes = max(_tuning_minutes(candidate.config, situation), 1)
+    minutes = max(_tuning_minutes(candidate, situation), 1)
     return (
         f"Hint: on reviews like these, `--preset auto` should be clearly more accurate than `fast`. It needs the bert "
-        f"extra, downloads {candidate.config.bert.model}, and fine-tunes that in about {minutes:.0f} min."
+        f"extra, downloads {' and '.join(_encoder_names(candidate))}, and trains in about {minutes:.0f} min."
     )

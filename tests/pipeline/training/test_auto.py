@@ -18,6 +18,7 @@ from aspectkit.pipeline.models._trainer import linear_rate
 from aspectkit.pipeline.settings import _presets
 from aspectkit.pipeline.settings._config import Data, Training
 from aspectkit.pipeline.settings._presets import make_plan
+from aspectkit.pipeline.training import _auto
 from aspectkit.pipeline.training._auto import Situation, advice, choose
 from aspectkit.pipeline.training._planning import resolve
 
@@ -72,9 +73,10 @@ def test_a_run_of_the_second_edition_keeps_its_choice(hub, given, preset, encode
 @pytest.mark.parametrize(
     ("given", "preset", "encoder", "networks"),
     [
-        (situation(), "auto", _encoders.ENGLISH_ENTAILMENT, 4),
+        (situation(), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 2),
+        (situation(minutes=3), "auto", _encoders.ENGLISH_ENTAILMENT, 1),
         (situation(OTHER, length=22), "auto", _encoders.MULTILINGUAL_ENTAILMENT, 4),
-        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH_ENTAILMENT, 4),
+        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 4),
         (situation(CHINESE, 8000, 46), "auto", _encoders.CHINESE, 2),
         (situation(CHINESE, 8000, 46, cores=16), "auto", _encoders.CHINESE, 4),
         (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALL, 1),
@@ -93,16 +95,26 @@ def test_the_choice_follows_the_data_and_the_machine(hub, given, preset, encoder
     assert f"{given.rows:,} reviews in {given.language}" in plan.choice[1]
 
 
+def test_short_english_gets_two_encoders_and_a_change_reaches_both(hub):
+    plan = chosen(situation())
+    assert "4 networks" in plan.choice[0]
+    members = plan.changed({"bert.rate": 0.001}).members.values()
+    assert [(member.bert.model, member.bert.layers, member.bert.rate) for member in members] == [
+        (_encoders.ENGLISH_LARGE_ENTAILMENT, 18, 0.001),
+        (_encoders.ENGLISH_LARGE, 24, 0.001),
+    ]
+
+
 def test_a_processor_without_vnni_gets_less_to_do(hub, monkeypatch):
-    given = situation(length=80)
+    given = situation(OTHER, length=60)
     assert chosen(given).config.folds.count == 4
     monkeypatch.setattr(_encoders, "has_vnni", lambda: False)
     assert chosen(given).config.folds.count == 2
 
 
 def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
-    config = chosen(situation(), {"training.epochs": 40, "decision.metric": "macro_f1"}).config
-    assert (config.training.epochs, config.decision.metric, config.folds.count) == (40, "macro_f1", 2)
+    config = chosen(situation(), {"training.epochs": 20, "decision.metric": "macro_f1"}).config
+    assert (config.training.epochs, config.decision.metric, config.folds.count) == (20, "macro_f1", 2)
     folds = chosen(situation(), {"folds.count": 5}).config.folds
     assert (folds.count, folds.parts) == (5, None)
     with pytest.raises(InputError, match="chooses the model itself"):
@@ -110,10 +122,15 @@ def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
 
 
 def test_an_encoder_that_cannot_be_had_is_passed_over_unless_it_was_named(hub):
-    del hub[_encoders.ENGLISH_ENTAILMENT]
-    plan = chosen(situation())
-    assert plan.config.bert.model == _encoders.ENGLISH
-    assert f"{_encoders.ENGLISH_ENTAILMENT} cannot be downloaded" in plan.choice[1]
+    for missing, taken in (
+        (_encoders.ENGLISH_LARGE, _encoders.ENGLISH_LARGE_ENTAILMENT),
+        (_encoders.ENGLISH_LARGE_ENTAILMENT, _encoders.ENGLISH_ENTAILMENT),
+        (_encoders.ENGLISH_ENTAILMENT, _encoders.ENGLISH),
+    ):
+        del hub[missing]
+        plan = chosen(situation())
+        assert [member.bert.model for member in plan.members.values()] == [taken]
+        assert "cannot be downloaded" in plan.choice[1]
     with pytest.raises(InputError, match="cannot be downloaded"):
         chosen(situation(), {"bert.model": _encoders.ENGLISH_ENTAILMENT})
 
@@ -147,7 +164,7 @@ def test_on_label_sets_it_is_linear(tagged):
 
 
 def test_fast_gives_a_hint_only_where_auto_would_do_better(planted, capsys):
-    assert _encoders.ENGLISH_ENTAILMENT in advice(situation())
+    assert _encoders.ENGLISH_LARGE_ENTAILMENT in advice(situation())
     assert advice(situation(CHINESE, 300, 340)) is None
     assert advice(situation(rows=1_000_000, length=200)) is None
     data = read_files([planted / "train.csv"], None, [], Data())
@@ -200,6 +217,16 @@ def test_it_blends_with_a_model_of_the_same_folds(finished, planted, tmp_path):
     cli("train", planted / "train.csv", "--out", tmp_path / "linear", "--preset", "linear", *options(TINY | folds))
     cli("blend", finished[0], tmp_path / "linear", "--out", tmp_path / "both")
     assert aspectkit.load(tmp_path / "both").predict("店员冷漠。")["服务"][0] == "差评"
+
+
+def test_two_encoders_make_one_model_and_their_frozen_layers_are_read_once(planted, tiny_bert, tmp_path, monkeypatch):
+    halves = [{"model": str(tiny_bert), "tune": 1}, {"model": str(tiny_bert), "tune": "all"}]
+    monkeypatch.setitem(_auto._PAIRS, CHINESE, halves)
+    command = ["train", planted / "train.csv", "--preset", "auto", "--cache", tmp_path / "cache", *options(LEARNS)]
+    said = cli(*command, "--out", tmp_path / "model").err
+    assert said.count("reviews to cache") == 1
+    assert {folder.name for folder in (tmp_path / "model" / "members").iterdir()} == {"auto", "auto-2"}
+    assert aspectkit.load(tmp_path / "model").predict("店员冷漠。")["服务"][0] == "差评"
 
 
 def test_it_teaches_and_is_taught(finished, planted, tiny_bert, tmp_path):
