@@ -40,7 +40,7 @@ def reading_batches(reviews: Sequence[Review]) -> list[np.ndarray]:
 class _LowerLayers:
     """The frozen layers as an embedder for the cache, with a vector for each word piece."""
 
-    name, words_at_once = "Lower", 20_000
+    name, words_at_once = "Encoder", 20_000
 
     def __init__(self, encoder: Transformer, network: FinetunedNetwork) -> None:
         int8 = network.device.type == "cpu" and trains_in_int8(network.config.bert)
