@@ -268,6 +268,8 @@ class Training(Section):
     """The lowest rate."""
     weight_decay: NonNegative = 0.01
     """Decoupled weight decay."""
+    true_epochs: Annotated[Count, LATER] = 0
+    """A network that has a teacher ends with up to this many epochs on the labelled rows and as many others."""
     average: BelowOne = 0.99
     """Decay of the running average of the weights, which is what gets scored and kept. 0 turns it off."""
     early_epochs: Count = 5

@@ -21,7 +21,8 @@ from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import Plan, Settings, make_plan, merge
 
 _MINUTES = 60
-_PLANNED_SHARE = 0.8  # of the time; the rest is for loading, and for a slower processor
+_PLANNED_SHARE = 0.7  # of the time; the rest is for downloading and loading, and for a slower processor
+_EARLIER_PLANNED_SHARE = 0.8  # before edition 3
 _GPU_IN_CORES = 40
 _THREAD_EXPONENT = 0.6  # one network on n threads is n to this power times as fast
 _PIECES_A_STEP = 1100
@@ -124,8 +125,8 @@ class Situation:
         rounds = math.ceil(networks / side_by_side)
         return networks / rounds * math.pow(self.cores // side_by_side, _THREAD_EXPONENT)
 
-    def fits(self, minutes: float) -> bool:
-        return minutes <= _PLANNED_SHARE * self.minutes
+    def fits(self, minutes: float, edition: int) -> bool:
+        return minutes <= (_EARLIER_PLANNED_SHARE if edition < 3 else _PLANNED_SHARE) * self.minutes
 
     def __str__(self) -> str:
         machine = "a GPU" if self.gpu else _counted(self.cores, "core")
@@ -192,7 +193,7 @@ def _pair(plan: Plan, situation: Situation) -> Iterator[Plan]:
         first, second = _PAIRS[situation.language]
         schedule = merge(next(_schedules(plan, situation)), {"folds.count": _MOST_NETWORKS // 2})
         candidate = _tuning(plan, situation, first, schedule).with_partner({"bert": second})
-        if situation.fits(_tuning_minutes(candidate, situation)):
+        if situation.fits(_tuning_minutes(candidate, situation), plan.edition):
             yield candidate
 
 
@@ -205,7 +206,7 @@ def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
     for rung in (_WHOLE_LADDERS if whole else _LADDERS)[situation.language]:
         for schedule in _schedules(plan, situation):
             candidate = _tuning(plan, situation, rung, schedule)
-            if situation.fits(_tuning_minutes(candidate, situation)):
+            if situation.fits(_tuning_minutes(candidate, situation), plan.edition):
                 yield candidate
                 break
 
@@ -219,7 +220,7 @@ def _frozen(plan: Plan, situation: Situation) -> Iterator[Plan]:
     rate = _encoders.CORE_RATE * situation.speed(situation.cores)
     workload = Workload(labelled=words, pretraining=words, predicted=0, cached=0, rate=rate)
     seconds, _ = network_cost(sized(candidate.config, rows, ()), workload, rows, situation.aspects)
-    if situation.fits(seconds / 60):
+    if situation.fits(seconds / 60, plan.edition):
         yield candidate
 
 

@@ -52,8 +52,8 @@ def student_plan(plan: Plan, brief: Brief) -> Plan:
         raise InputError(f"the preset {plan.preset}, as set, cannot learn from a description. Use --preset fast.")
     student = {
         "vectors": {"encoder": _default_encoder(brief), "width": 256, "budget": 6_000_000},
-        "folds.count": 3 if brief.labelled else 1,
-        "training": {"steps": 3000, "batch": 32, "rate": 3e-3},
+        "folds.count": 4 if brief.labelled else 1,
+        "training": {"steps": 3000, "batch": 32, "rate": 3e-3, "true_epochs": 12 if brief.labelled else 0},
         "decision.metric": "macro_f1" if brief.description.official else "pair_f1",
     }
     return make_plan(plan.preset, merge(student, plan.settings))

@@ -19,6 +19,7 @@ from aspectkit.pipeline.models._model import Fold, Job, Model, Recipe, Workload,
 from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseModel
 from aspectkit.pipeline.models.aspects._lesson import AspectLesson, probabilities
+from aspectkit.pipeline.models.aspects._true_epochs import learn_true_labels
 from aspectkit.pipeline.nn._label_heads import PerAspect
 from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.runtime._sizing import choose_device
@@ -94,6 +95,8 @@ class _Learner:
             network.head.head.prepare(sparse.csr_matrix(fold.labels[fold.labelled] > 0, dtype=np.float32))
         lesson, checkpoint = AspectLesson(self.inputs, fold, self.config.upsample), folder / "checkpoint.safetensors"
         curve = Trainer(network.to(choose_device(self.config.device)), lesson).fit(checkpoint, report)
+        if self.config.training.true_epochs and 0 < len(fold.labelled) < len(fold.training):
+            learn_true_labels(network, lesson, folder)
         write_weights(folder / _WEIGHTS, network.weights())
         return probabilities(network, self.inputs, fold.held), curve
 

@@ -76,7 +76,7 @@ def test_a_run_of_the_second_edition_keeps_its_choice(hub, given, preset, encode
         (situation(), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 2),
         (situation(minutes=3), "auto", _encoders.ENGLISH_ENTAILMENT, 1),
         (situation(OTHER, length=22), "auto", _encoders.MULTILINGUAL_ENTAILMENT, 4),
-        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 4),
+        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 2),
         (situation(CHINESE, 8000, 46), "auto", _encoders.CHINESE, 2),
         (situation(CHINESE, 8000, 46, cores=16), "auto", _encoders.CHINESE, 4),
         (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALL, 1),

@@ -3,13 +3,19 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import SAMPLE, TINY, cli, options, read_csv, read_records, refusal, write_csv
 
 import aspectkit
 from aspectkit.features.labels._description import BUILT_IN, read_description
+from aspectkit.features.labels._schema import UNKNOWN
+from aspectkit.pipeline.models._model import Fold
+from aspectkit.pipeline.models.aspects._true_epochs import _TrueLesson
+from aspectkit.pipeline.settings._config import Upsample
 
 DESCRIPTION = """\
 [aspects."口味"]
@@ -81,6 +87,15 @@ def test_true_labels_teach_the_tones_and_alone_score_it(description, settings, p
     diagnostics = json.loads((tmp_path / "model" / "diagnostics.json").read_text(encoding="utf-8"))
     assert (diagnostics["checked"], diagnostics["score"]["rows"]) == (True, 80)
     assert "--preset auto" not in capsys.readouterr().err  # which takes no description
+
+
+def test_the_last_epochs_are_half_true_rows_and_hold_none_out():
+    labels = np.array([[1]] * 6 + [[UNKNOWN]] * 100)
+    fold = Fold("", 0, np.arange(2, 106), np.arange(2), labels, np.full((106, 1, 4), 0.25))
+    lesson = _TrueLesson(SimpleNamespace(lengths=np.ones(106)), fold, Upsample())
+    rows = lesson.epoch_rows(None, None, 0, np.random.default_rng(0))
+    assert sorted(rows[rows < 6]) == [2, 3, 4, 5]
+    assert len(set(rows[rows >= 6])) == 4
 
 
 def test_analyse_discovers_aspects_that_the_user_can_edit(settings, tmp_path):
