@@ -79,7 +79,7 @@ def test_a_run_of_the_second_edition_keeps_its_choice(hub, given, preset, encode
         (situation(rows=1200, length=95), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 2),
         (situation(CHINESE, 8000, 46), "auto", _encoders.CHINESE, 2),
         (situation(CHINESE, 8000, 46, cores=16), "auto", _encoders.CHINESE, 4),
-        (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALL, 1),
+        (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALLEST, 1),
         (situation(CHINESE, 3000, 340), "bert", _encoders.CHINESE, 5),
         (situation(CHINESE, 3000, 340, minutes=600), "auto", _encoders.CHINESE, 4),
         (situation(CHINESE, 3000, 340, gpu=True), "auto", _encoders.CHINESE, 4),
