@@ -38,7 +38,8 @@ def measured(*command: object) -> dict[str, float]:
         with contextlib.suppress(psutil.Error):
             peak = max(peak, sum(p.memory_full_info().pss for p in [process, *process.children(recursive=True)]))
         with contextlib.suppress(psutil.TimeoutExpired):
-            process.wait(1)
+            # A look at the memory takes a tenth of a second from the command, so a long one gets fewer.
+            process.wait(1 if time.monotonic() - began < 120 else 3)
     if process.returncode:
         sys.exit(f"failed: {command}")
     return {"seconds": time.monotonic() - began, "gigabytes": peak / 1e9}
