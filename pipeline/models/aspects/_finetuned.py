@@ -1,5 +1,6 @@
 """A fine-tuned Hugging Face encoder: one set of frozen weights, and for each fold its adapters and its head."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,6 +27,7 @@ from aspectkit.pipeline.models.aspects._pieces import Reviews, as_pieces, length
 from aspectkit.pipeline.nn._adapters import use_int8
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, Review, ReviewBatch, name_words
 from aspectkit.pipeline.nn._transformer import Transformer, open_weights
+from aspectkit.pipeline.runtime._allocator import release_memory
 from aspectkit.pipeline.runtime._sizing import choose_device, is_chinese
 from aspectkit.pipeline.runtime._workers import cores
 from aspectkit.pipeline.settings._config import Config
@@ -37,6 +39,7 @@ from aspectkit.support._threads import one_core_each
 
 _ENCODER = "encoder"
 _WEIGHTS = "network.safetensors"
+_STEPS_BETWEEN_RELEASES = 40  # batches of many sizes leave holes in the heap, which grow by gigabytes
 
 
 def _open_encoder(config: Config, folder: Path | None = None) -> Transformer:
@@ -80,11 +83,14 @@ class _Lesson:
         self.reviews = reviews
         self.lengths = lengths
         self.fold = fold
+        self._steps = itertools.count(1)
 
     def epoch_rows(self, network: Any, averaged: Any, epoch: int, rng: np.random.Generator) -> np.ndarray:
         return self.fold.training
 
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
+        if next(self._steps) % _STEPS_BETWEEN_RELEASES == 0:
+            release_memory()
         targets = torch.from_numpy(self.fold.targets[rows]).to(device)
         return ReviewBatch([self.reviews[row] for row in rows], targets)
 
