@@ -86,8 +86,8 @@ def count_pieces(texts: Sequence[str]) -> float:
     return sum(len(_PIECE.findall(text)) + 2 for text in sample) * len(texts) / max(len(sample), 1)
 
 
-def trains_in_int8(bert: Bert) -> bool:
-    return bert.int8 and (has_vnni() or (bert.quick and has_avx2()))
+def trains_in_int8(bert: Bert, device: str) -> bool:
+    return device == "cpu" and bert.int8 and (has_vnni() or (bert.quick and has_avx2()))
 
 
 def keeps_lower_states(bert: Bert, pieces: float) -> bool:

@@ -30,7 +30,7 @@ _SHORT = 100  # word pieces in a review
 _MOST_NETWORKS = 4
 
 _LARGE: Settings = {"model": _encoders.ENGLISH_LARGE_ENTAILMENT, "layers": 18, "tune": 6}
-# Two encoders that were pretrained for different tasks err differently, so they beat one with as many networks.
+# Two encoders that were pretrained for different tasks err differently, so their blend beats each alone.
 _PAIRS: dict[str, tuple[Settings, Settings]] = {
     ENGLISH: (_LARGE, {"model": _encoders.ENGLISH_LARGE, "layers": 24, "tune": 6})
 }

@@ -129,7 +129,7 @@ class _Learner:
 
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
         network = self._new_network(fold)
-        use_int8(network.reader(self.lowered), network.device.type == "cpu" and trains_in_int8(self.config.bert))
+        use_int8(network.reader(self.lowered), trains_in_int8(self.config.bert, network.device.type))
         lesson = _Lesson(self.reviews, self.lengths, fold)
         curve = Trainer(network, lesson).fit(folder / "checkpoint.safetensors", report)
         # Prediction is in fp32, so that a review scores the same in any batch and on any processor.
@@ -166,7 +166,7 @@ def recipe(job: Job) -> Recipe:
     network = _blank_network(config, job.schema, encoder).to(choose_device(config.device)).eval()
     if network.top and keeps_lower_states(config.bert, learner.lengths.sum()):
         names = list(network.lowered(names, torch.float32))
-        states = lower_states(documents, encoder, network, job.cache)
+        states = lower_states(documents, pieces, encoder, network, job.cache)
         learner = replace(learner, reviews=states, names=names, lowered=True)
 
     def assemble(folders: Sequence[Path]) -> FinetunedModel:

@@ -43,7 +43,7 @@ class _LowerLayers:
     name, words_at_once = "Encoder", 20_000
 
     def __init__(self, encoder: Transformer, network: FinetunedNetwork) -> None:
-        int8 = network.device.type == "cpu" and trains_in_int8(network.config.bert)
+        int8 = trains_in_int8(network.config.bert, network.device.type)
         network.use_int8(int8)
         self.encoder = encoder
         self.network = network
@@ -72,7 +72,11 @@ class _CachedStates:
 
 
 def lower_states(
-    documents: Sequence[Document], encoder: Transformer, network: FinetunedNetwork, cache: Path
+    documents: Sequence[Document],
+    pieces: Sequence[Review],
+    encoder: Transformer,
+    network: FinetunedNetwork,
+    cache: Path,
 ) -> Reviews:
     """What the layers below the tuned ones make of each review, which serves every epoch, fold and trial."""
-    return _CachedStates(as_pieces(documents, encoder), cached(cache, _LowerLayers(encoder, network), documents))
+    return _CachedStates(pieces, cached(cache, _LowerLayers(encoder, network), documents))

@@ -122,15 +122,15 @@ def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
 
 
 def test_an_encoder_that_cannot_be_had_is_passed_over_unless_it_was_named(hub):
-    for missing, taken in (
-        (_encoders.ENGLISH_LARGE, _encoders.ENGLISH_LARGE_ENTAILMENT),
-        (_encoders.ENGLISH_LARGE_ENTAILMENT, _encoders.ENGLISH_ENTAILMENT),
-        (_encoders.ENGLISH_ENTAILMENT, _encoders.ENGLISH),
+    for missing, taken, blamed in (
+        (_encoders.ENGLISH_LARGE, _encoders.ENGLISH_LARGE_ENTAILMENT, _encoders.ENGLISH_LARGE),
+        (_encoders.ENGLISH_LARGE_ENTAILMENT, _encoders.ENGLISH_ENTAILMENT, _encoders.ENGLISH_LARGE_ENTAILMENT),
+        (_encoders.ENGLISH_ENTAILMENT, _encoders.ENGLISH, _encoders.ENGLISH_LARGE_ENTAILMENT),
     ):
         del hub[missing]
         plan = chosen(situation())
         assert [member.bert.model for member in plan.members.values()] == [taken]
-        assert "cannot be downloaded" in plan.choice[1]
+        assert f"{blamed} cannot be downloaded" in plan.choice[1]
     with pytest.raises(InputError, match="cannot be downloaded"):
         chosen(situation(), {"bert.model": _encoders.ENGLISH_ENTAILMENT})
 
