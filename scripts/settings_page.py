@@ -17,14 +17,17 @@ A config file may name its preset. A key without a default is inferred or sized 
 
 ```toml
 preset = "best"
-members.competition = false        # takes a member out
+members.xlm-r = false              # takes a member out
+members.competition = {}           # adds one
 
 [training]                         # for every member
 epochs = 8
 
-[members.bert.bert]                # for one member
+[members.rbagc.bert]               # for one member
 model = "google-bert/bert-base-multilingual-cased"
 ```
+
+Settings for aspects that name `members.bert` make `best` the blend of `bert`, `competition` and `linear`.
 """
 
 

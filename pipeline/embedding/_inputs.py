@@ -161,4 +161,4 @@ def open_transformer(source: str, config: Config, device: torch.device) -> Trans
     bert = config.bert
     if not bert.enabled:
         return None
-    return Transformer(source, bert.layers, bert.window, bert.int8, device, bert.split_pieces)
+    return Transformer(source, bert.layers, bert.window, bert.int8, device, bert.split_pieces, bert.scale_pieces)

@@ -7,7 +7,8 @@ from aspectkit.pipeline.settings._config import Config
 # From the runs in docs/benchmarks.md: the share of the matrix-multiply rate that each kind of work reaches.
 _LSTM_SHARE, _TRANSFORMER_SHARE, _INT8_SHARE = 0.33, 0.7, 1.8
 _SKIP_GRAM_SECONDS = 7e-6  # a word
-_BERT_WIDTH, _BERT_LAYERS = 768, 12  # the base size is assumed, but for MiniLM
+_BASE_SIZE = 768, 12  # an encoder's width and layers, unless its name has one of these words
+_OTHER_SIZES = {"MiniLM": (384, 6), "large": (1024, 24)}
 
 
 def elmo_operations(size: str) -> int:
@@ -46,7 +47,7 @@ def network_cost(config: Config, words: Workload, rows: int, aspects: int) -> tu
         cached += 2 * SIZES[elmo.size].width
         weights += 8 * elmo_operations(elmo.size)  # with the optimiser's moments, in the checkpoint
     if bert.enabled:
-        size, layers = (384, 6) if "MiniLM" in str(bert.model) else (_BERT_WIDTH, _BERT_LAYERS)
+        size, layers = next((sizes for word, sizes in _OTHER_SIZES.items() if word in str(bert.model)), _BASE_SIZE)
         each = 24 * size**2 * min(bert.layers or layers, layers)
         share = _INT8_SHARE if bert.int8 and not bert.tune else _TRANSFORMER_SHARE
         operations += 1.5 * each * (passes if bert.tune else words.labelled + words.predicted) / share

@@ -4,6 +4,7 @@ Frozen weights need no gradient and no optimiser state. What is left is two prod
 and for the input's gradient, which int8 makes twice as fast with AVX2, and faster still with VNNI.
 """
 
+import copy
 from typing import Any
 
 import torch
@@ -54,6 +55,11 @@ class Adapted(nn.Module):
         if self.rank:
             outputs.addmm_(rows @ self.down, self.up.to(outputs.dtype), alpha=_SCALE)
         return outputs.unflatten(0, inputs.shape[:-1])
+
+
+def sharing_weights(model: nn.Module) -> Any:
+    """A copy that can be adapted, and takes no memory for the weights."""
+    return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
 
 
 def adapt(layer: nn.Module, rank: int) -> None:

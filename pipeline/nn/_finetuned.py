@@ -1,6 +1,5 @@
 """A pretrained encoder with adapters, under a small head in which each aspect attends to the review's word pieces."""
 
-import copy
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from aspectkit.features.labels._schema import ABSENT, AspectSchema
-from aspectkit.pipeline.nn._adapters import adapt, use_int8
+from aspectkit.pipeline.nn._adapters import adapt, sharing_weights, use_int8
 from aspectkit.pipeline.nn._halves import can_be_halved, lower_half, upper_half
 from aspectkit.pipeline.nn._losses import CrossEntropy
 from aspectkit.pipeline.nn._trainable import Trainable
@@ -110,8 +109,7 @@ class FinetunedNetwork(Trainable):
         from aspectkit.pipeline.nn._deberta import skip_far_positions
 
         super().__init__(config)
-        shared = {id(weight): weight for weight in pretrained.requires_grad_(False).parameters()}
-        self.encoder = copy.deepcopy(pretrained, shared)
+        self.encoder = sharing_weights(pretrained.requires_grad_(False))
         if config.bert.tune == "all":
             adapt(self.encoder, _RANK)
         elif config.bert.tune:

@@ -16,6 +16,8 @@ from torch.utils.checkpoint import checkpoint
 from aspectkit.errors import InputError
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window, cut_windows
+from aspectkit.pipeline.nn._adapters import adapt, sharing_weights, use_int8
+from aspectkit.pipeline.nn._int8 import has_avx2
 from aspectkit.support._extras import require
 from aspectkit.support._hub import local_files_only
 from aspectkit.support._storage import digest
@@ -114,7 +116,14 @@ class Transformer:
     auto_class = "AutoModel"
 
     def __init__(
-        self, source: str, layers: int | None, window: int, int8: bool, device: torch.device, split_pieces: bool = False
+        self,
+        source: str,
+        layers: int | None,
+        window: int,
+        int8: bool,
+        device: torch.device,
+        split_pieces: bool = False,
+        scale_pieces: bool = False,
     ) -> None:
         self.model = open_weights(source, layers, self.auto_class)
         with _opening(source) as (transformers, options):
@@ -124,15 +133,15 @@ class Transformer:
             self.splitter.no_padding()
         self.width: int = self.model.config.hidden_size
         self.window = min(window, getattr(self.model.config, "max_position_embeddings", 512) - 4)
-        self.split_pieces = split_pieces
+        self.split_pieces, self.scale_pieces = split_pieces, scale_pieces
         self.int8, self.device = int8 and device.type == "cpu", device
 
     @cached_property
     def fingerprint(self) -> str:
         weights = [digest(tensor.cpu().numpy()) for tensor in self.model.state_dict().values()]
-        return digest(
-            weights, self.tokenizer.get_vocab(), self.window, self.int8, *(["split"] if self.split_pieces else [])
-        )
+        options = {"split": self.split_pieces, "scaled": self.int8 and self.scale_pieces}
+        chosen = [name for name, is_chosen in options.items() if is_chosen]
+        return digest(weights, self.tokenizer.get_vocab(), self.window, self.int8, *chosen)
 
     def unrounded(self) -> "Transformer":
         """The same encoder in fp32."""
@@ -149,6 +158,11 @@ class Transformer:
     def _frozen(self) -> Any:
         if not self.int8:
             return self.model.to(self.device)
+        if self.scale_pieces:
+            model = sharing_weights(self.model)
+            adapt(model, 0)
+            use_int8(model, has_avx2())
+            return model
         if torch.backends.quantized.engine == "none":  # as on Apple silicon
             torch.backends.quantized.engine = "qnnpack"
         with warnings.catch_warnings():
@@ -158,7 +172,7 @@ class Transformer:
 
     @torch.inference_mode()
     def _embed_one(self, windows: list[Window], words: int) -> np.ndarray:
-        # int8 takes its scale from the whole batch, so there a window goes alone and owes nothing to its neighbours.
+        # int8 may take its scale from the whole batch, so there a window goes alone and owes nothing to its neighbours.
         size = 1 if self.int8 else _WINDOWS_IN_A_BATCH
         vectors = torch.zeros(words, self.width, device=self.device)
         for start in range(0, len(windows), size):

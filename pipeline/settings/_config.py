@@ -127,6 +127,8 @@ class Bert(Section):
     """Cut a piece that spans several words, as SentencePiece's can, so that each word has a vector."""
     int8: bool = True
     """Run a frozen encoder in int8 on a CPU."""
+    scale_pieces: Annotated[bool, LATER] = False
+    """Give each word piece its own int8 scale. One for a whole window is quicker, but ruins some encoders."""
     quick: Annotated[bool, LATER] = False
     """For `finetuned`: keep what the layers below the tuned ones have read, and train in int8 with AVX2 too."""
     exact: Annotated[bool, LATER, NOT_IN_FOLD] = False
@@ -351,7 +353,7 @@ class Config(Section):
     cluster: Annotated[str | None, NOT_IN_FOLD, NOT_IN_STUDY, NOT_STORED] = None
     """The address of a Ray cluster, `HOST:PORT` or `auto`, for folds, trials and test files."""
     members: Annotated[dict[str, dict[str, Any]], NOT_IN_FOLD] = Field(default_factory=dict)
-    """The presets to blend, each with settings of its own, as in `members.bert.training.rate`."""
+    """The presets to blend, each with settings of its own, as in `members.rbagc.training.rate`."""
     data: Annotated[Data, NOT_IN_FOLD] = Data()
     text: Annotated[Text, NOT_IN_FOLD] = Text()
     vectors: Annotated[Vectors, NOT_IN_FOLD] = Vectors()

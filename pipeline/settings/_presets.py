@@ -24,6 +24,8 @@ _COMPETITION: Settings = {
 }
 
 _BERT: Settings = {"bert.enabled": True, "bert.split_pieces": True, "bert.exact": True}
+_FROZEN_BERT: Settings = _BERT | {"bert.scale_pieces": True, "training.rate": 1.2e-3, "training.steps": 1150}
+_RBAGC: Settings = _FROZEN_BERT | {"network.head": "rbagc", "loss.r_drop": 1.0}
 
 PRESETS: dict[str, Settings] = {
     "competition": _COMPETITION,
@@ -40,22 +42,17 @@ PRESETS: dict[str, Settings] = {
     },
     "linear": {"model": "linear"},
     "fast": {"folds.merge": True, "folds.student": "clauses", "folds.usual_clauses": 100},
-    "bert": _BERT | {"training.rate": 1.2e-3, "training.steps": 1150},
+    "bert": _FROZEN_BERT,
+    "xlm-r": _RBAGC | {"bert.model": "FacebookAI/xlm-roberta-large", "bert.layers": 16, "bert.tune": 0},
     "auto": {
         "model": "finetuned",
         "bert": {"tune": "all", "rate": 8e-4, "quick": True},
         "network.dropout": 0.1,
         "training": {"steps": 600, "schedule": "linear", "average": 0.0, "select": "last"},
     },
-    "best": {"members": {"bert": {}, "competition": {}, "linear": {}}},
+    "best": {"members": {"rbagc": {}, "xlm-r": {}, "linear": {}}},
     "attentionxml": {"data.prefer": "labels", "network.head": "attentionxml"},
-    "rbagc": {
-        "data.prefer": "labels",
-        **_BERT,
-        "network.head": "rbagc",
-        "loss.r_drop": 1.0,
-        "training": {"rate": 1.2e-3, "steps": 1150},
-    },
+    "rbagc": {"data.prefer": "labels", **_RBAGC},
 }
 
 _LABELS: Settings = {"data.prefer": "labels"}
@@ -88,14 +85,25 @@ LABEL_PRESETS: dict[str, Settings] = {
 }
 # By kind of labels: its presets, and what those made for another kind stand for.
 _PRESETS_FOR = {"aspects": LABEL_PRESETS | PRESETS, "labels": LABEL_PRESETS}
-_COUNTERPARTS = {"labels": {"fast": "linear", "auto": "linear", "competition": "sgm", "paper": "sgm", "bert": "rbagc"}}
+_COUNTERPARTS = {
+    "labels": {
+        "fast": "linear",
+        "auto": "linear",
+        "competition": "sgm",
+        "paper": "sgm",
+        "bert": "rbagc",
+        "xlm-r": "rbagc",
+    }
+}
 
 # A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
-EDITION = 3
-_SECOND_EDITION: Settings = {"folds.usual_clauses": None}
+EDITION = 4
+_THIRD_EDITION: Settings = {"bert.scale_pieces": False}
+_SECOND_EDITION = _THIRD_EDITION | {"folds.usual_clauses": None}
 _FIRST_EDITION = _SECOND_EDITION | {"bert.split_pieces": False, "bert.exact": False, "folds.student": "same"}
-_EARLIER_EDITIONS = {1: _FIRST_EDITION, 2: _SECOND_EDITION}
+_EARLIER_EDITIONS = {1: _FIRST_EDITION, 2: _SECOND_EDITION, 3: _THIRD_EDITION}
 _EARLIER_AUTO: Settings = {"bert.quick": False, "training.steps": 900}  # before edition 3
+_EARLIER_BEST: Settings = {"members": {"bert": {}, "competition": {}, "linear": {}}}  # before edition 4
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
@@ -166,7 +174,8 @@ def make_plan(
 ) -> Plan:
     settings = merge(settings or {})
     chosen = merge(chosen or {})
-    whole = merge(_preset(preset, kind), chosen, _earlier(preset, kind, edition), settings)
+    recipe = _EARLIER_BEST if _is_earlier_best(preset, kind, edition, settings) else _preset(preset, kind)
+    whole = merge(recipe, chosen, _earlier(preset, kind, edition), settings)
     if isinstance(whole.get("members"), dict):  # `members.NAME = false` takes one out
         whole["members"] = {name: member for name, member in whole["members"].items() if member is not False}
     config = validate(whole)
@@ -209,6 +218,13 @@ def _assignment(text: str) -> Settings:
 
 def _counterpart(name: str, kind: str) -> str:
     return _COUNTERPARTS.get(kind, {}).get(name, name)
+
+
+def _is_earlier_best(name: str, kind: str, edition: int, settings: Settings) -> bool:
+    """Settings that name the member `bert` were written for the blend that had it."""
+    members = settings.get("members")
+    names_bert = isinstance(members, dict) and "bert" in members
+    return (name, kind) == ("best", "aspects") and (edition < 4 or names_bert)
 
 
 def _earlier(name: str, kind: str, edition: int) -> Settings:

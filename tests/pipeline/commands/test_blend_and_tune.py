@@ -40,7 +40,7 @@ def test_best_blends_every_kind_over_shared_folds(planted, tiny_bert, tmp_path):
         "best",
         *BARELY,
         "--set",
-        f"members.bert.bert.model={tiny_bert}",
+        f"bert.model={tiny_bert}",
     )
     members = diagnostics(tmp_path / "m")["members"]
     assert list(members) == list(PRESETS["best"]["members"])

@@ -21,6 +21,7 @@ ASPECTS = {name: (name, {}) for name in PRESETS} | {
     "auto": ("auto", {"bert.window": 12, "bert.rate": 0.003, "training.epochs": 22}),
     "best": ("best", {"training.epochs": 2}),
     "rbagc": ("rbagc", {"bert.window": 12}),
+    "xlm-r": ("xlm-r", {"bert.window": 12}),
     "top layer of bert": (
         "bert",
         ONLY_BERT | {"bert.tune": 1, "network.head": "decoder", "upsample.enabled": True, "upsample.rare": 0.4},
@@ -144,7 +145,7 @@ def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
     exported, expected = aspectkit.load(tmp_path / "b"), unrounded(tmp_path / "a").predict_proba(TEXTS)
     shutil.rmtree(tmp_path / "a")
     # A frozen encoder's vectors pass through fp16 in torch, and not in the export.
-    tolerance = 5e-3 if fitted._system.preset in ("bert", "rbagc", "best") else 1e-5
+    tolerance = 5e-3 if fitted._system.preset in ("bert", "rbagc", "xlm-r", "best") else 1e-5
     np.testing.assert_allclose(exported.predict_proba(TEXTS), expected, atol=tolerance)
     alone = np.vstack([exported.predict_proba(text) for text in TEXTS])
     np.testing.assert_allclose(alone, exported.predict_proba(TEXTS), atol=1e-5)

@@ -57,6 +57,26 @@ def test_a_piece_that_spans_words_is_cut_between_them():
     assert split.words.tolist() == [0, 0, 1, 2, 3, 4, 5, 6]
 
 
+def test_a_scale_for_each_piece_keeps_one_outlier_from_ruining_its_window(tiny_bert):
+    document = Segmenter("chars").segment("菜很好吃。店员热情。")
+
+    def opened(int8, scale_pieces):
+        bert = Transformer(str(tiny_bert), None, 32, int8, CPU, scale_pieces=scale_pieces)
+        # Real encoders have huge states at their first piece. These are the input of one layer's first product.
+        outlier = torch.tensor([300.0] + [1.0] * (len(document.words) + 1))[:, None]
+        layer = bert.model.encoder.layer[-1].intermediate
+        layer.dense.weight.data *= 30
+        layer.register_forward_pre_hook(lambda _, inputs: inputs[0] * outlier)
+        return bert
+
+    encoders = [opened(False, False), opened(True, False), opened(True, True)]
+    exact, by_window, by_piece = (bert.embed([document])[0].astype(float) for bert in encoders)
+    assert np.abs(by_piece - exact).mean() < np.abs(by_window - exact).mean() / 5
+    assert len({bert.fingerprint for bert in encoders}) == 3
+    assert encoders[2].unrounded().fingerprint == encoders[0].fingerprint
+    assert np.array_equal(encoders[2].unrounded().embed([document])[0], exact)
+
+
 def test_a_large_batch_read_in_parts_has_the_same_gradients(tiny_bert, monkeypatch):
     bert = Transformer(str(tiny_bert), None, 10, False, CPU)
     document = Segmenter("chars").segment("菜很好吃。店员热情。味道很棒。" * 3)
