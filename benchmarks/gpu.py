@@ -46,6 +46,8 @@ MODELS: dict[str, tuple[Path, str, dict[str, Any]]] = {
     ),
     "frozen encoder": (ASPECTS, "bert", {}),
     "tuned encoder": (ASPECTS, "bert", {"bert.tune": "all", "training.batch": 64}),
+    "adapters in every layer": (ASPECTS, "auto", {"bert.tune": "all"}),
+    "adapters over cached layers": (ASPECTS, "auto", {"bert.tune": 1}),
     "sgm": (TOPICS, "sgm", {}),
     "label tree": (TOPICS, "attentionxml", {"tree.enabled": True, "tree.width": 4}),
     "rbagc": (TOPICS, "rbagc", {}),
