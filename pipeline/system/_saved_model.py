@@ -17,7 +17,7 @@ from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.onnx._exported import RECORD, ExportedModel
 from aspectkit.pipeline.settings._config import NOT_STORED
-from aspectkit.pipeline.settings._presets import validate
+from aspectkit.pipeline.settings._presets import merge, validate
 from aspectkit.pipeline.system._manifest import MANIFEST, read_manifest, write_manifest
 from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._choice import require_aspects, task_of
@@ -73,17 +73,18 @@ def find_model(path: Path) -> Path:
     raise InputError(f"{path}: not a saved model (no {MANIFEST}). Make one with `aspectkit train` or `aspectkit run`.")
 
 
-def read_aspect_system(path: Path, device: str, purpose: str) -> System:
+def read_aspect_system(path: Path, device: str, purpose: str, exact: bool = True) -> System:
     require_aspects(read_schema(path), f"{path}: this model gives label sets, and {purpose} is for models of aspects.")
-    return read_system(path, device)
+    return read_system(path, device, exact)
 
 
-def read_system(path: Path, device: str = "auto") -> System[Any]:
+def read_system(path: Path, device: str = "auto", exact: bool = True) -> System[Any]:
+    """Without `exact`, a frozen encoder runs as it did in training, whatever `bert.exact` says."""
     folder = find_model(path)
     manifest = read_manifest(folder)
     try:
         schema = schema_from_json(manifest["schema"])
-        members = {entry["name"]: _read_member(folder, entry, schema, device) for entry in manifest["members"]}
+        members = {entry["name"]: _read_member(folder, entry, schema, device, exact) for entry in manifest["members"]}
         decision = task_of(schema).read_decision(manifest["decision"], len(members))
         profile = TextProfile(**manifest["profile"]) if manifest.get("profile") else None
         checked = manifest.get("checked", True)
@@ -128,11 +129,11 @@ def read_schema(path: Path) -> Schema:
     return schema_from_json(read_record(find_model(path) / MANIFEST, "model")["schema"])
 
 
-def _read_member(folder: Path, entry: dict[str, Any], schema: Schema, device: str) -> Model:
+def _read_member(folder: Path, entry: dict[str, Any], schema: Schema, device: str, exact: bool) -> Model:
     if not re.fullmatch(r"[\w-]+", entry["name"]):
         raise ValueError(f"a member is named {entry['name']!r}")
     place = folder / "members" / entry["name"]
-    config = validate(entry["config"])
+    config = validate(merge(entry["config"], {} if exact else {"bert.exact": False}))
     segmenter = Segmenter.load(place, entry["segmenter"])
     if (place / RECORD).is_file():
         return ExportedModel(place, config, segmenter)

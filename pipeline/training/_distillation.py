@@ -72,7 +72,7 @@ def open_teaching(corpus: Corpus, unlabelled: Sequence[str], config: Config, cac
     if not config.distil.teacher:
         return None
     folder = find_model(Path(config.distil.teacher))
-    teacher = read_aspect_system(folder, config.device, "teaching")
+    teacher = read_aspect_system(folder, config.device, "teaching", exact=False)
     if teacher.schema != corpus.schema:
         raise InputError(f"{folder}: the teacher was trained on other aspects or labels than these.")
     texts = choose_unlabelled(corpus, unlabelled, config.distil.characters, config.seed)

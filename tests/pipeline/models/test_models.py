@@ -101,6 +101,17 @@ def test_a_student_learns_from_its_teacher_what_its_labels_lack(model, planted, 
     assert "--unlabelled" in refusal("train", few, "--out", tmp_path / "none", "--teacher", model, *options(TINY))
 
 
+def test_an_encoder_teaches_in_int8_and_predicts_in_fp32(planted, tiny_bert, tmp_path, monkeypatch):
+    train = ["train", planted / "train.csv", "--unlabelled", planted / "new.csv", *options(TINY | {"folds.count": 1})]
+    cli(*train, "--preset", "bert", "--set", f"bert.model={tiny_bert}", "--out", tmp_path / "teacher")
+    embed, rounded = Transformer.embed, []
+    monkeypatch.setattr(Transformer, "embed", lambda self, texts: rounded.append(self.int8) or embed(self, texts))
+    cli(*train, "--teacher", tmp_path / "teacher", "--out", tmp_path / "student")
+    assert set(rounded) == {True}
+    aspectkit.load(tmp_path / "teacher").predict("菜很好吃")
+    assert rounded[-1] is False
+
+
 def test_merged_folds_are_one_network_nearer_their_mean_than_the_first_is(planted, tmp_path):
     half_trained = LEARNS | {"folds.count": 3, "training.epochs": 5}  # or the folds would all agree
     half_trained |= {"folds.student": "same"}
