@@ -109,10 +109,11 @@ def recipe(job: Job) -> Recipe:
     config = job.sized()
     embedders = Pretraining(job.all_text, job.segmenter, config, job.cache).embedders()
     inputs = embedders.inputs(job.segmenter.segment_all(job.texts), job.cache)
+    kept = embedders.for_prediction(config)  # so that an encoder's int8 copy is freed before the folds start
 
     def assemble(folders: Sequence[Path]) -> NeuralModel:
-        networks = [_read(folder / _WEIGHTS, config, job.schema, embedders, config.device) for folder in folders]
-        return NeuralModel(config, job.segmenter, embedders.for_prediction(config), []).with_networks(networks)
+        networks = [_read(folder / _WEIGHTS, config, job.schema, kept, config.device) for folder in folders]
+        return NeuralModel(config, job.segmenter, kept, []).with_networks(networks)
 
     return Recipe(config, embedders.fingerprint, _Learner(config, job.schema, inputs, embedders.tunable), assemble)
 
