@@ -1,11 +1,10 @@
 """Our presets beside fastText and a linear SVM: python benchmarks/presets.py [ROW ...]
 
 `competition` and `fast` start from nothing. `bert`, `best` and `student` build on the rows before them, whose caches
-and folds they reuse, so their times are for the work that is left.
+they reuse, so their times are for the work that is left.
 """
 
 import json
-import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -51,9 +50,6 @@ def trained(name: str, *options: object) -> dict[str, Any]:
 
 def run(name: str) -> dict[str, Any]:
     out = WORK / name
-    for member in ROWS if name == "best" else ():
-        if member != name and (folds := WORK / member / "cv_folds" / member).is_dir():
-            shutil.copytree(folds, out / "cv_folds" / member, dirs_exist_ok=True)
     data = TRAIN.parent if name == "competition" else one_test_file()
     cost = measured(*ASPECTKIT, "run", data, "--preset", name, "--out", out, "--cache", CACHE)
     return cost | score(out / "submissions" / "submission_test.csv") | held_out(out / "cv_folds" / "model")

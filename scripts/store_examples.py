@@ -40,6 +40,8 @@ decoder = { attention_width = 2, label_width = 2 }
 training = { max_steps = 12, rate = 0.03 }
 
 [members]
+xlm-r = false
+competition = {}
 linear.text.segmenter = "ltp/"
 fast = { bert = { enabled = true, tune = 1 } }
 """

@@ -50,7 +50,7 @@ PRESETS: dict[str, Settings] = {
         "network.dropout": 0.1,
         "training": {"steps": 600, "schedule": "linear", "average": 0.0, "select": "last"},
     },
-    "best": {"members": {"rbagc": {}, "xlm-r": {}, "linear": {}}},
+    "best": {"members": {"rbagc": {}, "xlm-r": {}}},
     "attentionxml": {"data.prefer": "labels", "network.head": "attentionxml"},
     "rbagc": {"data.prefer": "labels", **_RBAGC},
 }

@@ -41,9 +41,11 @@ def test_best_blends_every_kind_over_shared_folds(planted, tiny_bert, tmp_path):
         *BARELY,
         "--set",
         f"bert.model={tiny_bert}",
+        "--set",
+        "members.linear={}",
     )
     members = diagnostics(tmp_path / "m")["members"]
-    assert list(members) == list(PRESETS["best"]["members"])
+    assert list(members) == [*PRESETS["best"]["members"], "linear"]
     assert max(members, key=lambda name: members[name]["weight"]) == "linear"
     assert aspectkit.load(tmp_path / "m").predict("菜很难吃")["口味"][0] == "差评"
 

@@ -9,9 +9,9 @@ from aspectkit.support._storage import write_record
 EARLIER_MEMBERS = ["bert", "competition", "linear"]
 
 
-def test_best_blends_two_encoders_and_the_linear_model():
+def test_best_blends_two_encoders():
     members = make_plan("best").members
-    assert list(members) == ["rbagc", "xlm-r", "linear"]
+    assert list(members) == ["rbagc", "xlm-r"]
     assert members["rbagc"].bert.scale_pieces
     assert members["xlm-r"].bert.scale_pieces
 
