@@ -19,7 +19,7 @@ ASPECTS = {name: (name, {}) for name in PRESETS} | {
     "paper": ("paper", DECODER | {"training.decay_every": 5, "elmo.negatives": 64, "elmo.batch_words": 512}),
     "bert": ("bert", ONLY_BERT),
     "auto": ("auto", {"bert.window": 12, "bert.rate": 0.003, "training.epochs": 22}),
-    "best": ("best", {"training.epochs": 2}),
+    "best": ("best", {"bert.window": 12}),
     "rbagc": ("rbagc", {"bert.window": 12}),
     "xlm-r": ("xlm-r", {"bert.window": 12}),
     "top layer of bert": (
