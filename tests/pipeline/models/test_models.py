@@ -1,7 +1,9 @@
 """Training models of aspects. What every model must do is in test_contract.py."""
 
+import gc
 import json
 import shutil
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -99,6 +101,25 @@ def test_a_student_learns_from_its_teacher_what_its_labels_lack(model, planted, 
     alone, taught = (aspectkit.load(tmp_path / name).predict(test) == test.iloc[:, 4:] for name in ("alone", "taught"))
     assert taught.to_numpy().mean() > max(0.85, alone.to_numpy().mean())
     assert "--unlabelled" in refusal("train", few, "--out", tmp_path / "none", "--teacher", model, *options(TINY))
+
+
+def test_an_encoders_int8_copy_is_freed_before_the_folds_start(planted, tiny_bert, monkeypatch):
+    embed, fit, copies, alive = Transformer.embed, Trainer.fit, [], []
+
+    def watched_embed(self, documents):
+        copies.append(weakref.ref(self._frozen))
+        return embed(self, documents)
+
+    def watched_fit(self, *arguments):
+        gc.collect()
+        alive.extend(copy() is not None for copy in copies)
+        return fit(self, *arguments)
+
+    monkeypatch.setattr(Transformer, "embed", watched_embed)
+    monkeypatch.setattr(Trainer, "fit", watched_fit)
+    settings = TINY | {"folds.count": 1, "bert.model": str(tiny_bert)}
+    aspectkit.fit(planted / "train.csv", preset="xlm-r", settings=settings)
+    assert set(alive) == {False}
 
 
 def test_an_encoder_teaches_in_int8_and_predicts_in_fp32(planted, tiny_bert, tmp_path, monkeypatch):
