@@ -59,7 +59,8 @@ def measure(name: str) -> dict[str, Any]:
     if name in ("fasttext", "svm"):
         return peer(name)
     if name in ("fast", "student"):
-        return trained(name, "--cache", CACHE, *(["--teacher", WORK / "best"] if name == "student" else []))
+        teaching = ["--teacher", WORK / "best", "--set", "distil.characters=690000"]
+        return trained(name, "--cache", CACHE, *(teaching if name == "student" else []))
     return run(name)
 
 
