@@ -3,12 +3,18 @@
 from aspectkit.elmo._options import SIZES
 from aspectkit.pipeline.models._model import Workload
 from aspectkit.pipeline.settings._config import Config
+from aspectkit.pipeline.settings._presets import EDITION
 
 # From the runs in docs/benchmarks.md: the share of the matrix-multiply rate that each kind of work reaches.
 _LSTM_SHARE, _TRANSFORMER_SHARE, _INT8_SHARE = 0.33, 0.7, 1.8
 _SKIP_GRAM_SECONDS = 7e-6  # a word
-_BASE_SIZE = 768, 12  # an encoder's width and layers, unless its name has one of these words
-_OTHER_SIZES = {"MiniLM": (384, 6), "large": (1024, 24)}
+
+
+def _encoder_size(name: str, edition: int) -> tuple[int, int]:
+    """Its width and layers, guessed from the name. `auto` chooses by these, so each edition keeps its guess."""
+    if "MiniLM" in name:
+        return 384, 6
+    return (1024, 24) if "large" in name and edition >= 4 else (768, 12)
 
 
 def elmo_operations(size: str) -> int:
@@ -27,7 +33,9 @@ def network_operations(config: Config, width: int, aspects: int) -> int:
     return projection + lstms + 4 * hidden * aspects * (keys + 1)
 
 
-def network_cost(config: Config, words: Workload, rows: int, aspects: int) -> tuple[float, float]:
+def network_cost(
+    config: Config, words: Workload, rows: int, aspects: int, edition: int = EDITION
+) -> tuple[float, float]:
     """Seconds, and bytes on disk."""
     training, elmo, bert, folds = config.training, config.elmo, config.bert, config.folds.count
     assert training.epochs and training.batch and elmo.size and elmo.epochs
@@ -47,7 +55,7 @@ def network_cost(config: Config, words: Workload, rows: int, aspects: int) -> tu
         cached += 2 * SIZES[elmo.size].width
         weights += 8 * elmo_operations(elmo.size)  # with the optimiser's moments, in the checkpoint
     if bert.enabled:
-        size, layers = next((sizes for word, sizes in _OTHER_SIZES.items() if word in str(bert.model)), _BASE_SIZE)
+        size, layers = _encoder_size(str(bert.model), edition)
         each = 24 * size**2 * min(bert.layers or layers, layers)
         share = _INT8_SHARE if bert.int8 and not bert.tune else _TRANSFORMER_SHARE
         operations += 1.5 * each * (passes if bert.tune else words.labelled + words.predicted) / share

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from aspectkit.pipeline.nn._int8 import Int8Matrix
+from aspectkit.pipeline.nn._int8 import Int8Matrix, has_avx2
 
 _SCALE = 2.0  # LoRA's alpha over its rank
 
@@ -41,9 +41,6 @@ class Adapted(nn.Module):
             self.down = nn.Parameter(torch.empty(frozen.in_features, rank).uniform_(-bound, bound))
             self.up = nn.Parameter(torch.zeros(rank, frozen.out_features))
 
-    def use_int8(self, enabled: bool) -> None:
-        self.int8 = Int8Matrix(self.frozen.weight) if enabled else None
-
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2)
         if self.int8 is None:
@@ -71,7 +68,15 @@ def adapt(layer: nn.Module, rank: int) -> None:
             adapt(child, rank)
 
 
-def use_int8(model: nn.Module, enabled: bool) -> None:
+def use_int8(model: nn.Module, enabled: bool, gradients: bool = True) -> None:
     for layer in model.modules():
         if isinstance(layer, Adapted):
-            layer.use_int8(enabled)
+            layer.int8 = Int8Matrix(layer.frozen.weight, gradients) if enabled else None
+
+
+def reading_in_int8(model: nn.Module) -> Any:
+    """A copy that cannot learn, with a scale for each word piece. Without AVX2, it stays in fp32."""
+    reader = sharing_weights(model)
+    adapt(reader, 0)
+    use_int8(reader, has_avx2(), gradients=False)
+    return reader

@@ -56,17 +56,22 @@ def _avx2_product(matrix: Tensor) -> Product:
 
 
 class Int8Matrix:
-    """A `weight` [outputs, inputs], rounded with a scale for each output."""
+    """A `weight` [outputs, inputs], rounded with a scale for each output.
 
-    def __init__(self, weight: Tensor) -> None:
+    With AVX2 alone, `gradients` take a second copy of it.
+    """
+
+    def __init__(self, weight: Tensor, gradients: bool = True) -> None:
         avx2_alone = has_avx2() and not has_vnni()
         largest, product = (_LARGEST_IN_AVX2, _avx2_product) if avx2_alone else (_LARGEST, _vnni_product)
         integers, scales = _quantise(weight.detach(), largest)
         self.scales = scales.T
-        self._forwards, self._backwards = product(integers), product(integers.T)
+        self._forwards = product(integers)
+        self._backwards = product(integers.T) if gradients else None
 
     def outputs(self, inputs: Tensor) -> Tensor:
         return self._forwards(inputs).mul_(self.scales)
 
     def input_gradient(self, gradient: Tensor) -> Tensor:
+        assert self._backwards
         return self._backwards(gradient * self.scales)

@@ -16,8 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from aspectkit.errors import InputError
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window, cut_windows
-from aspectkit.pipeline.nn._adapters import adapt, sharing_weights, use_int8
-from aspectkit.pipeline.nn._int8 import has_avx2
+from aspectkit.pipeline.nn._adapters import reading_in_int8
 from aspectkit.support._extras import require
 from aspectkit.support._hub import local_files_only
 from aspectkit.support._storage import digest
@@ -159,10 +158,7 @@ class Transformer:
         if not self.int8:
             return self.model.to(self.device)
         if self.scale_pieces:
-            model = sharing_weights(self.model)
-            adapt(model, 0)
-            use_int8(model, has_avx2())
-            return model
+            return reading_in_int8(self.model)
         if torch.backends.quantized.engine == "none":  # as on Apple silicon
             torch.backends.quantized.engine = "qnnpack"
         with warnings.catch_warnings():

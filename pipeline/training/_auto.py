@@ -219,7 +219,7 @@ def _frozen(plan: Plan, situation: Situation) -> Iterator[Plan]:
     words = situation.pieces / 1.5
     rate = _encoders.CORE_RATE * situation.speed(situation.cores)
     workload = Workload(labelled=words, pretraining=words, predicted=0, cached=0, rate=rate)
-    seconds, _ = network_cost(sized(candidate.config, rows, ()), workload, rows, situation.aspects)
+    seconds, _ = network_cost(sized(candidate.config, rows, ()), workload, rows, situation.aspects, plan.edition)
     if situation.fits(seconds / 60, plan.edition):
         yield candidate
 

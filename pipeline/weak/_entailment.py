@@ -11,8 +11,7 @@ from torch import Tensor
 
 from aspectkit.errors import InputError
 from aspectkit.pipeline.embedding._cached import CachedReader
-from aspectkit.pipeline.nn._adapters import adapt, use_int8
-from aspectkit.pipeline.nn._int8 import has_avx2
+from aspectkit.pipeline.nn._adapters import reading_in_int8
 
 Question = tuple[str, str]  # a clause and a statement
 
@@ -40,9 +39,7 @@ class Judge(CachedReader):
         from aspectkit.pipeline.nn._deberta import skip_far_positions
 
         skip_far_positions(self.model)
-        adapt(self.model, 0)
-        use_int8(self.model, self.int8 and has_avx2())
-        return self.model.to(self.device)
+        return reading_in_int8(self.model) if self.int8 else self.model.to(self.device)
 
     def _tokenise(self, items: list[Question]) -> Mapping[str, list[list[int]]]:
         clauses, statements = map(list, zip(*items, strict=True))

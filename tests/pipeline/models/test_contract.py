@@ -20,6 +20,7 @@ ASPECTS = {name: (name, {}) for name in PRESETS} | {
     "bert": ("bert", ONLY_BERT),
     "auto": ("auto", {"bert.window": 12, "bert.rate": 0.003, "training.epochs": 22}),
     "best": ("best", {"bert.window": 12}),
+    "unlike members": ("best", {"training.epochs": 2, "members.bert.bert.window": 12}),
     "rbagc": ("rbagc", {"bert.window": 12}),
     "xlm-r": ("xlm-r", {"bert.window": 12}),
     "top layer of bert": (

@@ -6,7 +6,7 @@ from transformers import AutoConfig, AutoModel
 
 from aspectkit.features.labels._schema import MEANINGS, AspectSchema
 from aspectkit.pipeline.nn import _finetuned, _int8
-from aspectkit.pipeline.nn._adapters import Adapted
+from aspectkit.pipeline.nn._adapters import Adapted, use_int8
 from aspectkit.pipeline.nn._deberta import skip_far_positions
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, QueryHead, ReviewBatch
 from aspectkit.pipeline.settings._presets import make_plan
@@ -57,7 +57,7 @@ def test_int8_gives_nearly_the_outputs_and_gradients_of_fp32(vnni, monkeypatch):
     pull = torch.randn(4, 48) * sizes
     results = []
     for int8 in (False, True):
-        layer.use_int8(int8)
+        use_int8(layer, int8)
         outputs = layer(inputs)
         results.append((outputs, *torch.autograd.grad(outputs, (inputs, layer.down), pull)))
     for exact, rounded in zip(*results, strict=True):

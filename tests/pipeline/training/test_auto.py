@@ -70,6 +70,12 @@ def test_a_run_of_the_second_edition_keeps_its_choice(hub, given, preset, encode
     assert not plan.config.bert.quick
 
 
+def test_a_run_of_the_third_edition_keeps_its_frozen_large_encoder(hub):
+    given, named = situation(rows=9000, length=300), {"bert.model": _encoders.ENGLISH_LARGE}
+    presets = [choose(make_plan("auto", named, edition=edition), given).preset for edition in (3, 4)]
+    assert presets == ["bert", "fast"]
+
+
 @pytest.mark.parametrize(
     ("given", "preset", "encoder", "networks"),
     [
