@@ -63,6 +63,11 @@ class WordVectors:
                 rows[ord(word)] = row
         return rows
 
+    def spellings(self, longest: int) -> np.ndarray:
+        """[words, longest]: the rows of each word's first Chinese characters or digits, padded with 0."""
+        padded = "".join(_spelling(word)[:longest].ljust(longest, "\0") for word in self.words)
+        return self._character_rows[np.frombuffer(padded.encode("utf-32-le"), "<u4")].reshape(-1, longest)
+
     def number(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
         """The vectors of the distinct words, and all the documents' words, end to end, as rows of those."""
         words, numbers = distinct_words(documents)

@@ -22,6 +22,8 @@ from aspectkit.support._storage import digest, read_json
 
 _CHARACTERS_AT_ONCE = 200_000
 
+Run = tuple[int, int, int]  # a review's number, its first word, and the word after its last
+
 
 class _Source(Protocol):
     def __getitem__(self, row: int, /) -> np.ndarray:
@@ -42,6 +44,15 @@ class _TableSource:
 
 
 @dataclass(frozen=True)
+class _SplicedSource:
+    reviews: _Source
+    passages: Sequence[Sequence[Run]]
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return np.concatenate([self.reviews[review][start:end] for review, start, end in self.passages[row]])
+
+
+@dataclass(frozen=True)
 class Inputs:
     sources: list[tuple[_Source, int]]  # each with its width
     bounds: list[np.ndarray]  # of each review's sentences
@@ -51,6 +62,13 @@ class Inputs:
     @property
     def width(self) -> int:
         return sum(width for _, width in self.sources)
+
+    def spliced(self, passages: Sequence[Sequence[Run]]) -> "Inputs":
+        """A row for each passage, whose words keep the vectors that they have here. Each run counts as a sentence."""
+        assert self.windows is None
+        sources: list[tuple[_Source, int]] = [(_SplicedSource(each, passages), width) for each, width in self.sources]
+        bounds = [np.cumsum([0, *(end - start for _, start, end in runs)]) for runs in passages]
+        return Inputs(sources, bounds, np.array([each[-1] for each in bounds]), None)
 
     def prediction_batches(self, rows: np.ndarray, most: int = 256) -> list[np.ndarray]:
         """Positions in `rows`."""

@@ -1,4 +1,4 @@
-"""A network that labels each clause by itself, and makes a review's labels of its clauses'."""
+"""A network that labels each clause, and makes a review's labels of its clauses'."""
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from aspectkit.pipeline.settings._config import Config
 _FILTERS = 128
 _CLAUSE_WIDTH = 192
 _REVIEW_WIDTH = 128
+_MESSAGE_WIDTH = 32
 _TUNED_WORDS = 10_000
 _SILENT = -3.0  # with a lower mention logit, a clause has no weight at all, however many like it there are
 _DOUBT = 3.0  # taken from a mention logit, for each factor of e by which its review is longer than usual
@@ -41,6 +42,25 @@ def _doubt(reviews: Tensor, usual: int, clauses: int) -> Tensor:
     return by_number[1:, None]
 
 
+class _Neighbours(nn.Module):
+    """Each clause hears of the one before it and the one after, since a verdict often follows what it is about."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tell = nn.Linear(_FILTERS, _MESSAGE_WIDTH)
+        self.hear = nn.Linear(2 * _MESSAGE_WIDTH, _FILTERS)
+        nn.init.zeros_(self.hear.weight)
+        nn.init.zeros_(self.hear.bias)
+
+    def forward(self, states: Tensor, reviews: Tensor) -> Tensor:
+        # 0 for the first clause of a review, and 1 for the others.
+        follows = states.new_ones(states.shape[0] + 1).scatter(0, reviews[:, 0], 0.0)[1:, None]
+        messages = self.tell(states).relu()
+        before = _with_zero_row(messages)[:-1] * follows
+        after = functional.pad(messages * follows, (0, 0, 0, 1))[1:]
+        return states + self.hear(torch.cat([before, after], 1))
+
+
 class ClauseNetwork(Trainable):
     """For word vectors of this `width`, from a vocabulary of this many `words`."""
 
@@ -59,13 +79,18 @@ class ClauseNetwork(Trainable):
         self.review = nn.Sequential(
             nn.Linear((classes - 1) * aspects, _REVIEW_WIDTH), nn.GELU(), nn.Linear(_REVIEW_WIDTH, classes * aspects)
         )
+        self.neighbours = _Neighbours() if config.folds.student == "passages" else None
         self.criterion = CrossEntropy()
+
+    def _word_vectors(self, batch: ClauseBatch[Tensor]) -> Tensor:
+        return (batch.vectors - self.mean) * self.scale + self._shifts(batch.vocabulary_rows)
+
+    def _shifts(self, rows: Tensor) -> Tensor:
+        return functional.embedding(rows * (rows < self.shifts.shape[0]), self.shifts, padding_idx=0)
 
     def _word_states(self, batch: ClauseBatch[Tensor]) -> Tensor:
         """A convolution over three words. Each distinct word is multiplied once, and the products are looked up."""
-        tuned = batch.vocabulary_rows * (batch.vocabulary_rows < self.shifts.shape[0])
-        vectors = (batch.vectors - self.mean) * self.scale + functional.embedding(tuned, self.shifts, padding_idx=0)
-        products = (_with_zero_row(vectors) @ self.filters).view(-1, _FILTERS)
+        products = (_with_zero_row(self._word_vectors(batch)) @ self.filters).view(-1, _FILTERS)
         before, word, after = (
             functional.embedding(3 * batch.windows[:, place] + place, products) for place in range(3)
         )
@@ -79,6 +104,8 @@ class ClauseNetwork(Trainable):
         return self.review_scores(self.clause_states(batch), batch.reviews)
 
     def review_scores(self, states: Tensor, reviews: Tensor) -> Tensor:
+        if self.neighbours:
+            states = self.neighbours(states, reviews)
         logits = self.clause(states).float().unflatten(1, (-1, self.aspects))
         mentions = logits[:, 0]  # [clauses, A]
         if self.usual_clauses and not self.training:

@@ -317,8 +317,8 @@ class Folds(Section):
     """Train on the validation file too, instead of only scoring it."""
     merge: bool = False
     """Distil the folds' networks into one, so that prediction costs one network and not five."""
-    student: Annotated[Literal["same", "clauses"], LATER] = "same"
-    """What they are merged into: a network like theirs, or the quicker clause network, which reads any length."""
+    student: Annotated[Literal["same", "clauses", "passages"], LATER] = "same"
+    """What they are merged into: a network like theirs, the quicker clause network, or that with a teacher's help."""
     usual_clauses: Annotated[PositiveInt | None, LATER] = None
     """In a review of more clauses than this, the clause network asks more of each before it counts as a mention."""
     minutes: Annotated[NonNegative | None, NOT_STORED] = None
@@ -378,7 +378,7 @@ class Config(Section):
     def merges_into_clauses(self) -> bool:
         """A clause network reads word vectors alone, and would throw an encoder or ELMo away."""
         plain = self.model == "neural" and not (self.bert.enabled or self.elmo.enabled)
-        return plain and self.folds.merge and self.folds.student == "clauses"
+        return plain and self.folds.merge and self.folds.student != "same"
 
     def for_fingerprint(self) -> dict[str, Any]:
         """What a fold's result depends on, besides its rows and features."""

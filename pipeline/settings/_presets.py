@@ -97,7 +97,7 @@ _COUNTERPARTS = {
 }
 
 # A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
-EDITION = 4
+EDITION = 5
 _THIRD_EDITION: Settings = {"bert.scale_pieces": False}
 _SECOND_EDITION = _THIRD_EDITION | {"folds.usual_clauses": None}
 _FIRST_EDITION = _SECOND_EDITION | {"bert.split_pieces": False, "bert.exact": False, "folds.student": "same"}
@@ -143,7 +143,7 @@ class Plan:
 
     def taught_by(self, teacher: Path) -> "Plan":
         """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
-        student = {"folds": {"count": 1, "student": "same"}, "training.steps": 5000, "network.dropout": 0.05}
+        student = {"folds": {"count": 1, "student": "passages"}, "training.steps": 5000, "network.dropout": 0.05}
         return make_plan(self.preset, merge(student, self.settings, {"distil.teacher": str(teacher)}))
 
 

@@ -16,7 +16,7 @@ from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.onnx._exported import RECORD, ExportedModel
-from aspectkit.pipeline.settings._config import NOT_STORED
+from aspectkit.pipeline.settings._config import NOT_STORED, Config
 from aspectkit.pipeline.settings._presets import merge, validate
 from aspectkit.pipeline.system._manifest import MANIFEST, read_manifest, write_manifest
 from aspectkit.pipeline.system._system import System
@@ -127,6 +127,11 @@ def _opened(folder: Path, device: str, fingerprint: str) -> System[Any]:
 
 def read_schema(path: Path) -> Schema:
     return schema_from_json(read_record(find_model(path) / MANIFEST, "model")["schema"])
+
+
+def read_configs(path: Path) -> list[Config]:
+    """Of the members."""
+    return [validate(entry["config"]) for entry in read_record(find_model(path) / MANIFEST, "model")["members"]]
 
 
 def _read_member(folder: Path, entry: dict[str, Any], schema: Schema, device: str, exact: bool) -> Model:

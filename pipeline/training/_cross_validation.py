@@ -26,7 +26,7 @@ from aspectkit.pipeline.system._saved_model import save_model
 from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._choice import task_of
 from aspectkit.pipeline.tasks._held_out import PARTS, HeldOut, row_keys
-from aspectkit.pipeline.training._distillation import open_teaching
+from aspectkit.pipeline.training._distillation import PassageTeaching, open_teaching
 from aspectkit.pipeline.training._fold_jobs import FoldResult, run_folds
 from aspectkit.pipeline.training._merging import merged
 from aspectkit.pipeline.training.clauses._student import clause_student
@@ -177,7 +177,8 @@ class CrossValidation:
             # A lone fold's held-out rows teach the student no label either.
             unseen = np.flatnonzero((self.fold_of == 0) & (folds.count == 1))
             taught = self.supervised.take(np.setdiff1d(np.arange(len(self.texts)), unseen))
-            return clause_student(model, taught, self.data.unlabelled, self.work / name / "clauses")
+            passages = self.teaching.passages() if isinstance(self.teaching, PassageTeaching) else None
+            return clause_student(model, taught, self.data.unlabelled, self.work / name / "clauses", passages)
         if folds.count == 1:
             return model
         return merged(model, self.corpus, self.data.unlabelled, self.work / name / "merged", self.cache)

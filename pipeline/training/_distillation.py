@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -14,8 +15,10 @@ from aspectkit.features.labels._schema import UNKNOWN, AspectSchema
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.system._manifest import MANIFEST
 from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system
+from aspectkit.pipeline.system._system import System
+from aspectkit.pipeline.training._passages import Passage, cut_passages, label_passages, passage_texts, whole_reviews
 from aspectkit.support._console import progress
-from aspectkit.support._storage import digest, digest_files, read_arrays, write_arrays
+from aspectkit.support._storage import digest, digest_each, digest_files, read_arrays, write_arrays
 
 _REVIEWS_AT_ONCE = 100
 
@@ -36,6 +39,11 @@ def choose_unlabelled(
             chosen.append(text)
             characters -= len(text)
     return chosen
+
+
+def _taught_rows(schema: AspectSchema, texts: Sequence[str], probabilities: np.ndarray) -> Corpus:
+    labels = np.full(probabilities.shape[:2], UNKNOWN)
+    return Corpus(schema, tuple(texts), labels, ("",) * len(texts), targets=probabilities)
 
 
 class Teacher(Protocol):
@@ -63,11 +71,53 @@ class Teaching:
                     write_arrays(file, probabilities=self.teacher.probabilities(part).astype(np.float32))
                 parts.append(read_arrays(file)["probabilities"])
                 report(start + len(part))
-        labels = np.full((count, len(self.schema.aspects)), UNKNOWN)
-        return Corpus(self.schema, tuple(self.texts), labels, ("",) * count, targets=np.concatenate(parts))
+        return _taught_rows(self.schema, self.texts, np.concatenate(parts))
 
 
-def open_teaching(corpus: Corpus, unlabelled: Sequence[str], config: Config, cache: Path) -> Teaching | None:
+@dataclass(frozen=True)
+class PassageTeaching:
+    """The teacher reads the unlabelled `texts` and some `labelled` ones, and labels passages of them all."""
+
+    teacher: System
+    texts: Sequence[str]
+    labelled: Sequence[str]
+    seed: int
+    folder: Path
+    cache: Path
+
+    @cached_property
+    def _read(self) -> list[str]:
+        return [*self.texts, *self.labelled]
+
+    @cached_property
+    def _passages(self) -> list[Passage]:
+        return [*whole_reviews(self._read), *cut_passages(self._read, np.random.default_rng(self.seed))]
+
+    @cached_property
+    def _probabilities(self) -> np.ndarray:
+        passages = self._passages
+        key = digest(digest_each(self._read), np.concatenate(passages), np.array([len(each) for each in passages]))
+        if not (file := self.folder / f"{key}.npz").is_file():
+            write_arrays(file, probabilities=label_passages(self.teacher, self._read, passages, self.cache))
+        return read_arrays(file)["probabilities"]
+
+    def pseudo_labels(self) -> Corpus:
+        return _taught_rows(self.teacher.schema, self.texts, self._probabilities[: len(self.texts)])
+
+    def passages(self) -> Corpus:
+        """They begin with the whole reviews."""
+        return _taught_rows(self.teacher.schema, passage_texts(self._passages, self._read), self._probabilities)
+
+
+def _sample(texts: Sequence[str], characters: int, seed: int) -> list[str]:
+    """About this much of the text."""
+    shuffled = [texts[index] for index in np.random.default_rng(seed).permutation(len(texts))]
+    return shuffled[: np.cumsum([len(text) for text in shuffled]).searchsorted(characters) + 1]
+
+
+def open_teaching(
+    corpus: Corpus, unlabelled: Sequence[str], config: Config, cache: Path
+) -> Teaching | PassageTeaching | None:
     """By the saved model that the settings name, if they name one."""
     if not config.distil.teacher:
         return None
@@ -78,4 +128,8 @@ def open_teaching(corpus: Corpus, unlabelled: Sequence[str], config: Config, cac
     texts = choose_unlabelled(corpus, unlabelled, config.distil.characters, config.seed)
     if not texts:
         raise InputError("a teacher needs reviews that are not in the labelled file. Give some with --unlabelled.")
-    return Teaching(teacher, corpus.schema, texts, cache / f"teacher-{digest_files([folder / MANIFEST])}")
+    kept = cache / f"teacher-{digest_files([folder / MANIFEST])}"
+    if config.folds.student == "passages":
+        labelled = _sample(corpus.texts, config.distil.characters, config.seed)
+        return PassageTeaching(teacher, texts, labelled, config.seed, kept, cache)
+    return Teaching(teacher, corpus.schema, texts, kept)

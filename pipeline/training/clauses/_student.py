@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from aspectkit.features.labels._corpus import Corpus
+from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.pipeline.models._model import Fold, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseLesson, ClauseModel
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
+from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
 from aspectkit.pipeline.settings._config import LATER, Config
 from aspectkit.pipeline.settings._presets import changed
 from aspectkit.pipeline.training._distillation import choose_unlabelled
 from aspectkit.pipeline.training._fold_jobs import fitting, is_finished
-from aspectkit.pipeline.training.clauses._lessons import clause_lessons, labelled_lessons, review_lessons
+from aspectkit.pipeline.training.clauses._lessons import Lessons, clause_lessons, labelled_lessons, review_lessons
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import digest, digest_each
 from aspectkit.support._tensors import read_weights, write_weights
@@ -27,6 +30,7 @@ _MOST_UNLABELLED_CHARACTERS = 2_500_000
 _MOST_ADDED_CHARACTERS = 2_500_000
 _MOST_CHECKED = 500
 _LESSONS_SHARE = 0.5  # of the time
+_WITH_PASSAGES = {"rate": 1e-2, "schedule": "linear", "weight_decay": 0.1, "average": 0.0, "select": "last"}
 
 
 def _schedule(folds: Config, labelled: int, rows: int) -> Config:
@@ -45,7 +49,7 @@ def _schedule(folds: Config, labelled: int, rows: int) -> Config:
         "evaluate_every": None,
         "select": "loss",
     }
-    return changed(folds, {"training": schedule})
+    return changed(folds, {"training": schedule | (_WITH_PASSAGES if folds.folds.student == "passages" else {})})
 
 
 def _teach(
@@ -53,6 +57,7 @@ def _teach(
     folds: NeuralModel,
     corpus: Corpus,
     unlabelled: Sequence[str],
+    passages: Corpus | None,
     key: str,
     folder: Path,
     report: Callable[[float], None],
@@ -60,12 +65,17 @@ def _teach(
     config = folds.config
     assert config.training.epochs
     rng = np.random.default_rng(config.seed)
-    added = min(config.training.epochs * sum(map(len, corpus.texts)) // 3 + 1, _MOST_ADDED_CHARACTERS)
     labelled = labelled_lessons(folds, corpus)
     report(0.1 * _LESSONS_SHARE)
-    reviews = review_lessons(folds, corpus, unlabelled, added, rng)
+    if passages:
+        reviews = Lessons(list(passages.texts), passages.weighted_targets())
+        known = Lessons(list(corpus.texts), corpus.weighted_targets())
+    else:
+        added = min(config.training.epochs * sum(map(len, corpus.texts)) // 3 + 1, _MOST_ADDED_CHARACTERS)
+        reviews = review_lessons(folds, corpus, unlabelled, added, rng)
+        known = labelled
     report(0.4 * _LESSONS_SHARE)
-    lessons = reviews + labelled + clause_lessons(folds, labelled, corpus, unlabelled, rng)
+    lessons = reviews + known + clause_lessons(folds, labelled, corpus, unlabelled, rng)
 
     # These rows are not trained on, and show whether the student is still getting nearer to the folds.
     held = rng.permutation(len(reviews.texts))[: min(len(reviews.texts) // 10 + 1, _MOST_CHECKED)]
@@ -82,22 +92,36 @@ def _teach(
     return trainer.fit(checkpoint, lambda share: report(_LESSONS_SHARE + (1 - _LESSONS_SHARE) * share))
 
 
-def clause_student(folds: NeuralModel, corpus: Corpus, unlabelled: Sequence[str], folder: Path) -> ClauseModel:
-    """`corpus` is all that the folds have been trained on."""
+def _spelt(student: ClauseModel, schema: AspectSchema) -> SpeltNetwork:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(student.config.seed)
+        return SpeltNetwork(student.config, student.words, *schema.shape)
+
+
+def clause_student(
+    folds: NeuralModel, corpus: Corpus, unlabelled: Sequence[str], folder: Path, passages: Corpus | None = None
+) -> ClauseModel:
+    """`corpus` is all that the folds have been trained on. A teacher's `passages` replace the folds' own reviews."""
     config = folds.config
     assert folds.embedders.words
     student = ClauseModel.blank(with_folds(config, 1), folds.segmenter, folds.embedders.words, corpus.schema)
-    student.network.to(folds.networks[0].device)
+    learner = _spelt(student, corpus.schema) if passages else student.network
+    learner.to(folds.networks[0].device)
     unlabelled = choose_unlabelled(corpus, unlabelled, _MOST_UNLABELLED_CHARACTERS, config.seed, long_first=False)
     texts = digest_each([*corpus.texts, *unlabelled])
     teachers = [*folds.network_digests, folds.embedders.fingerprint]
-    key = digest(teachers, config.training.without(LATER), texts, corpus.weighted_targets())
+    taught = [digest_each(passages.texts), passages.targets] if passages else []
+    key = digest(teachers, config.training.without(LATER), texts, corpus.weighted_targets(), *taught)
     if is_finished(key, folder):
         note("The folds are already merged")
-        student.network.load_weights(read_weights(folder / WEIGHTS))
+        learner.load_weights(read_weights(folder / WEIGHTS))
     else:
         with fitting(key, folder) as curve, progress("Teaching the clause network", 1) as report:
-            curve += _teach(student, folds, corpus, unlabelled, key, folder, report)
-            write_weights(folder / WEIGHTS, student.network.weights())
+            learning = replace(student, network=learner)
+            curve += _teach(learning, folds, corpus, unlabelled, passages, key, folder, report)
+            write_weights(folder / WEIGHTS, learner.weights())
+    if isinstance(learner, SpeltNetwork):
+        student.network.to(learner.device).load_weights(learner.weights())
+        student = replace(student, words=learner.moved(student.words))
     student.network.eval()
     return student

@@ -1,12 +1,16 @@
 """What holds for the clause network whatever its weights are."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 
 from aspectkit.features.labels._schema import OFFICIAL
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.vectors._word_vectors import WordVectors
 from aspectkit.pipeline.models.aspects._clauses import ClauseModel
+from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
 from aspectkit.pipeline.settings._config import Config
 
 WORDS = ("<unk>", "服务", "很", "差", "不", "好", "今天", "下雨", "😋")
@@ -46,3 +50,31 @@ def test_only_in_a_very_long_review_must_a_clause_be_surer(clause_model):
     np.testing.assert_allclose(after[[0, 1, 4]], before[[0, 1, 4]], atol=1e-6)
     assert (after[2:4, :, 0] > before[2:4, :, 0] + 0.1).all()
     np.testing.assert_allclose(doubting.scores(texts[2:3])[0], after[2], atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def spelt(clause_model):
+    """With neighbours that are heard, and characters that move their words."""
+    words = WordVectors((*WORDS, "服", "务"), np.random.default_rng(1).normal(size=(11, 8)).astype(np.float32))
+    torch.manual_seed(0)
+    network = SpeltNetwork(Config.model_validate({"folds": {"student": "passages"}}), words, *OFFICIAL.shape).eval()
+    with torch.no_grad():
+        network.neighbours.hear.weight.normal_(0, 0.3)
+        network.character_shifts[1:].normal_()
+        network.scale.uniform_(0.5, 2)
+    return ClauseModel(network.config, clause_model.segmenter, words, network)
+
+
+def test_a_clause_hears_its_neighbours_but_no_other_review(spelt):
+    texts = ["服务，很差，下雨", "服务，下雨，很差", "", "好", "。。", "今天下雨，不好"]
+    alone = np.concatenate([spelt.scores([text]) for text in texts])
+    np.testing.assert_allclose(spelt.scores(texts), alone, atol=1e-5)
+    assert np.abs(alone[0] - alone[1]).max() > 1e-3
+
+
+def test_the_moves_of_characters_go_into_the_word_vectors(spelt):
+    plain = ClauseModel.blank(spelt.config, spelt.segmenter, spelt.network.moved(spelt.words), OFFICIAL)
+    plain.network.load_weights(spelt.network.weights())
+    texts = ["服务，差，不", "好😋今天下雨"]
+    np.testing.assert_allclose(plain.scores(texts), spelt.scores(texts), atol=1e-5)
+    assert np.abs(replace(plain, words=spelt.words).scores(texts) - spelt.scores(texts)).max() > 1e-3
