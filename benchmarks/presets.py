@@ -14,6 +14,7 @@ from common import (
     ASPECTKIT,
     CACHE,
     TEST,
+    TEST_A,
     TRAIN,
     UNLABELLED,
     WORK,
@@ -59,7 +60,7 @@ def measure(name: str) -> dict[str, Any]:
     if name in ("fasttext", "svm"):
         return peer(name)
     if name in ("fast", "student"):
-        teaching = ["--teacher", WORK / "best", "--set", "distil.characters=690000"]
+        teaching = ["--teacher", WORK / "best", "--unlabelled", TEST_A]
         return trained(name, "--cache", CACHE, *(teaching if name == "student" else []))
     return run(name)
 

@@ -1,5 +1,7 @@
 """A clause network while it learns from a teacher's passages, whose few million characters it could learn by heart."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,6 +15,7 @@ from aspectkit.pipeline.settings._config import Config
 _LONGEST_SPELLING = 4
 _VECTOR_DROPOUT = 0.15
 _SHIFT_DROPOUT = 0.2
+_SHIFT_RATE = 5.0  # times the others', since few steps see a given word
 
 
 class SpeltNetwork(ClauseNetwork):
@@ -28,6 +31,11 @@ class SpeltNetwork(ClauseNetwork):
         characters, numbers = np.unique(np.append(0, spellings), return_inverse=True)
         self.spellings = nn.Buffer(torch.from_numpy(numbers[1:].reshape(spellings.shape)), persistent=False)
         self.character_shifts = nn.Parameter(torch.zeros(len(characters), width))
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        others = [parameter for name, parameter in self.named_parameters() if not name.endswith("shifts")]
+        shifts = [self.shifts, self.character_shifts]
+        return [{"params": others, "lr_scale": 1.0}, {"params": shifts, "lr_scale": _SHIFT_RATE}]
 
     def _spelling_shifts(self, spellings: Tensor) -> Tensor:
         return functional.embedding_bag(spellings, self.character_shifts, mode="mean", padding_idx=0)

@@ -318,7 +318,7 @@ class Folds(Section):
     merge: bool = False
     """Distil the folds' networks into one, so that prediction costs one network and not five."""
     student: Annotated[Literal["same", "clauses", "passages"], LATER] = "same"
-    """What they are merged into: a network like theirs, the quicker clause network, or that with a teacher's help."""
+    """What they are merged into: a network like theirs, the quicker clause network, or one that a teacher teaches."""
     usual_clauses: Annotated[PositiveInt | None, LATER] = None
     """In a review of more clauses than this, the clause network asks more of each before it counts as a mention."""
     minutes: Annotated[NonNegative | None, NOT_STORED] = None
@@ -336,7 +336,7 @@ class Distil(Section):
     teacher: str | None = None
     """A saved model whose probabilities for unlabelled reviews are learnt beside the labels."""
     characters: PositiveInt = 1_000_000
-    """How much unlabelled text the teacher reads."""
+    """How much unlabelled text the teacher reads. For passages it [reads more](methods.md#learning-from-a-teacher)."""
     judge: Annotated[str | None, LATER] = None
     """An entailment model's name or folder, which corrects the teacher of `--describe`. Empty for none."""
 

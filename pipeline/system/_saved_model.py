@@ -134,6 +134,11 @@ def read_configs(path: Path) -> list[Config]:
     return [validate(entry["config"]) for entry in read_record(find_model(path) / MANIFEST, "model")["members"]]
 
 
+def is_exported(path: Path) -> bool:
+    """In any member."""
+    return any(find_model(path).glob(f"members/*/{RECORD}"))
+
+
 def _read_member(folder: Path, entry: dict[str, Any], schema: Schema, device: str, exact: bool) -> Model:
     if not re.fullmatch(r"[\w-]+", entry["name"]):
         raise ValueError(f"a member is named {entry['name']!r}")

@@ -30,6 +30,7 @@ from aspectkit.pipeline.training._distillation import PassageTeaching, open_teac
 from aspectkit.pipeline.training._fold_jobs import FoldResult, run_folds
 from aspectkit.pipeline.training._merging import merged
 from aspectkit.pipeline.training.clauses._student import clause_student
+from aspectkit.pipeline.training.clauses._taught import taught_student
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest, digest_each, read_record, write_record
 
@@ -177,8 +178,10 @@ class CrossValidation:
             # A lone fold's held-out rows teach the student no label either.
             unseen = np.flatnonzero((self.fold_of == 0) & (folds.count == 1))
             taught = self.supervised.take(np.setdiff1d(np.arange(len(self.texts)), unseen))
-            passages = self.teaching.passages() if isinstance(self.teaching, PassageTeaching) else None
-            return clause_student(model, taught, self.data.unlabelled, self.work / name / "clauses", passages)
+            folder = self.work / name / "clauses"
+            if isinstance(self.teaching, PassageTeaching):
+                return taught_student(model, taught, self.data.unlabelled, self.teaching, folder)
+            return clause_student(model, taught, self.data.unlabelled, folder)
         if folds.count == 1:
             return model
         return merged(model, self.corpus, self.data.unlabelled, self.work / name / "merged", self.cache)

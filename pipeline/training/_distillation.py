@@ -1,8 +1,7 @@
 """A teacher's probabilities for unlabelled reviews, as extra training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -16,11 +15,19 @@ from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.system._manifest import MANIFEST
 from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system
 from aspectkit.pipeline.system._system import System
-from aspectkit.pipeline.training._passages import Passage, cut_passages, label_passages, passage_texts, whole_reviews
+from aspectkit.pipeline.training._passages import (
+    Passage,
+    cut_passages,
+    label_passages,
+    passage_texts,
+    quickest_member,
+    whole_reviews,
+)
 from aspectkit.support._console import progress
 from aspectkit.support._storage import digest, digest_each, digest_files, read_arrays, write_arrays
 
 _REVIEWS_AT_ONCE = 100
+_FURTHER_TEXT = 2  # times `distil.characters`
 
 
 def choose_unlabelled(
@@ -76,37 +83,41 @@ class Teaching:
 
 @dataclass(frozen=True)
 class PassageTeaching:
-    """The teacher reads the unlabelled `texts` and some `labelled` ones, and labels passages of them all."""
+    """The teacher reads the unlabelled `texts` and some `labelled` ones, and its quickest member the `further` ones.
+
+    `folder` keeps their probabilities, and `cache` their words' vectors.
+    """
 
     teacher: System
     texts: Sequence[str]
     labelled: Sequence[str]
+    further: Sequence[str]
     seed: int
     folder: Path
     cache: Path
 
-    @cached_property
-    def _read(self) -> list[str]:
-        return [*self.texts, *self.labelled]
-
-    @cached_property
-    def _passages(self) -> list[Passage]:
-        return [*whole_reviews(self._read), *cut_passages(self._read, np.random.default_rng(self.seed))]
-
-    @cached_property
-    def _probabilities(self) -> np.ndarray:
-        passages = self._passages
-        key = digest(digest_each(self._read), np.concatenate(passages), np.array([len(each) for each in passages]))
+    def _taught(self, teacher: System, texts: Sequence[str], passages: Sequence[Passage]) -> Corpus:
+        sizes = np.array([len(passage) for passage in passages])
+        key = digest(list(teacher.members), digest_each(texts), np.concatenate(passages), sizes)
         if not (file := self.folder / f"{key}.npz").is_file():
-            write_arrays(file, probabilities=label_passages(self.teacher, self._read, passages, self.cache))
-        return read_arrays(file)["probabilities"]
+            write_arrays(file, probabilities=label_passages(teacher, texts, passages, self.cache))
+        return _taught_rows(teacher.schema, passage_texts(passages, texts), read_arrays(file)["probabilities"])
+
+    def _whole(self, texts: Sequence[str]) -> Corpus:
+        return replace(self._taught(self.teacher, texts, whole_reviews(texts)), texts=tuple(texts))
 
     def pseudo_labels(self) -> Corpus:
-        return _taught_rows(self.teacher.schema, self.texts, self._probabilities[: len(self.texts)])
+        return self._whole(self.texts)
 
-    def passages(self) -> Corpus:
-        """They begin with the whole reviews."""
-        return _taught_rows(self.teacher.schema, passage_texts(self._passages, self._read), self._probabilities)
+    def reviews(self, shortest: float) -> Corpus:
+        """Those that the whole teacher has read. It is not trusted with any below the `shortest` length."""
+        read = self.pseudo_labels() + self._whole(self.labelled)
+        return read.take([row for row, text in enumerate(read.texts) if len(text) >= shortest])
+
+    def passages(self) -> list[Corpus]:
+        rng = np.random.default_rng(self.seed)
+        readings = (self.teacher, [*self.texts, *self.labelled]), (quickest_member(self.teacher), self.further)
+        return [self._taught(reader, texts, cut) for reader, texts in readings if (cut := cut_passages(texts, rng))]
 
 
 def _sample(texts: Sequence[str], characters: int, seed: int) -> list[str]:
@@ -125,11 +136,13 @@ def open_teaching(
     teacher = read_aspect_system(folder, config.device, "teaching", exact=False)
     if teacher.schema != corpus.schema:
         raise InputError(f"{folder}: the teacher was trained on other aspects or labels than these.")
-    texts = choose_unlabelled(corpus, unlabelled, config.distil.characters, config.seed)
+    characters, seed = config.distil.characters, config.seed
+    texts = choose_unlabelled(corpus, unlabelled, characters, seed)
     if not texts:
         raise InputError("a teacher needs reviews that are not in the labelled file. Give some with --unlabelled.")
     kept = cache / f"teacher-{digest_files([folder / MANIFEST])}"
-    if config.folds.student == "passages":
-        labelled = _sample(corpus.texts, config.distil.characters, config.seed)
-        return PassageTeaching(teacher, texts, labelled, config.seed, kept, cache)
-    return Teaching(teacher, corpus.schema, texts, kept)
+    if config.folds.student != "passages":
+        return Teaching(teacher, corpus.schema, texts, kept)
+    most = characters * (1 + _FURTHER_TEXT) if len(teacher.members) > 1 else characters
+    further = choose_unlabelled(corpus, unlabelled, most, seed)[len(texts) :]
+    return PassageTeaching(teacher, texts, _sample(corpus.texts, characters, seed), further, seed, kept, cache)

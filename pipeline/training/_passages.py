@@ -5,6 +5,7 @@ its words had in those reviews, which takes a small part of the time that the en
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,21 +16,37 @@ from aspectkit.pipeline.embedding._inputs import Run
 from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.aspects._lesson import probabilities
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
-from aspectkit.pipeline.system._saved_model import read_configs
+from aspectkit.pipeline.system._saved_model import is_exported, read_configs
 from aspectkit.pipeline.system._system import System
+from aspectkit.pipeline.tasks.aspects._decision import AspectDecision
 from aspectkit.support._console import progress
 
 Passage = np.ndarray  # [runs, 3]: a review's number, and where the run starts and ends in it
 
 # All the text is cut up once for each of these: the mean of clauses in a run, and the fewest and most runs joined.
-_CUTS = ((3, 2, 4), (2, 2, 5), (6, 1, 2)) * 2
+_CUTS = ((3, 2, 4), (2, 2, 5), (6, 2, 3)) * 2
 _PASSAGES_IN_A_TURN = 500
 
 
 def gives_passages(teacher: Path) -> bool:
-    """It takes a frozen encoder to be worth it, and a fine-tuned one would have to read each passage anew."""
+    """It takes a frozen encoder to be worth it. A fine-tuned or exported one would have to read each passage anew."""
+    if is_exported(teacher):
+        return False
     encoders = [config for config in read_configs(teacher) if config.bert.enabled or config.model == "finetuned"]
     return bool(encoders) and not any(config.bert.tune for config in encoders)
+
+
+def quickest_member(teacher: System) -> System:
+    """The one with the smallest encoder, alone, and as sure of itself as the blend."""
+    works = {
+        name: member.embedders.bert.width**2 * member.embedders.bert.model.config.num_hidden_layers
+        for name, member in teacher.members.items()
+        if isinstance(member, NeuralModel) and member.embedders.bert
+    }
+    name, decision = min(works, key=works.__getitem__), teacher.decision
+    assert isinstance(decision, AspectDecision)
+    alone = replace(decision, weights=decision.weights.sum(0, keepdims=True))
+    return replace(teacher, members={name: teacher.members[name]}, decision=alone)
 
 
 def whole_reviews(texts: Sequence[str]) -> list[Passage]:

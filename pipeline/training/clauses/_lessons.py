@@ -35,7 +35,7 @@ def _scores(folds: NeuralModel, texts: Sequence[str]) -> np.ndarray:
     return np.concatenate([folds.scores(part) for part in parts])
 
 
-def _shortest_usual(corpus: Corpus) -> float:
+def shortest_usual(corpus: Corpus) -> float:
     """The folds are trusted from this length on."""
     return float(np.percentile([len(text) for text in corpus.texts], 5))
 
@@ -50,7 +50,7 @@ def review_lessons(
     folds: NeuralModel, corpus: Corpus, unlabelled: Sequence[str], characters: int, rng: np.random.Generator
 ) -> Lessons:
     """About this much text that the folds have not been fitted to, in reviews as long as the labelled ones."""
-    real = packed_reviews(unlabelled, _shortest_usual(corpus), characters * 9 // 10)
+    real = packed_reviews(unlabelled, shortest_usual(corpus), characters * 9 // 10)
     texts = [*real, *spliced_reviews(corpus.texts, characters - sum(map(len, real)), rng)]
     return Lessons(texts, _scores(folds, texts))
 
@@ -98,7 +98,7 @@ def _clause_pool(
     alone = ClauseLabels.of(_scores(folds, texts))
     labels = pseudo_labels(texts, alone, context, reviews, corpus.labels, negative)
     lengths = np.array([len(text) for text in texts])
-    trusted = lengths >= _shortest_usual(corpus)
+    trusted = lengths >= shortest_usual(corpus)
     labels.mentions[trusted] = alone.mentions[trusted]
     labels.polarities[trusted] = alone.polarities[trusted]
 

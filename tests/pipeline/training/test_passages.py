@@ -12,7 +12,15 @@ from aspectkit.pipeline.nn._transformer import Transformer
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.system._saved_model import read_system
-from aspectkit.pipeline.training._passages import cut_passages, label_passages, passage_texts, whole_reviews
+from aspectkit.pipeline.training._distillation import open_teaching
+from aspectkit.pipeline.training._passages import (
+    cut_passages,
+    gives_passages,
+    label_passages,
+    passage_texts,
+    quickest_member,
+    whole_reviews,
+)
 from aspectkit.pipeline.training._planning import resolve
 
 LEARNS = TINY | {"training.epochs": 14, "training.rate": 0.01, "training.batch": 8}
@@ -70,6 +78,19 @@ def test_a_passage_has_the_labels_of_its_own_clauses(teacher, tmp_path):
     assert np.array_equal(labels, system.labels(passage_texts(passages, texts)))
 
 
+def test_only_the_quickest_member_of_a_blend_reads_further(teacher, planted, tmp_path):
+    data = read_files([planted / "train.csv"], None, [planted / "new.csv"], Data())
+    config = make_plan("fast", {"distil.characters": 500}).taught_by(teacher).config
+    teaching = open_teaching(data.train, data.unlabelled, config, tmp_path)
+    sizes = [sum(map(len, texts)) for texts in (teaching.texts, teaching.labelled, teaching.further)]
+    assert sizes == pytest.approx([500, 500, 1000], abs=40)
+    assert not set(teaching.texts) & set(teaching.further)
+    quickest = quickest_member(teaching.teacher)
+    assert list(quickest.members) == ["rbagc"]
+    assert (quickest.labels(data.train.texts) == data.train.labels).mean() > 0.9
+    assert [len(passages) > 0 for passages in teaching.passages()] == [True, True]
+
+
 def test_odd_reviews_make_passages_too(teacher, tmp_path):
     passages = [*whole_reviews(TEXTS), *cut_passages(TEXTS, np.random.default_rng(0))]
     labelled = label_passages(read_system(teacher, "cpu", exact=False), TEXTS, passages, tmp_path)
@@ -116,6 +137,11 @@ def test_earlier_runs_and_other_presets_keep_their_student(teacher, planted, pre
     plan = make_plan(preset, settings).taught_by(teacher).of_edition(edition)
     members = resolve(plan, read_files([planted / "train.csv"], None, [], Data())).members
     assert {member.folds.student for member in members.values()} == {student}
+
+
+def test_an_exported_teacher_gives_no_passages(teacher, tmp_path):
+    cli("export", teacher, "--out", tmp_path / "exported", "--no-int8")
+    assert (gives_passages(teacher), gives_passages(tmp_path / "exported")) == (True, False)
 
 
 @pytest.mark.parametrize(("preset", "settings"), [("linear", {}), ("bert", {"bert.tune": 1}), ("auto", {})])
