@@ -13,7 +13,7 @@ from aspectkit.elmo._folder import read_bilm, write_bilm
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window
 from aspectkit.features.vectors._batching import length_batches
-from aspectkit.features.vectors._cache import Embedder, cached
+from aspectkit.features.vectors._cache import CachedVectors, Embedder, cached
 from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
 from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.nn._transformer import Transformer
@@ -66,7 +66,11 @@ class Inputs:
     def spliced(self, passages: Sequence[Sequence[Run]]) -> "Inputs":
         """A row for each passage, whose words keep the vectors that they have here. Each run counts as a sentence."""
         assert self.windows is None
-        sources: list[tuple[_Source, int]] = [(_SplicedSource(each, passages), width) for each, width in self.sources]
+        sources: list[tuple[_Source, int]] = []
+        for source, width in self.sources:
+            # With maps of its own, the pages that these passages touch leave memory when they do.
+            reviews = CachedVectors(source.places) if isinstance(source, CachedVectors) else source
+            sources.append((_SplicedSource(reviews, passages), width))
         bounds = [np.cumsum([0, *(end - start for _, start, end in runs)]) for runs in passages]
         return Inputs(sources, bounds, np.array([each[-1] for each in bounds]), None)
 
