@@ -30,10 +30,11 @@ _PASSAGES_IN_A_TURN = 500
 
 def gives_passages(teacher: Path) -> bool:
     """It takes a frozen encoder to be worth it. A fine-tuned or exported one would have to read each passage anew."""
-    if is_exported(teacher):
+    configs = read_configs(teacher)
+    if is_exported(teacher) or any(config.model == "finetuned" for config in configs):
         return False
-    encoders = [config for config in read_configs(teacher) if config.bert.enabled or config.model == "finetuned"]
-    return bool(encoders) and not any(config.bert.tune for config in encoders)
+    encoders = [config.bert for config in configs if config.model == "neural" and config.bert.enabled]
+    return bool(encoders) and not any(bert.tune for bert in encoders)
 
 
 def quickest_member(teacher: System) -> System:
