@@ -48,9 +48,10 @@ def analyse(
     plan = o.plan_from("fast", preset, config, assignments)
     settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
     from aspectkit.pipeline.commands import _analyse
+    from aspectkit.pipeline.commands._supervision import Supervision
     from aspectkit.pipeline.report.findings._export import Breakdown
 
-    supervision = _analyse.Supervision(model, describe, labelled or [], plan, cache)
+    supervision = Supervision(model, describe, labelled or [], plan, cache)
     breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
     _analyse.analyse(source, out, supervision, settings, breakdown, checked, language)
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,12 @@ from aspectkit.pipeline.report.findings._groups import (
     possible_groups,
     refuse_too_many,
     user_column,
+    version_column,
 )
-from aspectkit.pipeline.report.findings._periods import month_number, strays
 from aspectkit.pipeline.system._system import is_empty
 from aspectkit.support._console import note
 
+UNDATED = -1
 _OFF = "none"
 
 
@@ -69,6 +71,7 @@ class Export:
     days: list[str]
     months: np.ndarray
     stars: np.ndarray
+    versions: list[str]
     groupings: list[Grouping]
     choices: dict[str, Choice]
     doubtful_dates: int
@@ -113,6 +116,27 @@ def _originals(rows: list[int], texts: list[str], ids: list[str], users: list[st
     return originals
 
 
+def month_number(day: str) -> int:
+    return 12 * int(day[:4]) + int(day[5:7]) - 1 if day else UNDATED
+
+
+def _strays(months: np.ndarray) -> np.ndarray:
+    """Which reviews are among a handful that lie far from all the others, as a mistyped year does."""
+    dated = months[months != UNDATED]
+    present, counts = np.unique(dated, return_counts=True)
+    handful = max(len(dated) / 500, min(5, len(dated) / 10))
+    usual = np.median(counts) if len(counts) else 0
+    first, last = 0, int(months.max(initial=0))
+    for (earlier, later), before in zip(pairwise(present.tolist()), counts.cumsum().tolist(), strict=False):
+        empty = later - earlier - 1
+        # A business starts slowly, so a gap at the start must be longer to be strange.
+        if before <= handful and empty >= 24:
+            first = later
+        elif len(dated) - before <= handful and (empty >= 24 or (empty >= 2 and empty * usual >= 10)):
+            last = min(earlier, last)
+    return (months != UNDATED) & ((months < first) | (months > last))
+
+
 def _checked_dates(cells: list[str], numbers: list[int], place: str, breakdown: Breakdown) -> Dates:
     zone = time_zone(breakdown.timezone) if breakdown.timezone else None
     dates = read_dates(cells, numbers, place, breakdown.date_format, zone)
@@ -130,7 +154,7 @@ def _checked_dates(cells: list[str], numbers: list[int], place: str, breakdown: 
             f"Warning: {len(dates.unread):,} of the dates cannot be read, lack a year or lie in the future, as in "
             f"{first_of(dates.unread)}. Those reviews count as undated."
         )
-    far = np.flatnonzero(strays(np.array(list(map(month_number, dates.days))))).tolist()
+    far = np.flatnonzero(_strays(np.array(list(map(month_number, dates.days))))).tolist()
     if far:
         note(
             f"Warning: {len(far):,} of the dates lie far from all the others, as in {first_of(far)}. Those reviews "
@@ -155,10 +179,11 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
         rating = next(iter(_named(table, [breakdown.rating_column])), None)
     review_id = id_column(table)
     user = user_column(table)
+    version = version_column(table)
     # A time that is no date, such as "3 days ago", still tells copies apart.
     times = [index for index, name in enumerate(table.columns) if is_time_name(name)]
     time = next(iter(dates + likely_dates + times), None)
-    taken = [text, date, rating, review_id, user, time]
+    taken = [text, date, rating, review_id, user, time, version]
     by = _named(table, breakdown.by) if breakdown.by else possible_groups(table, taken + likely_dates)
 
     numbers, cells = _read_columns(table, taken + by)
@@ -183,8 +208,11 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
         "groups": Choice([grouping.column for grouping in groupings], next_group),
         "date": Choice(names([date]), *names(dates[1:])),
         "rating": Choice(names([rating])),
+        "version": Choice(names([version])),
     }
     note(f"Text: {text_choice} Groups: {choices['groups']} Dates: {choices['date']} Stars: {choices['rating']}")
+    if version is not None:
+        note(f"Versions: {choices['version']}")
     if date is None and times and not breakdown.date_column:
         note(f"No trends: the column {names(times)[0]!r} holds no dates with a year, and a year is never guessed.")
 
@@ -204,6 +232,7 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
         days=dated.days,
         months=np.array(list(map(month_number, dated.days))),
         stars=ratings,
+        versions=of_reviews(version),
         groupings=groupings,
         choices=choices,
         doubtful_dates=len(dated.unread),

@@ -33,6 +33,8 @@ _MEASURE = re.compile(
     r"|unnamed|index|idx)(_|$)|(^|_)(review|comment|order|row)_?(id|no)$|^id$"
     r"|星|评分|打分|总分|分数|情感|[赞论复览片人次]数|点赞|数量|价格|人均|金额|年份|季度|回复|链接|标题|序号|(评论|评价|订单)_?(id|编号|号)"
 )
+_VERSION = re.compile(r"(^|_)(version|ver|release|build)(_|$)|版本")
+_PLATFORM = re.compile(r"(^|_)(os|ios|android|device|browser|sdk|api|schema|code)(_|$)|系统")
 _NUMBER = re.compile(r"[+-]?[\d.,]+%?")
 
 
@@ -73,11 +75,24 @@ def user_column(table: Table) -> int | None:
     return min(users, key=lambda index: not name_words(table.columns[index]).endswith("id"), default=None)
 
 
+def version_column(table: Table) -> int | None:
+    """The product's version, and not its platform's. Of several, the one that is filled most often."""
+
+    def filled(index: int) -> int:
+        return sum(any(map(str.isdigit, cell)) for cell in table.sample[index])
+
+    names = {index: name_words(name) for index, name in enumerate(table.columns) if not is_time_name(name)}
+    versions = [index for index, name in names.items() if _VERSION.search(name) and not _PLATFORM.search(name)]
+    return max(filter(filled, versions), key=filled, default=None)
+
+
 def possible_groups(table: Table, taken: Collection[int | None]) -> list[int]:
     """The columns that are worth reading whole: no stars, people, times, ids of reviews or prose."""
     columns = []
     for index, name in enumerate(table.columns):
         words = name_words(name)
+        if _VERSION.search(words) and not _PLATFORM.search(words):
+            continue
         if not name or index in taken or _PERSON.search(words) or _MEASURE.search(words) or is_time_name(name):
             continue
         if max(map(len, table.sample[index]), default=0) <= (200 if _BUSINESS.search(words) else 80):

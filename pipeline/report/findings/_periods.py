@@ -1,16 +1,12 @@
 """Months, and the periods that a report compares. A month is a number: twelve times its year, plus 0 to 11."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-UNDATED = -1
+from aspectkit.pipeline.report.findings._export import UNDATED
+
 _FEWEST_IN_A_STRATUM = 50
-
-
-def month_number(day: str) -> int:
-    return 12 * int(day[:4]) + int(day[5:7]) - 1 if day else UNDATED
 
 
 def month_name(month: int) -> str:
@@ -56,23 +52,6 @@ class Calendar:
             return []
         starts = range(self.span.first // 3 * 3, self.span.last + 1, 3)
         return [Period(max(start, self.span.first), min(start + 2, self.span.last)) for start in starts]
-
-
-def strays(months: np.ndarray) -> np.ndarray:
-    """Which reviews are among a handful that lie far from all the others, as a mistyped year does."""
-    dated = months[months != UNDATED]
-    present, counts = np.unique(dated, return_counts=True)
-    handful = max(len(dated) / 500, min(5, len(dated) / 10))
-    usual = np.median(counts) if len(counts) else 0
-    kept = Period(0, int(months.max(initial=0)))
-    for (earlier, later), before in zip(pairwise(present.tolist()), counts.cumsum().tolist(), strict=False):
-        empty = later - earlier - 1
-        # A business starts slowly, so a gap at the start must be longer to be strange.
-        if before <= handful and empty >= 24:
-            kept = Period(later, kept.last)
-        elif len(dated) - before <= handful and (empty >= 24 or (empty >= 2 and empty * usual >= 10)):
-            kept = Period(kept.first, min(earlier, kept.last))
-    return (months != UNDATED) & ~kept.holds(months)
 
 
 def _last_full_month(dated: np.ndarray) -> int:
