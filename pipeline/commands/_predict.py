@@ -30,14 +30,8 @@ from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._predictions import gold_name
 from aspectkit.pipeline.tasks.label_sets._output import in_sentences
 from aspectkit.support._console import note, progress
-from aspectkit.support._storage import (
-    FORMATS,
-    digest,
-    read_arrays,
-    refuse_overwriting,
-    workspace,
-    write_arrays,
-)
+from aspectkit.support._outputs import OutputFiles
+from aspectkit.support._storage import FORMATS, digest, read_arrays, workspace, write_arrays
 
 _ROWS_A_WORKER, _MOST_WORKERS = 4000, 8
 
@@ -155,9 +149,25 @@ def predict_file(
     address: str | None,
     memory: Memory | None = None,
 ) -> int:
-    """`address` is that of a Ray cluster. The texts that `memory` holds are not computed again."""
+    """Returns the number of rows. `address` is that of a Ray cluster."""
     check_output_name(out)
-    refuse_overwriting(out, source)
+    output = OutputFiles(out, inputs=[source])
+    with workspace(out) as spool, output.replacing() as (draft,):
+        return write_predictions(model, source, draft, settings, extras, device, address, memory, spool)
+
+
+def write_predictions(
+    model: Path,
+    source: Path,
+    out: Path,
+    settings: Data,
+    extras: Extras,
+    device: str,
+    address: str | None,
+    memory: Memory | None = None,
+    spool: Path | None = None,
+) -> int:
+    """`out` is a draft. What `memory` or `spool` holds is not computed again."""
     system = read_system(model, device)
     given = open_reviews(source, settings, system)
     table = system.task.rows_to_label(given)
@@ -168,8 +178,8 @@ def predict_file(
     longest = lengths.max(initial=0)
     if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
         raise InputError(
-            f"{out}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has {count:,} of "
-            f"up to {longest:,}. Write .csv or .jsonl instead."
+            f"{out.name}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has "
+            f"{count:,} of up to {longest:,}. Write .csv or .jsonl instead."
         )
     _advise_export(system, model, int(lengths.sum(dtype=np.int64)), device)
     as_lists = kind_of(out) == ".jsonl"
@@ -203,9 +213,8 @@ def predict_file(
 
     header, unguarded = given.columns if nested else columns, places[: len(labels)]
     with (
-        workspace(out) as spool,
         table_writer(out, header, guard=extras.formula_guard, labels=unguarded) as write,
-        closing(answered(spool)) as pairs,
+        closing(answered(spool or out.parent)) as pairs,
     ):
         whole = (_placed(cells, new, places, len(columns)) for cells, new in pairs)
         for cells in in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:

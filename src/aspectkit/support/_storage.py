@@ -19,11 +19,13 @@ from aspectkit.errors import InputError
 # The newest version of each stored format. Raising one takes a migration for the older versions.
 # Version 2 of a model, its diagnostics and its folds only adds label sets, so version 1 is read as it is.
 # Version 3 of a model only adds keys and kinds of member, so the earlier ones are too.
+# Version 4 of a model holds no quoted rows, ids or paths, and version 3 of a fold adds its settings.
 FORMATS = {
-    "model": 3,
+    "model": 4,
     "diagnostics": 2,
     "folds": 1,
-    "fold": 2,
+    "fold": 3,
+    "rows": 1,
     "checkpoint": 1,
     "elmo": 1,
     "word-vectors": 1,
@@ -35,7 +37,20 @@ FORMATS = {
     "run": 1,
     "study": 1,
     "replies": 1,
+    "receipt": 1,
 }
+# What Finder, Explorer and Office leave in a folder, and aspectkit's own locks and drafts.
+_CLUTTER = (".DS_Store", "._*", "[Dd]esktop.ini", "Thumbs.db", "~$*", ".lock", ".*.draft")
+
+
+def is_clutter(path: Path) -> bool:
+    """Whether a file is neither a result nor the user's work."""
+    return any(map(path.match, _CLUTTER))
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest(*parts: Any) -> str:
@@ -93,14 +108,16 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Keep other aspectkit processes out of a folder. The lock ends with the process."""
+def locked(path: Path, shown: Path | None = None) -> Iterator[None]:
+    """Keep other aspectkit processes out of a folder, which errors call `shown`. The lock ends with the process."""
     path.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path / ".lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        raise InputError(f"{path}: another aspectkit command is working here. Wait, or choose another --out.") from None
+        raise InputError(
+            f"{shown or path}: another aspectkit command is working here. Wait, or choose another --out."
+        ) from None
     try:
         yield
     finally:
@@ -111,7 +128,7 @@ def locked(path: Path) -> Iterator[None]:
 def workspace(result: Path) -> Iterator[Path]:
     """A locked, hidden folder beside `result`. It outlasts an interruption, so that a rerun can go on from it."""
     folder = result.resolve().with_name(f".{result.resolve().name}.work")
-    with locked(folder):
+    with locked(folder, result):
         remove_drafts(folder.parent, glob.escape(result.name))
         try:
             yield folder

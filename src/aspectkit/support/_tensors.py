@@ -23,8 +23,9 @@ def write_weights(path: Path, weights: Mapping[str, Tensor], metadata: dict[str,
 
 
 def read_weights(path: Path) -> Weights:
+    """Read, not mapped: Windows could not replace a model while it was loaded."""
     try:
-        return load_file(path)
+        return load_file(path, backend="pread")
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: missing or damaged ({error}).") from None
 

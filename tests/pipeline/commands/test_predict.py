@@ -23,7 +23,7 @@ def test_rows_and_columns_pass_through_with_labels_in_the_users_words(model, pla
     assert [row[:4] for row in rows] == read_csv(planted / "new.csv")
     assert rows[0][4:] == list(CLAUSES)
     assert {cell for row in rows[1:] for cell in row[4:]} == {"好评", "差评", "未提及"}
-    assert [path.name for path in tmp_path.iterdir()] == ["p.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".aspectkit-written", "p.csv"]
 
 
 def test_blank_aspects_are_filled_in_place_and_filled_ones_kept(model, tmp_path):
