@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, Generic
 
 import numpy as np
@@ -13,14 +14,22 @@ from aspectkit.features.labels._statistics import one_hot
 SchemaType = TypeVar("SchemaType", default=AspectSchema)
 
 
+class Source(IntEnum):
+    """Who labelled a row. A teacher is one of our own models."""
+
+    PERSON = 0
+    LANGUAGE_MODEL = 1
+    TEACHER = 2
+
+
 @dataclass(frozen=True)
 class Corpus(Generic[SchemaType]):
     """For aspects, `labels` is [N, A] class numbers, or UNKNOWN. For label sets it is a set array.
 
     `places` names each review's file and row, for messages. A file without an id column has no `ids`.
     Rows of one of the `groups`, such as the sentences of a review, stay in one fold. An empty name is no group.
-    `targets` [N, A, C] are learnt in place of the labels, and `weights` [N] say how much each row counts. A row
-    with targets and no labels is trained on, but never held out or scored.
+    `targets` [N, A, C] are a teacher's probabilities, which are learnt in place of the labels.
+    `sources` [N] has each row's `Source`; without it, a person labelled them all.
     """
 
     schema: SchemaType
@@ -30,10 +39,18 @@ class Corpus(Generic[SchemaType]):
     ids: tuple[str, ...] | None = None
     groups: tuple[str, ...] | None = None
     targets: np.ndarray | None = None
-    weights: np.ndarray | None = None
+    sources: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    @property
+    def row_sources(self) -> np.ndarray:
+        return np.full(len(self), Source.PERSON) if self.sources is None else self.sources
+
+    @property
+    def by_person(self) -> np.ndarray:
+        return self.row_sources == int(Source.PERSON)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Corpus[SchemaType]":
         def pick(values: Any) -> Any:
@@ -45,12 +62,11 @@ class Corpus(Generic[SchemaType]):
 
     def weighted_targets(self: "Corpus[Any]") -> np.ndarray:
         """[N, A, C]. A cell's sum is its weight in the loss."""
-        targets = one_hot(self.labels, len(self.schema.classes)) if self.targets is None else self.targets
-        return targets if self.weights is None else targets * self.weights[:, None, None].astype(np.float32)
+        return one_hot(self.labels, len(self.schema.classes)) if self.targets is None else self.targets
 
     def __add__(self, other: "Corpus[SchemaType]") -> "Corpus[SchemaType]":
         parts = (self, other)
-        supervised = any(part.targets is not None or part.weights is not None for part in parts)
+        supervised = any(part.targets is not None for part in parts)
         groups = tuple(group for part in parts for group in part.groups or ("",) * len(part))
         return Corpus(
             self.schema,
@@ -60,4 +76,5 @@ class Corpus(Generic[SchemaType]):
             self.ids + other.ids if self.ids and other.ids else None,
             groups if any(groups) else None,
             np.concatenate([part.weighted_targets() for part in parts]) if supervised else None,
+            np.concatenate([self.row_sources, other.row_sources]),
         )

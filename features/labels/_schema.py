@@ -1,5 +1,6 @@
 """What a model predicts: a class for each of its aspects, or a set of labels."""
 
+import re
 import tomllib
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -15,6 +16,19 @@ UNKNOWN = -1  # in an array of labels: nobody has labelled this cell
 
 NOT_MENTIONED, NEGATIVE, NEUTRAL, POSITIVE = MEANINGS = ("not mentioned", "negative", "neutral", "positive")
 
+# The names of aspects that judge a visit or a product as a whole, the most general first.
+_OVERALL_NAMES = (
+    r"(.*_)?overall(_experience|_impression|_satisfaction)?|((restaurant|hotel|laptop)#)?general|(总体|整体|综合).{0,3}",
+    r"others_.*|再次消费.{0,3}",
+    r"dish_recommendation",
+)
+
+
+def _overall_by_name(aspects: tuple[str, ...]) -> tuple[str, ...]:
+    folded = {aspect: "_".join(aspect.lower().replace("-", " ").split()) for aspect in aspects}
+    found = (aspect for pattern in _OVERALL_NAMES for aspect in aspects if re.fullmatch(pattern, folded[aspect]))
+    return tuple(dict.fromkeys(found))
+
 
 @cache
 def _official_titles() -> dict[str, dict[str, str]]:
@@ -27,13 +41,19 @@ class AspectSchema:
     """`classes` are the user's own label words. `meanings` has one of MEANINGS for each, or "" for any other class.
 
     `titles` are what reports and pages call the aspects, by aspect and then by language.
+    The `overall` aspects judge the whole and name nothing to fix, the most general first. By default their names tell.
     """
 
     aspects: tuple[str, ...]
     classes: tuple[str, ...]
     meanings: tuple[str, ...]
     titles: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
+    overall: tuple[str, ...] = field(default=(), compare=False)
     kind: ClassVar[str] = "aspects"
+
+    def __post_init__(self) -> None:
+        given = tuple(aspect for aspect in self.overall if aspect in self.aspects)
+        object.__setattr__(self, "overall", given or _overall_by_name(self.aspects))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -51,11 +71,12 @@ class AspectSchema:
 
     def to_json(self) -> dict[str, Any]:
         entry = {"kind": self.kind, "aspects": self.aspects, "classes": self.classes, "meanings": self.meanings}
-        return entry | ({"titles": self.titles} if self.titles else {})
+        return entry | {"titles": self.titles, "overall": self.overall}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "AspectSchema":
-        return cls(tuple(entry["aspects"]), tuple(entry["classes"]), tuple(entry["meanings"]), entry.get("titles", {}))
+        aspects, classes, meanings = (tuple(entry[key]) for key in ("aspects", "classes", "meanings"))
+        return cls(aspects, classes, meanings, entry.get("titles", {}), tuple(entry.get("overall", ())))
 
 
 @dataclass(frozen=True)
