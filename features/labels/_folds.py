@@ -12,6 +12,11 @@ from aspectkit.errors import InputError
 from aspectkit.features.text._text import normalise, stretches
 from aspectkit.support._storage import digest
 
+_NEAR = 0.85  # the share of their letters that near copies have in common: four characters less one have 0.857
+_KEY, _NEIGHBOURS = 32, 2  # the characters that texts are sorted by, and how many of the next each is compared with
+_HASHES = np.array([[0x9E3779B1], [0x85EBCA77], [0xC2B2AE3D], [0x27D4EB2F]], dtype=np.uint32)  # the primes of xxHash
+_TEMPLATE = 0.2  # near copies that would fill one of five folds are the data's template, and are not kept together
+
 
 def content_key(text: str) -> str:
     """Equal for reviews that differ only in spacing, letter case, script or the order of their clauses."""
@@ -20,15 +25,57 @@ def content_key(text: str) -> str:
     return digest(sorted(re.sub(r"\s", "", lowered[start:end]) for start, end in stretches(normal)))
 
 
-def _linked(texts: Sequence[str], groups: Sequence[str] | None) -> np.ndarray:
+def _sort_keys(text: str) -> list[str]:
+    """The text from its start, from its end, and from a few places that an edit elsewhere does not move.
+
+    Those are the character pairs with the least hashes, as in MinHash.
+    """
+    codes = np.frombuffer(f"{text}  ".encode("utf-32-le"), "<u4")
+    starts = ((codes[:-1] * 65599 + codes[1:]) * _HASHES).argmin(1).tolist()
+    return [text[:_KEY], text[: -_KEY - 1 : -1], *(text[start : start + _KEY] for start in starts)]
+
+
+def _near_pairs(texts: Sequence[str]) -> np.ndarray:
+    """[pairs, 2]. This is the sorted neighbourhood method: a text is compared only with the next few of each order."""
+    from rapidfuzz.distance import Indel
+
+    letters = [re.sub(r"[\W_]+", "", normalise(text).lower()) for text in texts]
+    pairs = set()
+    for keys in zip(*map(_sort_keys, letters), strict=True):
+        order = sorted((row for row, key in enumerate(keys) if key), key=keys.__getitem__)
+        for step in range(1, _NEIGHBOURS + 1):
+            pairs.update((a, b) for a, b in zip(order, order[step:], strict=False) if keys[a][:2] == keys[b][:2])
+    near = [(a, b) for a, b in pairs if Indel.normalized_similarity(letters[a], letters[b], score_cutoff=_NEAR)]
+    return np.array(near, dtype=int).reshape(-1, 2)
+
+
+def _joined(groups: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """The rows' groups, once the groups of each pair of rows are one. Without pairs, their numbers stay."""
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(groups[pairs].T)), shape=(groups.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][groups]
+
+
+def copy_groups(texts: Sequence[str], targets: Any = None) -> np.ndarray:
+    """A number for each row, which it shares with its copies and near copies.
+
+    With 0/1 `targets`, near copies must also share half of their labels: others give no answer away.
+    """
+    _, firsts, copies = np.unique([content_key(text) for text in texts], return_index=True, return_inverse=True)
+    pairs = firsts[_near_pairs([texts[row] for row in firsts])]
+    if targets is not None:
+        cells = sparse.csr_array(targets.reshape(len(texts), -1), dtype=np.float32)
+        first, second = cells[pairs[:, 0]], cells[pairs[:, 1]]
+        pairs = pairs[4 * (first * second).sum(1) >= first.sum(1) + second.sum(1)]
+    near = _joined(copies, pairs)
+    is_template = np.bincount(near[firsts])[near] > max(_TEMPLATE * len(firsts), 2)
+    return _joined(copies, pairs[~is_template[pairs[:, 0]]])
+
+
+def _linked(texts: Sequence[str], targets: Any, groups: Sequence[str] | None) -> np.ndarray:
     """A number for each row, which it shares with its copies and with the rows of its group."""
-    copies = np.unique([content_key(text) for text in texts], return_inverse=True)[1]
-    if groups is None:
-        return copies
     first: dict[str, int] = {}
-    leaders = [first.setdefault(group, copy) if group else copy for group, copy in zip(groups, copies, strict=True)]
-    links = sparse.coo_array((np.ones(len(texts)), (copies, leaders)), shape=(copies.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][copies]
+    pairs = [(first.setdefault(group, row), row) for row, group in enumerate(groups or ()) if group]
+    return _joined(copy_groups(texts, targets), np.array(pairs, dtype=int).reshape(-1, 2))
 
 
 def stratified_folds(
@@ -39,7 +86,7 @@ def stratified_folds(
     This is iterative stratification (Sechidis et al. 2011) over groups of duplicates, which the libraries lack:
     the rarest cell is dealt first, each group going to the fold that has the least of that cell.
     """
-    group_of = _linked(texts, groups)
+    group_of = _linked(texts, targets, groups)
     sizes = np.bincount(group_of)
     if len(sizes) < 2 * count:
         raise InputError(

@@ -55,7 +55,7 @@ def make_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Chinese must not fail in a terminal that cannot show it
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(errors="backslashreplace", encoding=None if stream.isatty() else "utf-8")
     tune_memory()
     try:
         make_app()(arguments, prog_name="aspectkit")
