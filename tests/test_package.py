@@ -1,8 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
+import pytest
 from support import COMMAND, ROOT, TINY, options
 
 
@@ -13,13 +16,38 @@ def test_help_imports_no_torch():
     )
 
 
-def test_the_wheel_runs_outside_the_checkout(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """The source as Git checks it out on Windows, where each link is a text file that holds its target."""
+    folder = tmp_path_factory.mktemp("clone")
+    for name in ("src", "pipeline", "features", "elmo"):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    for link in filter(Path.is_symlink, list((folder / "src" / "aspectkit").iterdir())):
+        target = os.readlink(link)
+        link.unlink()
+        link.write_text(target)
+    return folder
+
+
+def test_an_editable_install_needs_no_links(clone):
+    program = "import aspectkit.features.tables as tables; print(tables.__file__)"
+    environment = os.environ | {"PYTHONPATH": str(clone / "src")}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert Path(printed.strip()) == clone / "features" / "tables" / "__init__.py"
+
+
+def test_the_wheel_needs_no_links_and_runs_outside_the_checkout(clone, tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=clone, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         names = wheel.namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"aspectkit"}
     assert {"aspectkit/py.typed", "aspectkit/pipeline/server/page.html"} <= set(names)
+    weights = {f"aspectkit/pipeline/reader/{path.name}" for path in ROOT.glob("pipeline/reader/*.safetensors")}
+    assert weights <= set(names)
+    assert not any("/reader/written/" in name for name in names)
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     command = [*COMMAND, "run", "--preset", "linear", *options(TINY)]
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)

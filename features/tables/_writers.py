@@ -54,6 +54,7 @@ def table_writer(
     columns: Sequence[str],
     *,
     guard: bool = True,
+    bom: bool = True,
     labels: Collection[int] = (),
     choices: Mapping[int, Sequence[str]] | None = None,
 ) -> Iterator[WriteRow]:
@@ -74,7 +75,7 @@ def table_writer(
             return
         binary = gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb")  # noqa: SIM115
         # Excel needs the byte order mark to see that a CSV file is UTF-8.
-        with io.TextIOWrapper(binary, "utf-8" if kind == ".jsonl" else "utf-8-sig", newline="") as file:
+        with io.TextIOWrapper(binary, "utf-8-sig" if bom and kind != ".jsonl" else "utf-8", newline="") as file:
             if kind == ".jsonl":
                 yield _json_lines(file, columns)
             else:
@@ -145,7 +146,7 @@ def _workbook(
                 sheet.write_boolean(row, column, cell)
             elif isinstance(cell, int | float) and math.isfinite(cell) and abs(cell) < 1e15:
                 sheet.write_number(row, column, cell)
-            elif isinstance(cell, datetime.date):
+            elif isinstance(cell, datetime.date) and cell.year >= 1900:  # Excel has no earlier dates
                 sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime.datetime) else day)
             elif (text := as_text(cell)) and write_text_cell(sheet, row, column, text, wrapped):
                 raise InputError(

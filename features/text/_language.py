@@ -1,34 +1,37 @@
-"""Whether reviews are in one of the two languages that have an encoder of their own."""
+"""The language of a set of reviews, as far as the choice of an encoder needs it."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 CHINESE = "Chinese"
 ENGLISH = "English"
 OTHER = "other or mixed languages"
 
-# Common in English, and rare in the other languages that are written in Latin letters.
-_ENGLISH_WORDS = re.compile(
-    r"\b(?:the|and|this|that|it|with|were|are|you|they|my|our|but|not|very|have|has|would|from|there|good|great|bad)\b"
-)
+_NAMES = {"zh": CHINESE, "en": ENGLISH}
+# Given every language to choose from, the identifier takes short reviews for Cantonese or Nigerian Pidgin.
+_CANDIDATES = "zh en ja ko es pt fr de it nl sv da pl cs ro hu fi tr ru uk el ar he hi th vi id"
+_SAMPLED_TEXTS = 500
+_SAMPLED_CHARACTERS = 300
 _USUAL_SHARE = 0.8
-_TELLING_LENGTH = 30  # a shorter text may be English and have none of those words
 
 
-def _is_chinese(text: str) -> bool:
-    """Japanese has Chinese characters too, but also kana."""
-    han = len(re.findall("[\u3400-\u9fff]", text))
-    return han > 0 and 10 * len(re.findall("[\u3040-\u30ff]", text)) < han
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    identifier.set_languages(_CANDIDATES.split())
+    return identifier
 
 
 def language_of(texts: Sequence[str]) -> str:
     """The language of the reviews that hold most of the text, measured in bytes so that scripts weigh alike."""
-    sizes = dict.fromkeys((CHINESE, ENGLISH, OTHER), 0)
-    for text in texts[:: len(texts) // 1000 + 1]:
-        start = text[:300].lower()
-        language = CHINESE if _is_chinese(start) else ENGLISH if _ENGLISH_WORDS.search(start) else OTHER
-        if language == OTHER and start.isascii() and len(start) < _TELLING_LENGTH:
-            continue
-        sizes[language] += len(start.encode(errors="replace"))
-    usual = max(sizes, key=sizes.__getitem__)
-    return usual if sizes[usual] > _USUAL_SHARE * sum(sizes.values()) else OTHER
+    sizes: Counter[str] = Counter()
+    for text in texts[:: len(texts) // _SAMPLED_TEXTS + 1]:
+        start = text[:_SAMPLED_CHARACTERS]
+        if any(map(str.isalpha, start)):
+            code, _ = _identifier().classify(start)
+            sizes[_NAMES.get(code, OTHER)] += len(start.encode(errors="replace"))
+    return next((language for language, size in sizes.items() if size > _USUAL_SHARE * sizes.total()), OTHER)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from aspectkit.errors import InputError
+from aspectkit.features.text._language import CHINESE, language_of
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import merge, validate
 
@@ -27,8 +28,7 @@ def choose_device(name: str = "auto") -> "torch.device":
 
 
 def is_chinese(texts: Sequence[str]) -> bool:
-    sample = "".join(text[:200] for text in texts[:: len(texts) // 500 + 1])
-    return 4 * len(re.findall("[\u3400-\u9fff]", sample)) > len(re.findall("[a-zA-Z]", sample))
+    return language_of(texts) == CHINESE
 
 
 def sized(config: Config, rows: int, texts: Sequence[str], fewest_epochs: int = 4) -> Config:

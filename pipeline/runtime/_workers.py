@@ -5,7 +5,9 @@ import signal
 import threading
 import time
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 
+import psutil
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
@@ -35,12 +37,16 @@ class LocalWorkers(ProcessPoolExecutor):
             ) from None
 
 
-def _start_worker(parent: int) -> None:
-    def end_with_parent() -> None:
-        while os.getppid() == parent:
+def _end_with(parent: int) -> None:
+    """An orphan would write into the folder of the rerun. On Windows it keeps its parent's id, so that is no test."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.2)
-        os._exit(1)  # an orphan would write into the folder of the rerun
+    os._exit(1)
 
+
+def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     tune_memory()
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()

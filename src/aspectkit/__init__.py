@@ -4,12 +4,17 @@ The names in `__all__` are the whole Python interface. The subpackages are priva
 """
 
 from importlib import import_module as _import_module
+from pathlib import Path as _Path
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from aspectkit.errors import AspectkitError, InputError
 
 __version__ = "0.3.0"
 __all__ = ["AspectClassifier", "AspectkitError", "InputError", "Predictor", "discover", "fit", "label", "load"]
+
+# In a clone, `pipeline`, `features` and `elmo` are links to its top level, which Git on Windows writes as text files.
+if _Path(__file__).with_name("pipeline").is_file():
+    __path__.append(str(_Path(__file__).parents[2]))
 
 if _TYPE_CHECKING:
     from aspectkit.pipeline.api._describing import discover, label

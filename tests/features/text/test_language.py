@@ -19,6 +19,7 @@ IN_SPANISH = ["La sopa estaba fría y no me gustó el servicio.", "Muy buena rel
         (["Die Suppe war kalt, was in dem Laden so ist."], OTHER),
         (["De soep was koud en de bediening is traag."], OTHER),
         (["料理は美味しかったが、店員の態度が悪い。"], OTHER),
+        (["接客態度最悪、二度と行かない", "値段相応の味。駐車場完備"], OTHER),
         (["국이 식었고 직원이 불친절해요"], OTHER),
         (IN_ENGLISH + IN_SPANISH, OTHER),
         (IN_ENGLISH + IN_CHINESE, OTHER),
