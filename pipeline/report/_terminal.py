@@ -18,7 +18,7 @@ UNCHECKED = (
 )
 
 
-def _print_table(headers: list[str], rows: list[list[Any]]) -> None:
+def print_table(headers: list[str], rows: list[list[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
         table.add_column(Text(header), justify="right" if position else "left", no_wrap=True)
@@ -36,7 +36,7 @@ def print_card(card: dict[str, Any]) -> None:
         if isinstance(part, str):
             print(part)
         else:
-            _print_table(*part)
+            print_table(*part)
 
 
 def write_card_csv(card: dict[str, Any], path: Path) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from aspectkit.features.tables._table import Table
 
 Part = Literal["labels", "probabilities", "evidence"]
+READ = "model_read"  # a last column, with "no" for each text in a language that the model cannot read
 
 
 @dataclass(frozen=True)

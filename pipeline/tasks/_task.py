@@ -117,6 +117,10 @@ class Task(ABC, Generic[SchemaType]):
     def suspects(self, corpus: Corpus[SchemaType], probabilities: np.ndarray) -> list[dict[str, Any]]:
         """The labels that the model, which never trained on them, doubts most; one a row."""
 
+    def examples(self, corpus: Corpus[SchemaType], predicted: np.ndarray) -> list[dict[str, Any]]:
+        """Held-out rows that show the commonest errors."""
+        return []
+
     @abstractmethod
     def names(self) -> tuple[tuple[str, ...], tuple[int | str, ...]]:
         """The aspects and the classes, as the Python interface gives them."""
@@ -179,7 +183,9 @@ class Task(ABC, Generic[SchemaType]):
             bands.append({"from": below + 1, "to": most, "rows": int(rows.sum()), "score": score})
         return bands
 
-    def evidence(self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+    def evidence(
+        self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray], decision: Any = None
+    ) -> np.ndarray:
         """For each label given, the clause that makes it most probable when `read` alone, as `Predictions` keeps it."""
         given = self.given(labels)
         rows = np.flatnonzero((given >= 0).any(1)).tolist()

@@ -15,6 +15,13 @@ def confusion(gold: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarr
     return np.bincount(cells[gold != UNKNOWN], minlength=aspects * classes**2).reshape(aspects, classes, classes)
 
 
+def largest_confusions(counts: np.ndarray) -> list[tuple[int, int]]:
+    """The (gold, predicted) classes that make up a tenth of an aspect's errors or more, the commonest first."""
+    errors = counts - np.diag(counts.diagonal())
+    large = np.argwhere((errors > 0) & (10 * errors >= errors.sum())).tolist()
+    return sorted(map(tuple, large), key=lambda cell: -errors[cell])
+
+
 def class_f1(counts: np.ndarray) -> np.ndarray:
     """From confusion counts [..., C, C]. NaN for a class that is in neither the gold labels nor the predictions."""
     with np.errstate(invalid="ignore"):

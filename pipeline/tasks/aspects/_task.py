@@ -18,6 +18,8 @@ from aspectkit.pipeline.tasks.aspects._decision import AspectDecision, AspectRul
 from aspectkit.pipeline.tasks.aspects._output import AspectPredictions, class_values
 from aspectkit.support._console import note
 
+_EXAMPLES = 3  # of each confusion
+
 
 class AspectTask(Task[AspectSchema]):
     card, predictions = AspectCard, AspectPredictions
@@ -102,6 +104,19 @@ class AspectTask(Task[AspectSchema]):
                 cell = {"aspect": self.schema.aspects[aspect], "given": names[given], "suggested": names[suggested]}
                 suspects.append(excerpt(corpus, row) | cell | {"probability": float(chances[row, aspect])})
         return suspects
+
+    def examples(self, corpus: Corpus, predicted: np.ndarray) -> list[dict[str, Any]]:
+        """The shortest reviews of each aspect's largest confusions, since those are the quickest to judge."""
+        names = self.schema.class_names
+        shortest_first = np.argsort([len(text) for text in corpus.texts], kind="stable")
+        gold, predicted = corpus.labels[shortest_first], predicted[shortest_first]
+        examples = []
+        for number, counts in enumerate(_metrics.confusion(gold, predicted, len(names))):
+            for given, suggested in _metrics.largest_confusions(counts):
+                rows = shortest_first[(gold[:, number] == given) & (predicted[:, number] == suggested)]
+                cell = {"aspect": self.schema.aspects[number], "given": names[given], "suggested": names[suggested]}
+                examples += [excerpt(corpus, row) | cell for row in rows[:_EXAMPLES]]
+        return examples
 
     def names(self) -> tuple[tuple[str, ...], tuple[int | str, ...]]:
         return self.schema.aspects, class_values(self.schema)

@@ -143,10 +143,12 @@ class LabelSetTask(Task[LabelSchema]):
     def chances(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return scores_of(probabilities, labels)
 
-    def evidence(self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+    def evidence(
+        self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray], decision: Any = None
+    ) -> np.ndarray:
         """A mention is its own evidence."""
         if not self.schema.mentions:
-            return super().evidence(texts, labels, read)
+            return super().evidence(texts, labels, read, decision)
         evidence = []
         for row, place in np.argwhere(labels >= 0):
             start = texts[row].find("[[") + 2

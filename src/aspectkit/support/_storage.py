@@ -34,8 +34,8 @@ FORMATS = {
     "prediction": 2,
     "report": 1,
     "analysis": 1,
-    "run": 1,
-    "study": 1,
+    "run": 2,
+    "study": 2,
     "replies": 1,
     "receipt": 1,
 }

@@ -37,4 +37,4 @@ def test_the_model_report_in_a_browser_shows_a_planted_wrong_label(planted, page
         "好评",
     ]
     assert page.locator("#aspects svg").count() == 3
-    assert page.locator("polyline").count() == 6
+    assert page.locator(".series").count() == 6
