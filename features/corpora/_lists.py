@@ -1,17 +1,13 @@
 """How a cell spells a list: as JSON or Python does, with separators, or as a labelling tool exports it."""
 
-import ast
-import json
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from aspectkit.features.tables._table import as_text
+from aspectkit.features.tables._table import as_text, written_value
 
 SPACES = " \t\u3000"
 _SEPARATORS = (";；", "|", "\n", "、", ",，")  # the first kind that a column holds is the one that it uses
@@ -21,7 +17,6 @@ _PRINTED_ARRAY = re.compile(r"\[('[^']*'\s+)+'[^']*'\]")
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _CHOICES = ("choices", "labels")  # Label Studio's keys
 _MARKS = dict.fromkeys(("1", "1.", "1.0", "true"), True) | dict.fromkeys(("0", "0.", "0.0", "false"), False)
-_LONGEST_PYTHON = 100_000  # characters; Python's parser needs a hundred times the memory of its input
 
 
 def structure(cell: Any) -> list[Any] | dict[Any, Any] | None:
@@ -38,18 +33,9 @@ def structure(cell: Any) -> list[Any] | dict[Any, Any] | None:
         return None
     if _PRINTED_ARRAY.fullmatch(text):  # Python would join these words into one
         return re.findall(r"'([^']*)'", text)
-    for parse in (json.loads, _python_literal):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
-            if isinstance(found := parse(text), (*_LISTS, dict)):
-                return structure(found)
+    if isinstance(found := written_value(text), list | dict):
+        return found
     return re.split("[,，]", text[1:-1]) if re.fullmatch(r"\[[^][]*\]", text) else None
-
-
-def _python_literal(text: str) -> Any:
-    if len(text) > _LONGEST_PYTHON:
-        return None
-    with warnings.catch_warnings(action="ignore"):  # of a stray backslash
-        return ast.literal_eval(text)
 
 
 def as_list(cell: Any) -> list[Any] | None:

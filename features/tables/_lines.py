@@ -1,9 +1,6 @@
 """Files with a review on each line: plain, with labels in fastText's, OATS's or ACOS's way, or in a second file."""
 
-import ast
-import json
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,9 +8,8 @@ from typing import Any
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._decoding import TextFile, text_file
-from aspectkit.features.tables._table import Row, Table
+from aspectkit.features.tables._table import Row, Table, written_value
 
-_LONGEST_LIST = 100_000  # Python's parser takes hundreds of bytes for each character
 _AAPD = re.compile(r"(?:text|label)_([^.]+(?:\.gz)?)")
 _SOURCE_AND_TARGET = re.compile(r"(.+)\.(?:src|tgt)(\.gz)?")
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]?")
@@ -40,23 +36,9 @@ def _fasttext_cells(line: str) -> list[Any]:
     return [text.removeprefix(", "), labels]
 
 
-def _written_list(text: str) -> Any:
-    """The list that Python printed, or the text itself if that is malformed."""
-    if len(text) > _LONGEST_LIST:
-        return text
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = ast.literal_eval(text)
-        # Through JSON, tuples become lists, and what no table can hold is found now.
-        parsed = json.loads(json.dumps(parsed, ensure_ascii=False).encode().decode())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return text
-    return parsed if isinstance(parsed, list) else text
-
-
 def _tuple_cells(line: str) -> list[Any]:
     text, mark, opinions = line.rpartition("####")
-    return [text, _written_list(opinions.strip())] if mark else [line, None]
+    return [text, written_value(opinions.strip())] if mark else [line, None]
 
 
 def _acos_cells(line: str) -> list[Any]:

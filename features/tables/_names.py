@@ -2,16 +2,18 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from aspectkit.features.tables._table import fold_name
 
+PARENT = "parent_"  # starts a column that a review has from its shop or page, and could be taken for its own
 _LONGEST_NAME = 200  # a longer cell is no name, and is not worth matching
 _USUAL = re.compile(
     r"content|texts?|sentence|body|feedback|(customer_?|user_?)?(review|comment)s?(_?(body|text|content))?"
     r"|(用户|顾客)?(评论|评价|点评|評論|評價|點評|留言)(内容|內容|文本|正文|详情)?|内容|內容|文本|正文|评语"
 )
 _LIKELY = re.compile(
-    r"(^|_)(contents?|texts?|sentences?|body|feedback|reviews?|comments?|verbatims?)(_?(original|raw|full|\d+))?$"
+    r"(^|_)(contents?|texts?|sentences?|body|feedback|reviews?|comments?|verbatims?)(_?(original|raw|full|plain|display|html|rendered|\d+))?$"
     r"|(^|_)(review|comment)s?_(description|details?|message)$"
     r"|^(review_)?(pros|cons|(dis)?liked)$"
     r"|^(texto|texte|comentarios?|commentaires?|kommentar|reseña|avis|bewertung|レビュー|리뷰|отзыв)$"
@@ -23,14 +25,14 @@ _MINOR = re.compile(
     r"|备注|简介|介绍|商品|宝贝|菜品|套餐|标签|规格"
 )
 _UNLIKELY = re.compile(
-    r"(^|_)(reply|replies|(owner|merchant|seller|business|hotel|host|property|developer|manage[a-z]+)_(response|answer)"
-    r"|response_from)(_|$)"
+    rf"^{PARENT}|(^|_)(reply|replies|response_from"
+    r"|(owner|merchant|seller|business|hotel|host|property|developer|manage[a-z]+)_(response|answer|comment))(_|$)"
     r"|(^|_)(id|idx|index|name|username|author|address|url|link|email|agent|evidence|annotations)$"
     r"|(^|_)(date|datetime|time|timestamp|day|month|created|at)$"
     r"|^(shop|store|restaurant|branch|brand|city|user|reviewer|门店|店铺|商家|餐厅|分店|品牌|城市|用户)$"
     r"|回复|回覆|掌柜解释|(地址|链接|名称|店名|昵称|用户名|编号|序号|日期|时间|月份)$"
 )
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[./()（）]")
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[./:#@()（）]")
 
 
 class Hint(IntEnum):
@@ -43,6 +45,7 @@ class Hint(IntEnum):
     USUAL = 4  # text, 评论
 
 
+@lru_cache(maxsize=4096)
 def name_words(name: str) -> str:
     """The folded name with `_` between its words, so that `reviews.likedText` is `reviews_liked_text`."""
     return fold_name(_WORD_BREAK.sub("_", name[:_LONGEST_NAME]))
@@ -52,6 +55,7 @@ def is_text_name(name: str) -> bool:
     return len(name) <= _LONGEST_NAME and bool(_USUAL.fullmatch(fold_name(name)))
 
 
+@lru_cache(maxsize=4096)
 def text_hint(name: str) -> Hint:
     if is_text_name(name):
         return Hint.USUAL

@@ -10,6 +10,7 @@ from aspectkit.features.tables._html import html_table
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._json import json_table
 from aspectkit.features.tables._lines import aligned_table, is_aapd_name, labelled_line_table, line_table
+from aspectkit.features.tables._nested import unnested
 from aspectkit.features.tables._parquet import parquet_table
 from aspectkit.features.tables._table import Table
 from aspectkit.features.tables._workbook import workbook_table
@@ -42,9 +43,9 @@ def open_table(path: Path, sheet: str | None = None, encoding: str | None = None
     """`text` is the name of the review column, if one is known. If it names several, a column joins them."""
     start = next(blocks(path), b"")
     if start.startswith(_WORKBOOK_STARTS):
-        table = workbook_table(path, sheet, text)
+        table = unnested(workbook_table(path, sheet, text), None)
     elif start.startswith(b"PAR1") and not start[4:5].isalnum():
-        table = parquet_table(path)
+        table = unnested(parquet_table(path), sheet)
     else:
         declared = _DECLARED_ENCODING.match(start)
         file = text_file(path, encoding or (declared[1].decode() if declared else None))
@@ -63,11 +64,11 @@ def _text_table(file: TextFile, sheet: str | None, text: str | None) -> Table:
     if _HTML.match(start):
         return html_table(file, text)
     if kind == ".xml" or start.startswith("<?xml"):
-        return xml_table(file)
+        return xml_table(file, sheet)
     if kind in (".jsonl", ".ndjson", ".json") or _JSON.match(start):
         return json_table(file, sheet)
     if table := labelled_line_table(file):
         return table
     if (kind in (".txt", ".src") or is_aapd_name(file.path)) and not has_columns(file):
         return line_table(file)
-    return delimited_table(file, text)
+    return unnested(delimited_table(file, text), sheet)

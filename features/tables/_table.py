@@ -1,12 +1,15 @@
 """A table of any origin: named columns, and rows that can be streamed as often as needed."""
 
+import ast
 import datetime
 import json
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -15,6 +18,7 @@ from aspectkit.errors import InputError
 MAX_COLUMNS = 5000
 SAMPLE_ROWS = 500
 _SEPARATORS = re.compile(r"(?:[\s_\ufeff\u200b]|-(?!\d))+")  # but not the minus in taste_p_-1
+_LONGEST_PYTHON = 100_000  # characters; Python's parser needs a hundred times the memory of its input
 Row = tuple[int, list[Any]]  # the row's number as a spreadsheet shows it, and a cell for each column
 
 
@@ -33,6 +37,22 @@ def as_text(cell: Any) -> str:
         raise InputError("a cell holds lists or objects that are nested hundreds deep.") from None
 
 
+def written_value(cell: Any) -> Any:
+    """The list or object that a cell spells out as JSON or Python does, or else the cell itself."""
+    if not isinstance(cell, str) or not (text := cell.strip()).startswith(("[", "{", "(")):
+        return cell
+    for parse in (json.loads, ast.literal_eval) if len(text) <= _LONGEST_PYTHON else (json.loads,):
+        with (
+            suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError),
+            warnings.catch_warnings(action="ignore"),  # of a stray backslash
+        ):
+            if isinstance(value := parse(text), list | tuple | set | dict):
+                # Through JSON, tuples and sets become lists, and half an emoji, which no file can hold, a "?".
+                return json.loads(json.dumps(value, ensure_ascii=False, default=sorted).encode(errors="replace"))
+    return cell
+
+
+@lru_cache(maxsize=2 * MAX_COLUMNS)
 def fold_name(name: str) -> str:
     """Column names that differ only in case, width or separators are the same name."""
     return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", name).casefold()).strip("_")

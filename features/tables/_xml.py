@@ -1,4 +1,4 @@
-"""XML: the layouts of SemEval 2014 to 2016 and MAMS, and plain lists of records."""
+"""XML: the layouts of SemEval 2014 to 2016 and MAMS, and any other document as nested records."""
 
 from collections import Counter
 from typing import Any
@@ -8,12 +8,14 @@ from defusedxml import ElementTree
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._decoding import TextFile
+from aspectkit.features.tables._json import document_table
+from aspectkit.features.tables._nested import OWN_TEXT
 from aspectkit.features.tables._table import Table, record_table
 
 _OPINIONS = ("Opinion", "aspectCategory")
 
 
-def xml_table(file: TextFile) -> Table:
+def xml_table(file: TextFile, part: str | None = None) -> Table:
     source = str(file.path)
     text = file.whole().lstrip()
     try:
@@ -22,10 +24,18 @@ def xml_table(file: TextFile) -> Table:
         raise InputError(f"{source}: not readable XML ({error}).") from None
     if root.tag == "{urn:schemas-microsoft-com:office:spreadsheet}Workbook":
         raise InputError(f"{source}: this is Excel 2003's XML. Open it in a spreadsheet, and save it as .xlsx or CSV.")
-    records = _semeval_records(root) or _plain_records(root)
-    if not records:
+    if records := _semeval_records(root):
+        return record_table(source, lambda: enumerate(records, 1))
+    if not len(root):
         raise InputError(f"{source}: there is no <sentence> element, nor a list of records.")
-    return record_table(source, lambda: enumerate(records, 1))
+    counts = ((parent.tag, Counter(child.tag for child in _children(parent))) for parent in root.iter() if len(parent))
+    repeated = {(parent, tag) for parent, tags in counts for tag, count in tags.items() if count > 1}
+    while len(root) == 1 and len(root[0]):
+        root = root[0]
+    try:
+        return document_table(source, _value(root, repeated), part)
+    except RecursionError:
+        raise InputError(f"{source}: its elements are nested hundreds deep.") from None
 
 
 def _pairs(parent: Element) -> list[list[str | None]]:
@@ -63,19 +73,22 @@ def _local_name(name: str) -> str:
     return name.rpartition("}")[2]
 
 
-def _plain_records(root: Element) -> list[dict[str, Any]]:
-    """The commonest children of the root, or of a wrapper in it, with their attributes and children as cells."""
-    parent = max([root, *root], key=lambda element: sum(len(child) + len(child.attrib) > 0 for child in element))
-    if not len(parent):
-        return []
-    tag = Counter(child.tag for child in parent).most_common(1)[0][0]
-    records = []
-    for element in parent:
-        if element.tag != tag:
-            continue
-        record = {_local_name(name): value for name, value in element.attrib.items()}
-        record |= {_local_name(child.tag): "".join(child.itertext()) for child in element}
-        if not len(element):
-            record.setdefault("text", element.text or "")
-        records.append(record)
-    return records
+def _children(parent: Element) -> list[Element]:
+    """Atom feeds give a text twice, plain and as HTML."""
+    plain = {child.tag for child in parent if child.get("type") != "html"}
+    return [child for child in parent if child.get("type") != "html" or child.tag not in plain]
+
+
+def _value(element: Element, repeated: set[tuple[str, str]]) -> Any:
+    """As JSON would have it. A tag that is `repeated` within any such parent is a list in all of them."""
+    value: dict[str, Any] = {_local_name(name): text for name, text in element.attrib.items()}
+    if not len(element) or (element.text or "").strip():
+        text = "".join(element.itertext())
+        return value | {OWN_TEXT: text} if value else text
+    lists: dict[str, list[Any]] = {}
+    for child in _children(element):
+        if (element.tag, child.tag) in repeated:
+            lists.setdefault(_local_name(child.tag), []).append(_value(child, repeated))
+        else:
+            value[_local_name(child.tag)] = _value(child, repeated)
+    return value | lists
