@@ -10,11 +10,12 @@ from typing import Any
 
 from aspectkit.errors import InputError
 from aspectkit.support._extras import require
-from aspectkit.support._hub import local_files_only
+from aspectkit.support._hub import HubModel
 from aspectkit.support._storage import new_folder, read_json, refuse_foreign_folder, write_json
 
 DEFAULT_MODEL = "LTP/legacy"
 _MODEL_FILE = "cws_model.bin"
+_TERMS = "LTP is free for universities and individual researchers, and commercial use is paid"
 
 
 def _perceptron() -> Any:
@@ -25,20 +26,8 @@ def _perceptron() -> Any:
 def locate(model: str) -> Path:
     """The segmenter's file in an LTP folder, or in the download of a hub model."""
     _perceptron()
-
-    def fetch(name: str) -> Path:
-        if Path(model).is_dir():
-            return Path(model, name)
-        hub = require("huggingface_hub", "ltp")
-        offline = local_files_only(model, "text.segmenter")
-        try:
-            return Path(hub.hf_hub_download(model, name, local_files_only=offline))
-        except Exception as error:  # the hub client and its HTTP library each have their own kinds
-            raise InputError(
-                f"the LTP model {model} is not a folder and could not be downloaded ({type(error).__name__})"
-            ) from None
-
-    settings = read_json(fetch("config.json"))
+    folder = HubModel(model, ("config.json",), "cws*", terms=_TERMS).folder("text.segmenter")
+    settings = read_json(folder / "config.json")
     if not isinstance(settings, dict) or settings.get("nerual", True):  # LTP's own spelling
         raise InputError(
             f"{model}: not one of LTP's perceptron models. Its neural ones need a method that transformers 5 has "
@@ -46,7 +35,7 @@ def locate(model: str) -> Path:
         )
     if "cws" not in settings.get("tasks", {}):
         raise InputError(f"{model}: this LTP model has no word segmenter (no cws task in config.json).")
-    file = fetch(settings["tasks"]["cws"])
+    file = folder / settings["tasks"]["cws"]
     load(file)
     return file
 

@@ -1,5 +1,6 @@
 """A review as windows of word pieces, for an encoder that reads only so many at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -37,7 +38,7 @@ def _split(
     return np.array(split, dtype=np.int32).reshape(-1, 2).T  # type: ignore[return-value]
 
 
-def cut_windows(document: Document, tokenizer: Any, size: int, split_pieces: bool = False) -> list[Window]:
+def cut_windows(document: Document, tokenizer: Any, size: int, split_pieces: bool) -> list[Window]:
     """Whole sentences, as many as fit. Only a sentence longer than a window is cut.
 
     `tokenizer` is a `tokenizers.Tokenizer` that neither pads nor truncates.
@@ -61,3 +62,15 @@ def cut_windows(document: Document, tokenizer: Any, size: int, split_pieces: boo
         windows.append(Window(np.concatenate([opening, pieces[start:end], closing]), words))
         start = end
     return windows
+
+
+def word_means(windows: Sequence[Window], states: Sequence[np.ndarray], words: int, width: int) -> np.ndarray:
+    """[words, width] for one review, from each window's `states` [pieces, width]. A word without pieces is zero."""
+    total = np.zeros((words, width), dtype=np.float32)
+    counts = np.zeros((words, 1), dtype=np.float32)
+    for window, rows in zip(windows, states, strict=True):
+        real = window.words >= 0
+        owners, starts, pieces = np.unique(window.words[real], return_index=True, return_counts=True)
+        total[owners] += np.add.reduceat(rows[real], starts)
+        counts[owners, 0] += pieces
+    return total / counts.clip(1)

@@ -8,12 +8,12 @@ import numpy as np
 
 from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features.tables._decoding import read_lines
+from aspectkit.features.text._language import CHINESE, language_of
 from aspectkit.pipeline.data._data_folder import SAMPLE
 from aspectkit.pipeline.models.aspects._clauses import ClauseModel
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.models.onnx._exported import RECORD, TOKENIZER, ExportedModel, encoder_files, network_file
 from aspectkit.pipeline.models.onnx._writing import write_clause_network, write_network, write_transformer
-from aspectkit.pipeline.runtime._sizing import is_chinese
 from aspectkit.pipeline.system._manifest import MANIFEST, write_manifest
 from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system, refuse_replacing
 from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, read_diagnostics
@@ -36,7 +36,7 @@ def _texts(source: Path, member: NeuralModel | ClauseModel) -> list[str]:
     quoted = read_diagnostics(source)["suspects"] if (source / DIAGNOSTICS).is_file() else []
     words, bert = member.embedders.words, member.embedders.bert
     vocabulary = list(words.words) if words else list(bert.tokenizer.get_vocab()) if bert else []
-    sample = read_lines(SAMPLE / "unlabelled.txt") if is_chinese(vocabulary) else _ENGLISH
+    sample = read_lines(SAMPLE / "unlabelled.txt") if language_of(vocabulary) == CHINESE else _ENGLISH
     return [*[*(row["text"] for row in quoted), *sample][:_EXAMPLES], _ENGLISH[0], "好"]
 
 
@@ -65,7 +65,7 @@ def _write_member(name: str, member: NeuralModel, folder: Path, texts: list[str]
             write_network(network, network_file(folder, fold))
             report(fold + 1)
     if bert:
-        (folder / TOKENIZER).write_text(bert.splitter.to_str(), encoding="utf-8")
+        (folder / TOKENIZER).write_text(bert.tokenizer.to_str(), encoding="utf-8")
 
 
 def _write_clause_model(member: ClauseModel, folder: Path) -> None:

@@ -13,12 +13,12 @@ from aspectkit.elmo._folder import read_bilm, write_bilm
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window
 from aspectkit.features.vectors._batching import length_batches
-from aspectkit.features.vectors._cache import CachedVectors, Embedder, cached
+from aspectkit.features.vectors._cache import CachedVectors, Embedder, cached, embedded
 from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
+from aspectkit.pipeline.encoders._encoder import Encoder
 from aspectkit.pipeline.nn._batch import Batch
-from aspectkit.pipeline.nn._transformer import Transformer
 from aspectkit.pipeline.settings._config import Config
-from aspectkit.support._storage import digest, read_json
+from aspectkit.support._storage import digest
 
 _CHARACTERS_AT_ONCE = 200_000
 
@@ -120,7 +120,7 @@ class Embedders:
 
     words: WordVectors | None
     elmo: Elmo | None
-    bert: Transformer | None
+    bert: Encoder | None
     tuned: bool
 
     @property
@@ -145,7 +145,8 @@ class Embedders:
         if self.words:
             sources.append((_TableSource(self.words, documents), self.words.table.shape[1]))
         for embedder in self._frozen:
-            sources.append((cached(cache, embedder, documents) if cache else embedder.embed(documents), embedder.width))
+            vectors = cached(cache, embedder, documents) if cache else embedded(embedder, documents)
+            sources.append((vectors, embedder.width))
         windows = [self.bert.windows(document) for document in documents] if self.bert and self.tuned else None
         lengths = np.array([len(document.words) for document in documents], dtype=np.int64)
         return Inputs(sources, [document.bounds for document in documents], lengths, windows)
@@ -169,18 +170,9 @@ class Embedders:
 
     @classmethod
     def load(cls, folder: Path, config: Config, device: torch.device) -> "Embedders":
-        if config.bert.enabled:  # without it, transformers would make up an empty tokenizer
-            read_json(folder / "bert" / "tokenizer.json")
         return cls(
             WordVectors.load(folder) if config.vectors.enabled else None,
             Elmo(read_bilm(folder), config.elmo.mix, device) if config.elmo.enabled else None,
-            open_transformer(str((folder / "bert").resolve()), config, device),
+            Encoder.of(config.bert, device, folder / "bert") if config.bert.enabled else None,
             bool(config.bert.tune),
         ).for_prediction(config)
-
-
-def open_transformer(source: str, config: Config, device: torch.device) -> Transformer | None:
-    bert = config.bert
-    if not bert.enabled:
-        return None
-    return Transformer(source, bert.layers, bert.window, bert.int8, device, bert.split_pieces, bert.scale_pieces)

@@ -12,14 +12,16 @@ from aspectkit.elmo._options import SIZES
 from aspectkit.elmo._pretrain import Schedule, pretrain
 from aspectkit.errors import InputError
 from aspectkit.features.tables._decoding import read_lines
+from aspectkit.features.text._language import CHINESE, language_of
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._vocabulary import Vocabulary
 from aspectkit.features.vectors._word_vectors import WordVectors, train_word_vectors
-from aspectkit.pipeline.embedding._inputs import Embedders, open_transformer
-from aspectkit.pipeline.embedding._sentences import SentenceEncoder, widened
-from aspectkit.pipeline.nn._transformer import layers_of
-from aspectkit.pipeline.runtime._sizing import choose_device, is_chinese
+from aspectkit.pipeline.embedding._inputs import Embedders
+from aspectkit.pipeline.embedding._widened import common_words, widened
+from aspectkit.pipeline.encoders._encoder import CPU, Encoder
+from aspectkit.pipeline.encoders._halves import layers_of
+from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config, Text
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest, digest_each, new_folder
@@ -60,11 +62,11 @@ class Pretraining:
         settings = self.config.vectors
         if not settings.encoder:
             return self._skip_gram(settings.width)
-        encoder = SentenceEncoder(settings.encoder, self.device, self.cache)
+        encoder = Encoder(settings.encoder, device=self.device, setting="vectors.encoder")
         repeated = Vocabulary.build(self._documents, 2).words[:_MOST_ENCODED_WORDS]
-        added = [*repeated, *encoder.common_words(is_chinese(self.texts))]
+        added = [*repeated, *common_words(encoder, language_of(self.texts) == CHINESE)]
         half = settings.width // 2
-        return widened(self._skip_gram(settings.width - half), added, encoder, half)
+        return widened(self._skip_gram(settings.width - half), added, encoder, half, self.cache)
 
     def _skip_gram(self, width: int) -> WordVectors:
         settings, seed = self.config.vectors, self.config.seed
@@ -86,7 +88,7 @@ class Pretraining:
 
     def embedders(self) -> Embedders:
         config = self.config
-        bert = open_transformer(str(config.bert.model), config, self.device)
+        bert = Encoder.of(config.bert, self.device) if config.bert.enabled else None
         elmo = None
         if config.elmo.enabled:
             bilm = open_bilm(Path(config.elmo.folder)) if config.elmo.folder else self.bilm()
@@ -98,7 +100,7 @@ def check_sources(config: Config) -> None:
     """Open the encoder and the ELMo that sized settings name, so that a mistake shows before anything slow."""
     if not (config.vectors.enabled or config.elmo.enabled or config.bert.enabled):
         raise InputError("a neural model needs at least one of vectors.enabled, elmo.enabled and bert.enabled.")
-    bert = open_transformer(str(config.bert.model), config, choose_device("cpu"))
+    bert = Encoder.of(config.bert, CPU) if config.bert.enabled else None
     if bert and config.bert.tune not in (0, "all"):
         layers_of(bert.model)
     if config.elmo.enabled:

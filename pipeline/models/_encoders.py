@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from aspectkit.errors import InputError
-from aspectkit.pipeline.nn._halves import can_be_halved
+from aspectkit.pipeline.encoders._halves import can_be_halved
 from aspectkit.pipeline.nn._int8 import has_avx2, has_vnni
 from aspectkit.pipeline.settings._config import Bert
 from aspectkit.support._extras import require

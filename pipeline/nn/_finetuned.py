@@ -14,11 +14,10 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from aspectkit.features.labels._schema import ABSENT, AspectSchema
-from aspectkit.pipeline.nn._adapters import adapt, sharing_weights, use_int8
-from aspectkit.pipeline.nn._halves import can_be_halved, lower_half, upper_half
+from aspectkit.pipeline.encoders._adapters import adapt, frozen_copy, use_int8
+from aspectkit.pipeline.encoders._halves import can_be_halved, layers_of, lower_half, upper_half
 from aspectkit.pipeline.nn._losses import CrossEntropy
 from aspectkit.pipeline.nn._trainable import Trainable
-from aspectkit.pipeline.nn._transformer import layers_of
 from aspectkit.pipeline.settings._config import Config
 
 Review = Sequence[np.ndarray]  # for each of its windows, the word pieces, or their states below the tuned layers
@@ -106,16 +105,12 @@ class FinetunedNetwork(Trainable):
     """The networks that are made from one `pretrained` encoder share its weights, which none of them changes."""
 
     def __init__(self, config: Config, schema: AspectSchema, pretrained: Any) -> None:
-        from aspectkit.pipeline.nn._deberta import skip_far_positions
-
         super().__init__(config)
-        self.encoder = sharing_weights(pretrained.requires_grad_(False))
+        self.encoder = frozen_copy(pretrained.requires_grad_(False))
         if config.bert.tune == "all":
             adapt(self.encoder, _RANK)
         elif config.bert.tune:
             adapt(layers_of(self.encoder)[-config.bert.tune :], _RANK)
-        adapt(self.encoder, 0)
-        skip_far_positions(self.encoder)
         tuned = config.bert.tune
         in_part = isinstance(tuned, int) and tuned < pretrained.config.num_hidden_layers
         # The layers of the upper half.

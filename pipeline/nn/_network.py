@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from aspectkit.pipeline.encoders._halves import layers_of
 from aspectkit.pipeline.nn._batch import Batch, Encoded
 from aspectkit.pipeline.nn._decoder import DecoderHead
 from aspectkit.pipeline.nn._encoder import make_encoder
@@ -17,7 +18,7 @@ from aspectkit.pipeline.nn._losses import CrossEntropy, PrAucLoss, symmetric_kl
 from aspectkit.pipeline.nn._pooling import AttentionHead
 from aspectkit.pipeline.nn._sgm import SgmHead
 from aspectkit.pipeline.nn._trainable import Trainable
-from aspectkit.pipeline.nn._transformer import layers_of, pool_windows
+from aspectkit.pipeline.nn._transformer import pool_windows
 from aspectkit.pipeline.settings._config import Config
 
 

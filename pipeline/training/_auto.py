@@ -12,7 +12,9 @@ from aspectkit.errors import InputError
 from aspectkit.features.labels._schema import OFFICIAL
 from aspectkit.features.text._language import CHINESE, ENGLISH, OTHER, language_of
 from aspectkit.pipeline.data._loading import TrainingData
-from aspectkit.pipeline.models import _encoders
+from aspectkit.pipeline.encoders import _catalogue
+from aspectkit.pipeline.encoders._cost import CORE_RATE, core_seconds, count_pieces, depth
+from aspectkit.pipeline.encoders._finding import find
 from aspectkit.pipeline.models._cost import network_cost
 from aspectkit.pipeline.models._model import Workload
 from aspectkit.pipeline.runtime._sizing import choose_device, sized
@@ -22,51 +24,50 @@ from aspectkit.pipeline.settings._presets import Plan, Settings, make_plan, merg
 
 _MINUTES = 60
 _PLANNED_SHARE = 0.7  # of the time; the rest is for downloading and loading, and for a slower processor
-_EARLIER_PLANNED_SHARE = 0.8  # before edition 3
 _GPU_IN_CORES = 40
 _THREAD_EXPONENT = 0.6  # one network on n threads is n to this power times as fast
 _PIECES_A_STEP = 1100
 _SHORT = 100  # word pieces in a review
 _MOST_NETWORKS = 4
 
-_LARGE: Settings = {"model": _encoders.ENGLISH_LARGE_ENTAILMENT, "layers": 18, "tune": 6}
+_LARGE: Settings = {"model": _catalogue.ENGLISH_LARGE_ENTAILMENT, "layers": 18, "tune": 6}
 # Two encoders that were pretrained for different tasks err differently, so their blend beats each alone.
 _PAIRS: dict[str, tuple[Settings, Settings]] = {
-    ENGLISH: (_LARGE, {"model": _encoders.ENGLISH_LARGE, "layers": 24, "tune": 6})
+    ENGLISH: (_LARGE, {"model": _catalogue.ENGLISH_LARGE, "layers": 24, "tune": 6})
 }
 
 # For each language, from the most accurate to the cheapest. An entailment model's top layers serve only its own task.
 _LADDERS: dict[str, list[Settings]] = {
     ENGLISH: [
         _LARGE,
-        {"model": _encoders.ENGLISH_ENTAILMENT, "layers": 9, "tune": 5},
-        {"model": _encoders.ENGLISH, "tune": 6},
-        {"model": _encoders.ENGLISH_ENTAILMENT, "layers": 8, "tune": 2},
-        {"model": _encoders.ENGLISH_SMALL, "tune": 6},
-        {"model": _encoders.ENGLISH_SMALLEST},
+        {"model": _catalogue.ENGLISH_ENTAILMENT, "layers": 9, "tune": 5},
+        {"model": _catalogue.ENGLISH, "tune": 6},
+        {"model": _catalogue.ENGLISH_ENTAILMENT, "layers": 8, "tune": 2},
+        {"model": _catalogue.ENGLISH_SMALL, "tune": 6},
+        {"model": _catalogue.ENGLISH_SMALLEST},
     ],
-    CHINESE: [{"model": _encoders.CHINESE, "tune": 5}, {"model": _encoders.CHINESE, "layers": 8, "tune": 3}],
+    CHINESE: [{"model": _catalogue.CHINESE, "tune": 5}, {"model": _catalogue.CHINESE, "layers": 8, "tune": 3}],
     OTHER: [
-        {"model": _encoders.MULTILINGUAL_ENTAILMENT, "layers": 9, "tune": 5},
-        {"model": _encoders.MULTILINGUAL, "tune": 6},
-        {"model": _encoders.MULTILINGUAL, "tune": 3},
-        {"model": _encoders.MULTILINGUAL_SMALL, "tune": 6},
+        {"model": _catalogue.MULTILINGUAL_ENTAILMENT, "layers": 9, "tune": 5},
+        {"model": _catalogue.MULTILINGUAL, "tune": 6},
+        {"model": _catalogue.MULTILINGUAL, "tune": 3},
+        {"model": _catalogue.MULTILINGUAL_SMALL, "tune": 6},
     ],
 }
-# These begin with every layer. They serve an encoder that the user names, runs without `bert.quick`, and long Chinese
-# reviews, where the preset `bert` is the known cheaper plan.
+# These begin with every layer. They serve an encoder that the user names, and long Chinese reviews, where
+# the preset `bert` is the known cheaper plan.
 _WHOLE_LADDERS: dict[str, list[Settings]] = {
     ENGLISH: [
-        {"model": _encoders.ENGLISH},
-        {"model": _encoders.ENGLISH, "tune": 4},
-        {"model": _encoders.ENGLISH_SMALL},
-        {"model": _encoders.ENGLISH_SMALLEST},
+        {"model": _catalogue.ENGLISH},
+        {"model": _catalogue.ENGLISH, "tune": 4},
+        {"model": _catalogue.ENGLISH_SMALL},
+        {"model": _catalogue.ENGLISH_SMALLEST},
     ],
-    CHINESE: [{"model": _encoders.CHINESE}, {"model": _encoders.CHINESE, "layers": 8}],
+    CHINESE: [{"model": _catalogue.CHINESE}, {"model": _catalogue.CHINESE, "layers": 8}],
     OTHER: [
-        {"model": _encoders.MULTILINGUAL},
-        {"model": _encoders.MULTILINGUAL, "tune": 4},
-        {"model": _encoders.MULTILINGUAL_SMALL},
+        {"model": _catalogue.MULTILINGUAL},
+        {"model": _catalogue.MULTILINGUAL, "tune": 4},
+        {"model": _catalogue.MULTILINGUAL_SMALL},
     ],
 }
 
@@ -96,7 +97,7 @@ class Situation:
         return cls(
             language=language_of(texts),
             rows=len(texts) + round(taught * len(data.unlabelled)),
-            pieces=_encoders.count_pieces(texts) + taught * _encoders.count_pieces(data.unlabelled),
+            pieces=count_pieces(texts) + taught * count_pieces(data.unlabelled),
             aspects=len(aspects),
             official=set(aspects) == set(OFFICIAL.aspects),
             cores=cores(),
@@ -125,8 +126,8 @@ class Situation:
         rounds = math.ceil(networks / side_by_side)
         return networks / rounds * math.pow(self.cores // side_by_side, _THREAD_EXPONENT)
 
-    def fits(self, minutes: float, edition: int) -> bool:
-        return minutes <= (_EARLIER_PLANNED_SHARE if edition < 3 else _PLANNED_SHARE) * self.minutes
+    def fits(self, minutes: float) -> bool:
+        return minutes <= _PLANNED_SHARE * self.minutes
 
     def __str__(self) -> str:
         machine = "a GPU" if self.gpu else _counted(self.cores, "core")
@@ -153,7 +154,7 @@ def _member_minutes(config: Config, situation: Situation) -> float:
     # The held-out rows are scored after each epoch, which costs half of what training on them would.
     trained = rows * situation.length * (1 + (1 - share) / share / 2)
     networks = config.folds.count
-    seconds = _encoders.core_seconds(config.bert, networks, situation.pieces, trained, (1 - share) * situation.pieces)
+    seconds = core_seconds(config.bert, networks, situation.pieces, trained, (1 - share) * situation.pieces)
     return seconds / situation.speed(networks) / 60
 
 
@@ -174,7 +175,7 @@ def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
     parts = None if plain else 10 if situation.rows >= 500 else 5
     steps = math.ceil(0.9 * situation.rows / batch)
     # `--teacher` raises the steps for a network that starts from nothing, which this one does not.
-    total = (make_plan("auto", edition=plan.edition) if plan.config.distil.teacher else plan).config.training.steps
+    total = (make_plan("auto") if plan.config.distil.teacher else plan).config.training.steps
     wanted = min(max(round(total / steps), 4), 20)
     fewest = max(math.ceil(wanted / 2), 3) if steps < 2000 else 1
     for networks, least in ((_MOST_NETWORKS, wanted), (2, math.ceil(0.75 * wanted)), (1, fewest)):
@@ -184,7 +185,7 @@ def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
 
 def _tuning(plan: Plan, situation: Situation, bert: Settings, schedule: Settings) -> Plan:
     chosen = merge({"bert": bert}, schedule, situation.metric)
-    return make_plan("auto", plan.settings, edition=plan.edition, chosen=chosen)
+    return make_plan("auto", plan.settings, chosen=chosen)
 
 
 def _pair(plan: Plan, situation: Situation) -> Iterator[Plan]:
@@ -193,20 +194,19 @@ def _pair(plan: Plan, situation: Situation) -> Iterator[Plan]:
         first, second = _PAIRS[situation.language]
         schedule = merge(next(_schedules(plan, situation)), {"folds.count": _MOST_NETWORKS // 2})
         candidate = _tuning(plan, situation, first, schedule).with_partner({"bert": second})
-        if situation.fits(_tuning_minutes(candidate, situation), plan.edition):
+        if situation.fits(_tuning_minutes(candidate, situation)):
             yield candidate
 
 
 def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
     """For each rung of the ladder, the best plan that fits the time, if one does."""
-    bert = plan.config.bert
-    whole = not bert.quick or bert.model or situation.suits_fast
+    whole = plan.config.bert.model or situation.suits_fast
     if not whole:
         yield from _pair(plan, situation)
     for rung in (_WHOLE_LADDERS if whole else _LADDERS)[situation.language]:
         for schedule in _schedules(plan, situation):
             candidate = _tuning(plan, situation, rung, schedule)
-            if situation.fits(_tuning_minutes(candidate, situation), plan.edition):
+            if situation.fits(_tuning_minutes(candidate, situation)):
                 yield candidate
                 break
 
@@ -214,18 +214,18 @@ def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
 def _frozen(plan: Plan, situation: Situation) -> Iterator[Plan]:
     """The preset `bert`, if it fits the time. It reads each review once, where fine-tuning reads it in every epoch."""
     encoder = {"bert.model": _WHOLE_LADDERS[situation.language][0]["model"]}
-    candidate = make_plan("bert", plan.settings, edition=plan.edition, chosen=encoder | situation.metric)
+    candidate = make_plan("bert", plan.settings, chosen=encoder | situation.metric)
     rows = math.ceil(_trained_share(candidate.config) * situation.rows)
     words = situation.pieces / 1.5
-    rate = _encoders.CORE_RATE * situation.speed(situation.cores)
+    rate = CORE_RATE * situation.speed(situation.cores)
     workload = Workload(labelled=words, pretraining=words, predicted=0, cached=0, rate=rate)
-    seconds, _ = network_cost(sized(candidate.config, rows, ()), workload, rows, situation.aspects, plan.edition)
-    if situation.fits(seconds / 60, plan.edition):
+    seconds, _ = network_cost(sized(candidate.config, rows, ()), workload, rows, situation.aspects)
+    if situation.fits(seconds / 60):
         yield candidate
 
 
 def _described_encoder(config: Config) -> str:
-    layers, tuned = _encoders.depth(config.bert)
+    layers, tuned = depth(config.bert)
     return f"{config.bert.model} ({tuned} of {layers} layers tuned)"
 
 
@@ -254,12 +254,12 @@ def choose(plan: Plan, situation: Situation) -> Plan:
     if plan.config.model != "finetuned" or plan.config.members:
         raise InputError("the preset auto chooses the model itself. To set `model` or `members`, use another preset.")
     if plan.config.bert.model:
-        _encoders.look_up(plan.config.bert.model)
+        find(plan.config.bert.model)
     obstacle = ""
     for candidate in chain(_fine_tunings(plan, situation), _frozen(plan, situation)):
         try:
             for name in _encoder_names(candidate):
-                _encoders.look_up(name)
+                find(name)
         except InputError as error:
             obstacle = obstacle or f"{str(error).rstrip('.')}."
             continue
@@ -269,7 +269,7 @@ def choose(plan: Plan, situation: Situation) -> Plan:
             return _explained(candidate, situation, "Fine-tuning would take longer; --minutes can allow for it.")
         minutes = max(_tuning_minutes(candidate, situation), 1)
         return _explained(candidate, situation, f"This is the best plan that fits, at about {minutes:.0f} min.")
-    fast = make_plan("fast", plan.settings, edition=plan.edition, chosen=situation.metric)
+    fast = make_plan("fast", plan.settings, chosen=situation.metric)
     reason = obstacle or "one would take longer; --minutes can allow for it."
     loss = "0.03 of macro-F1 on long Chinese" if situation.suits_fast else "0.3 of pair F1 on short English"
     cost = f"With a few thousand labels, doing without has cost about {loss} reviews."

@@ -104,6 +104,6 @@ def test_the_commands_and_a_run_on_an_allennlp_folder(tmp_path, planted):
     cli("elmo", "embed", tmp_path / "allennlp", planted / "train.csv", "--out", tmp_path / "cache", *settings)
     short = {"elmo.folder": tmp_path / "allennlp", "vectors.enabled": False, "folds.count": 1, "training.max_steps": 2}
     result = cli("run", planted, "--out", tmp_path, "--cache", tmp_path / "cache", *settings, *options(short))
-    assert "all 160 reviews are cached" in result.err
+    assert "all 160 texts are cached" in result.err
     assert "pretraining" not in result.err
     assert "no part of" in refusal("elmo", "export", tmp_path / "elmo", "--out", planted)

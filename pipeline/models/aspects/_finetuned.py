@@ -11,24 +11,19 @@ import torch
 
 from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.labels._statistics import priors
+from aspectkit.features.text._language import CHINESE, language_of
 from aspectkit.features.text._segmenter import Segmenter
-from aspectkit.pipeline.models._encoders import (
-    CORE_RATE,
-    core_seconds,
-    count_pieces,
-    keeps_lower_states,
-    look_up,
-    stored_bytes,
-    trains_in_int8,
-)
+from aspectkit.pipeline.encoders._adapters import use_int8
+from aspectkit.pipeline.encoders._catalogue import is_multilingual
+from aspectkit.pipeline.encoders._cost import CORE_RATE, core_seconds, count_pieces, keeps_lower_states, stored_bytes
+from aspectkit.pipeline.encoders._encoder import CPU, Encoder, open_model
+from aspectkit.pipeline.encoders._finding import find, read_settings
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.models.aspects._pieces import Reviews, as_pieces, lengths_of, lower_states, reading_batches
-from aspectkit.pipeline.nn._adapters import use_int8
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, Review, ReviewBatch, name_words
-from aspectkit.pipeline.nn._transformer import Transformer, open_weights
 from aspectkit.pipeline.runtime._allocator import release_memory
-from aspectkit.pipeline.runtime._sizing import choose_device, is_chinese
+from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.runtime._workers import cores
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._search_space import Space
@@ -42,9 +37,9 @@ _WEIGHTS = "network.safetensors"
 _STEPS_BETWEEN_RELEASES = 40  # batches of many sizes leave holes in the heap, which grow by gigabytes
 
 
-def _open_encoder(config: Config, folder: Path | None = None) -> Transformer:
-    source = str(folder or config.bert.model)
-    return Transformer(source, config.bert.layers, config.bert.window, False, torch.device("cpu"))
+def _open_encoder(config: Config, folder: Path | None = None) -> Encoder:
+    """The network chooses its own kernels, and needs no vector for each word."""
+    return Encoder.of(config.bert.model_copy(update={"int8": False, "split_pieces": False}), CPU, folder)
 
 
 def _probabilities(networks: Sequence[FinetunedNetwork], reviews: Sequence[Review]) -> np.ndarray:
@@ -66,8 +61,12 @@ def _probabilities(networks: Sequence[FinetunedNetwork], reviews: Sequence[Revie
 class FinetunedModel:
     config: Config
     segmenter: Segmenter
-    encoder: Transformer
+    encoder: Encoder
     networks: list[FinetunedNetwork]
+
+    @property
+    def multilingual(self) -> bool:
+        return is_multilingual(self.config.bert.model)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         return _probabilities(self.networks, as_pieces(self.segmenter.segment_all(texts), self.encoder))
@@ -118,7 +117,7 @@ class _Learner:
     lowered: bool = False
 
     def _new_network(self, fold: Fold) -> FinetunedNetwork:
-        pretrained = open_weights(str(self.config.bert.model), self.config.bert.layers, dtype="auto")
+        pretrained = open_model(find(str(self.config.bert.model)), self.config.bert.layers, dtype="auto")
         torch.manual_seed(fold.seed)
         network = FinetunedNetwork(self.config, self.schema, pretrained).to(choose_device(self.config.device))
         network.reader(self.lowered).float()
@@ -129,7 +128,7 @@ class _Learner:
 
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
         network = self._new_network(fold)
-        use_int8(network.reader(self.lowered), trains_in_int8(self.config.bert, network.device.type))
+        use_int8(network.reader(self.lowered), self.config.bert.int8)
         lesson = _Lesson(self.reviews, self.lengths, fold)
         curve = Trainer(network, lesson).fit(folder / "checkpoint.safetensors", report)
         # Prediction is in fp32, so that a review scores the same in any batch and on any processor.
@@ -138,33 +137,33 @@ class _Learner:
         return lesson.held_out_scores(network), curve
 
 
-def _blank_network(config: Config, schema: AspectSchema, encoder: Transformer) -> FinetunedNetwork:
+def _blank_network(config: Config, schema: AspectSchema, encoder: Encoder) -> FinetunedNetwork:
     with torch.random.fork_rng(devices=[]):
         return FinetunedNetwork(config, schema, encoder.model)
 
 
 def _networks(
-    files: Sequence[Path], config: Config, schema: AspectSchema, encoder: Transformer, device: str
+    files: Sequence[Path], config: Config, schema: AspectSchema, encoder: Encoder, device: str
 ) -> list[FinetunedNetwork]:
     blanks = {file: _blank_network(config, schema, encoder) for file in files}
     return [blank.restored(read_weights(file), file).to(choose_device(device)) for file, blank in blanks.items()]
 
 
 def check(job: Job) -> None:
-    look_up(job.sized().bert.model)
+    read_settings(find(str(job.sized().bert.model)))
 
 
 def recipe(job: Job) -> Recipe:
     config = job.sized()
     encoder = _open_encoder(config)
-    language = "zh" if is_chinese(job.texts) else "en"
+    language = "zh" if language_of(job.texts) == CHINESE else "en"
     titles = [" ".join(name_words(job.schema.title(aspect, language))) for aspect in job.schema.aspects]
     names = as_pieces(job.segmenter.segment_all(titles), encoder)
     documents = job.segmenter.segment_all(job.texts)
     pieces = as_pieces(documents, encoder)
     learner = _Learner(config, job.schema, pieces, lengths_of(pieces), names)
     network = _blank_network(config, job.schema, encoder).to(choose_device(config.device)).eval()
-    if network.top and keeps_lower_states(config.bert, learner.lengths.sum()):
+    if network.top and keeps_lower_states(learner.lengths.sum()):
         names = list(network.lowered(names, torch.float32))
         states = lower_states(documents, pieces, encoder, network, job.cache)
         learner = replace(learner, reviews=states, names=names, lowered=True)
@@ -178,7 +177,7 @@ def recipe(job: Job) -> Recipe:
 
 
 def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> FinetunedModel:
-    encoder = _open_encoder(config, folder.resolve() / _ENCODER)
+    encoder = _open_encoder(config, folder / _ENCODER)
     networks = _networks(network_files(folder, config), config, schema, encoder, device)
     return FinetunedModel(config, segmenter, encoder, networks)
 

@@ -14,6 +14,7 @@ from aspectkit.features.labels._statistics import correlation_order, cramers_v
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
 from aspectkit.pipeline.embedding._pretraining import Pretraining, check_sources
+from aspectkit.pipeline.encoders._catalogue import is_multilingual
 from aspectkit.pipeline.models._cost import network_cost
 from aspectkit.pipeline.models._model import Fold, Job, Model, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
@@ -37,6 +38,10 @@ class NeuralModel:
     segmenter: Segmenter
     embedders: Embedders
     networks: list[Network]
+
+    @property
+    def multilingual(self) -> bool:
+        return self.config.bert.enabled and is_multilingual(self.config.bert.model)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         parts = self.embedders.in_parts(self.segmenter.segment_all(texts), cache)

@@ -11,9 +11,9 @@ import torch
 from aspectkit.features.text._text import Document
 from aspectkit.features.vectors._batching import length_batches
 from aspectkit.features.vectors._cache import CachedVectors, cached
-from aspectkit.pipeline.models._encoders import trains_in_int8
+from aspectkit.pipeline.encoders._encoder import Encoder
+from aspectkit.pipeline.encoders._kernels import has_int8
 from aspectkit.pipeline.nn._finetuned import PIECES_AT_ONCE, FinetunedNetwork, Review
-from aspectkit.pipeline.nn._transformer import Transformer
 from aspectkit.support._storage import digest
 from aspectkit.support._threads import one_core_each
 
@@ -24,8 +24,8 @@ class Reviews(Protocol):
     def __getitem__(self, row: int, /) -> Review: ...
 
 
-def as_pieces(documents: Sequence[Document], encoder: Transformer) -> list[Review]:
-    empty = [np.array(encoder.splitter.encode("").ids or [0], dtype=np.int32)]
+def as_pieces(documents: Sequence[Document], encoder: Encoder) -> list[Review]:
+    empty = [np.array(encoder.tokenizer.encode("").ids or [0], dtype=np.int32)]
     return [[window.pieces for window in encoder.windows(document)] or empty for document in documents]
 
 
@@ -42,8 +42,8 @@ class _LowerLayers:
 
     name, words_at_once = "Encoder", 20_000
 
-    def __init__(self, encoder: Transformer, network: FinetunedNetwork) -> None:
-        int8 = trains_in_int8(network.config.bert, network.device.type)
+    def __init__(self, encoder: Encoder, network: FinetunedNetwork) -> None:
+        int8 = network.config.bert.int8 and network.device.type == "cpu" and has_int8()
         network.use_int8(int8)
         self.encoder = encoder
         self.network = network
@@ -74,7 +74,7 @@ class _CachedStates:
 def lower_states(
     documents: Sequence[Document],
     pieces: Sequence[Review],
-    encoder: Transformer,
+    encoder: Encoder,
     network: FinetunedNetwork,
     cache: Path,
 ) -> Reviews:

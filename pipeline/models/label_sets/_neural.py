@@ -19,6 +19,7 @@ from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.vectors._terms import Terms
 from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
 from aspectkit.pipeline.embedding._pretraining import Pretraining, check_sources
+from aspectkit.pipeline.encoders._catalogue import is_multilingual
 from aspectkit.pipeline.models._cost import network_cost
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
@@ -90,6 +91,10 @@ class LabelNeuralModel:
     segmenter: Segmenter
     embedders: Embedders
     folds: list[Cascade]
+
+    @property
+    def multilingual(self) -> bool:
+        return self.config.bert.enabled and is_multilingual(self.config.bert.model)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         parts = self.embedders.in_parts(self.segmenter.segment_all(texts), cache)

@@ -11,10 +11,11 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.text._text import Document
-from aspectkit.features.text._windows import cut_windows
+from aspectkit.features.text._windows import cut_windows, word_means
 from aspectkit.features.vectors._batching import length_batches
 from aspectkit.features.vectors._clauses import ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors
+from aspectkit.pipeline.encoders._catalogue import is_multilingual
 from aspectkit.pipeline.models.onnx._convolution import Convolution
 from aspectkit.pipeline.runtime._workers import cores
 from aspectkit.pipeline.settings._config import Config
@@ -37,6 +38,7 @@ def encoder_files(folder: Path, config: Config) -> list[Path]:
 
 def _session(file: Path) -> Any:
     runtime = require("onnxruntime", "onnx")
+    runtime.disable_telemetry_events()  # for a program that imported it before aspectkit
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1  # each thread takes whole batches, since one LSTM step is too small to share out
     options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
@@ -67,14 +69,9 @@ class ExportedModel:
 
     def _encode(self, encoder: Any, document: Document) -> np.ndarray:
         """[words, width]. int8 takes its scale from the whole input, so each window goes alone."""
-        total = np.zeros((len(document.words), encoder.get_outputs()[0].shape[-1]), dtype=np.float32)
-        counts = np.zeros(len(total), dtype=np.float32)
-        for window in cut_windows(document, self.tokenizer, self.window, self.config.bert.split_pieces):
-            states, real = encoder.run(None, {"pieces": window.pieces[None].astype(np.int64)})[0][0], window.words >= 0
-            words, starts, pieces = np.unique(window.words[real], return_index=True, return_counts=True)
-            total[words] += np.add.reduceat(states[real], starts)
-            counts[words] += pieces
-        return total / counts.clip(1)[:, None]
+        windows = cut_windows(document, self.tokenizer, self.window, self.config.bert.split_pieces)
+        states = [encoder.run(None, {"pieces": window.pieces[None].astype(np.int64)})[0][0] for window in windows]
+        return word_means(windows, states, len(document.words), encoder.get_outputs()[0].shape[-1])
 
     def _batch(self, texts: Sequence[str]) -> np.ndarray:
         """A network takes a `table` of vectors, and each review as row numbers. Row 0 is zero, and pads."""
@@ -105,6 +102,10 @@ class ExportedModel:
             feed = {"states": states[skipped:last], "reviews": (reviews[:, :width] - skipped).clip(0)}
             probabilities.append(self.networks[0].run(None, feed)[0])
         return np.concatenate(probabilities)
+
+    @property
+    def multilingual(self) -> bool:
+        return bool(self.encoders) and is_multilingual(self.config.bert.model)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         lengths = np.array([len(text) for text in texts])

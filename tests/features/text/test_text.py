@@ -91,10 +91,12 @@ def test_ltp_itself_opens_our_model_and_agrees(ltp_folder):
     assert " ".join(words) == "味道 很 好 ， 下次 还 来 。"
 
 
-def test_the_default_ltp_model_comes_from_the_hub(ltp_folder, monkeypatch):
+def test_the_default_ltp_model_comes_from_the_hub(ltp_folder, monkeypatch, capsys):
     monkeypatch.setattr("aspectkit.support._hub._answers", lambda endpoint: True)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda model, name, **_: str(ltp_folder / name))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: str(ltp_folder))
     assert str(Segmenter.named("auto")) == "ltp (LTP/legacy)"
+    assert "commercial use is paid" in capsys.readouterr().err
 
 
 def test_only_the_default_ltp_model_gives_way_to_jieba(no_hub, planted, tmp_path):

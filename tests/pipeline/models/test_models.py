@@ -8,14 +8,13 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from support import TINY, cli, options, refusal, shared, write_csv
 
 import aspectkit
 from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.encoders._encoder import Encoder
 from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.nn._network import Network
-from aspectkit.pipeline.nn._transformer import Transformer
 
 LEARNS = TINY | {
     "folds.count": 1,
@@ -28,10 +27,10 @@ TEXTS = ["菜很好吃。店员冷漠。", "", "价钱昂贵", "😊", "　", "�
 
 
 def test_windows_cover_every_word_and_fit_the_encoder(tiny_bert):
-    bert = Transformer(str(tiny_bert), None, 10, False, torch.device("cpu"))
+    bert = Encoder(str(tiny_bert), window=10)
     document = Segmenter("jieba").segment("菜很好吃。店员热情。味道很棒。" + "客人" * 20)
     windows = bert.windows(document)
-    assert bert.tokenizer.decode(windows[0].pieces).replace(" ", "") == "[CLS]菜很好吃。店员热情。[SEP]"
+    assert bert.tokenizer.decode(windows[0].pieces, False).replace(" ", "") == "[CLS]菜很好吃。店员热情。[SEP]"
     assert max(len(window.pieces) for window in windows) == 12
     assert set(np.concatenate([window.words for window in windows])) == {-1, *range(len(document.words))}
 
@@ -104,10 +103,10 @@ def test_a_student_learns_from_its_teacher_what_its_labels_lack(model, planted, 
 
 
 def test_an_encoders_int8_copy_is_freed_before_the_folds_start(planted, tiny_bert, monkeypatch):
-    embed, fit, copies, alive = Transformer.embed, Trainer.fit, [], []
+    embed, fit, copies, alive = Encoder.embed, Trainer.fit, [], []
 
     def watched_embed(self, documents):
-        copies.append(weakref.ref(self._frozen))
+        copies.append(weakref.ref(self.quick))
         return embed(self, documents)
 
     def watched_fit(self, *arguments):
@@ -115,7 +114,7 @@ def test_an_encoders_int8_copy_is_freed_before_the_folds_start(planted, tiny_ber
         alive.extend(copy() is not None for copy in copies)
         return fit(self, *arguments)
 
-    monkeypatch.setattr(Transformer, "embed", watched_embed)
+    monkeypatch.setattr(Encoder, "embed", watched_embed)
     monkeypatch.setattr(Trainer, "fit", watched_fit)
     settings = TINY | {"folds.count": 1, "bert.model": str(tiny_bert)}
     aspectkit.fit(planted / "train.csv", preset="xlm-r", settings=settings)
@@ -125,8 +124,8 @@ def test_an_encoders_int8_copy_is_freed_before_the_folds_start(planted, tiny_ber
 def test_an_encoder_teaches_in_int8_and_predicts_in_fp32(planted, tiny_bert, tmp_path, monkeypatch):
     train = ["train", planted / "train.csv", "--unlabelled", planted / "new.csv", *options(TINY | {"folds.count": 1})]
     cli(*train, "--preset", "bert", "--set", f"bert.model={tiny_bert}", "--out", tmp_path / "teacher")
-    embed, rounded = Transformer.embed, []
-    monkeypatch.setattr(Transformer, "embed", lambda self, texts: rounded.append(self.int8) or embed(self, texts))
+    embed, rounded = Encoder.embed, []
+    monkeypatch.setattr(Encoder, "embed", lambda self, texts: rounded.append(self.int8) or embed(self, texts))
     cli(*train, "--teacher", tmp_path / "teacher", "--out", tmp_path / "student")
     assert set(rounded) == {True}
     aspectkit.load(tmp_path / "teacher").predict("菜很好吃")

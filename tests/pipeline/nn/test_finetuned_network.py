@@ -5,9 +5,10 @@ from torch import nn
 from transformers import AutoConfig, AutoModel
 
 from aspectkit.features.labels._schema import MEANINGS, AspectSchema
-from aspectkit.pipeline.nn import _finetuned, _int8
-from aspectkit.pipeline.nn._adapters import Adapted, use_int8
-from aspectkit.pipeline.nn._deberta import skip_far_positions
+from aspectkit.pipeline.encoders import _kernels
+from aspectkit.pipeline.encoders._adapters import Adapted, use_int8
+from aspectkit.pipeline.encoders._deberta import skip_far_positions
+from aspectkit.pipeline.nn import _finetuned
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, QueryHead, ReviewBatch
 from aspectkit.pipeline.settings._presets import make_plan
 
@@ -46,9 +47,9 @@ def gradient(made, given=None):
 
 @pytest.mark.parametrize("vnni", [False, True])
 def test_int8_gives_nearly_the_outputs_and_gradients_of_fp32(vnni, monkeypatch):
-    if not (vnni or _int8.has_avx2()):
-        pytest.skip("this processor has no AVX2")
-    monkeypatch.setattr(_int8, "has_vnni", lambda: vnni)
+    if not (_kernels.has_vnni() if vnni else _kernels.has_int8()):
+        pytest.skip("this processor lacks these instructions")
+    monkeypatch.setattr(_kernels, "has_vnni", lambda: vnni)
     torch.manual_seed(0)
     layer = Adapted(nn.Linear(64, 48).requires_grad_(False), 4)
     nn.init.normal_(layer.up, std=0.1)

@@ -11,11 +11,9 @@ from support import SAMPLE, TINY, cli, options, read_records, refusal, write_csv
 import aspectkit
 from aspectkit.errors import InputError
 from aspectkit.features.text._language import CHINESE, ENGLISH, OTHER
-from aspectkit.pipeline.commands import _tune
 from aspectkit.pipeline.data._loading import read_files
-from aspectkit.pipeline.models import _encoders
+from aspectkit.pipeline.encoders import _catalogue, _cost
 from aspectkit.pipeline.models._trainer import linear_rate
-from aspectkit.pipeline.settings import _presets
 from aspectkit.pipeline.settings._config import Data, Training
 from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.training import _auto
@@ -36,59 +34,30 @@ def chosen(situation, settings=None):
 @pytest.fixture
 def hub(monkeypatch):
     """The encoders that can be had, on a processor with VNNI."""
-    at_hand = dict(_encoders._SHAPES)
+    at_hand = dict(_catalogue.CATALOGUE)
 
-    def look_up(model):
+    def find(model):
         if model not in at_hand:
             raise InputError(f"{model} cannot be downloaded.")
-        return at_hand[model]
 
-    monkeypatch.setattr(_encoders, "look_up", look_up)
-    monkeypatch.setattr(_encoders, "has_vnni", lambda: True)
+    monkeypatch.setattr(_auto, "find", find)
+    monkeypatch.setattr(_cost, "has_vnni", lambda: True)
     return at_hand
 
 
 @pytest.mark.parametrize(
     ("given", "preset", "encoder", "networks"),
     [
-        (situation(), "auto", _encoders.ENGLISH, 4),
-        (situation(OTHER, length=22), "auto", _encoders.MULTILINGUAL, 4),
-        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH, 2),
-        (situation(CHINESE, 8000, 46), "auto", _encoders.CHINESE, 1),
-        (situation(CHINESE, 8000, 46, cores=16), "auto", _encoders.CHINESE, 4),
-        (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALLEST, 2),
-        (situation(CHINESE, 3000, 340), "bert", _encoders.CHINESE, 5),
-        (situation(CHINESE, 3000, 340, minutes=600), "auto", _encoders.CHINESE, 4),
-        (situation(CHINESE, 3000, 340, gpu=True), "auto", _encoders.CHINESE, 4),
-        (situation(CHINESE, 100_000, 340), "fast", None, 5),
-        (situation(minutes=0), "fast", None, 5),
-    ],
-)
-def test_a_run_of_the_second_edition_keeps_its_choice(hub, given, preset, encoder, networks):
-    plan = choose(make_plan("auto", edition=2), given)
-    assert (plan.preset, plan.config.bert.model, plan.config.folds.count) == (preset, encoder, networks)
-    assert not plan.config.bert.quick
-
-
-def test_a_run_of_the_third_edition_keeps_its_frozen_large_encoder(hub):
-    given, named = situation(rows=9000, length=300), {"bert.model": _encoders.ENGLISH_LARGE}
-    presets = [choose(make_plan("auto", named, edition=edition), given).preset for edition in (3, 4)]
-    assert presets == ["bert", "fast"]
-
-
-@pytest.mark.parametrize(
-    ("given", "preset", "encoder", "networks"),
-    [
-        (situation(), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 2),
-        (situation(minutes=3), "auto", _encoders.ENGLISH_ENTAILMENT, 1),
-        (situation(OTHER, length=22), "auto", _encoders.MULTILINGUAL_ENTAILMENT, 4),
-        (situation(rows=1200, length=95), "auto", _encoders.ENGLISH_LARGE_ENTAILMENT, 2),
-        (situation(CHINESE, 8000, 46), "auto", _encoders.CHINESE, 2),
-        (situation(CHINESE, 8000, 46, cores=16), "auto", _encoders.CHINESE, 4),
-        (situation(rows=12_000, length=100), "auto", _encoders.ENGLISH_SMALLEST, 1),
-        (situation(CHINESE, 3000, 340), "bert", _encoders.CHINESE, 5),
-        (situation(CHINESE, 3000, 340, minutes=600), "auto", _encoders.CHINESE, 4),
-        (situation(CHINESE, 3000, 340, gpu=True), "auto", _encoders.CHINESE, 4),
+        (situation(), "auto", _catalogue.ENGLISH_LARGE_ENTAILMENT, 2),
+        (situation(minutes=3), "auto", _catalogue.ENGLISH_ENTAILMENT, 1),
+        (situation(OTHER, length=22), "auto", _catalogue.MULTILINGUAL_ENTAILMENT, 4),
+        (situation(rows=1200, length=95), "auto", _catalogue.ENGLISH_LARGE_ENTAILMENT, 2),
+        (situation(CHINESE, 8000, 46), "auto", _catalogue.CHINESE, 2),
+        (situation(CHINESE, 8000, 46, cores=16), "auto", _catalogue.CHINESE, 4),
+        (situation(rows=12_000, length=100), "auto", _catalogue.ENGLISH_SMALLEST, 1),
+        (situation(CHINESE, 3000, 340), "bert", _catalogue.CHINESE, 5),
+        (situation(CHINESE, 3000, 340, minutes=600), "auto", _catalogue.CHINESE, 4),
+        (situation(CHINESE, 3000, 340, gpu=True), "auto", _catalogue.CHINESE, 4),
         (situation(CHINESE, 100_000, 340), "fast", None, 5),
         (situation(minutes=0), "fast", None, 5),
     ],
@@ -106,15 +75,15 @@ def test_short_english_gets_two_encoders_and_a_change_reaches_both(hub):
     assert "4 networks" in plan.choice[0]
     members = plan.changed({"bert.rate": 0.001}).members.values()
     assert [(member.bert.model, member.bert.layers, member.bert.rate) for member in members] == [
-        (_encoders.ENGLISH_LARGE_ENTAILMENT, 18, 0.001),
-        (_encoders.ENGLISH_LARGE, 24, 0.001),
+        (_catalogue.ENGLISH_LARGE_ENTAILMENT, 18, 0.001),
+        (_catalogue.ENGLISH_LARGE, 24, 0.001),
     ]
 
 
 def test_a_processor_without_vnni_gets_less_to_do(hub, monkeypatch):
     given = situation(OTHER, length=60)
     assert chosen(given).config.folds.count == 4
-    monkeypatch.setattr(_encoders, "has_vnni", lambda: False)
+    monkeypatch.setattr(_cost, "has_vnni", lambda: False)
     assert chosen(given).config.folds.count == 2
 
 
@@ -129,26 +98,25 @@ def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
 
 def test_an_encoder_that_cannot_be_had_is_passed_over_unless_it_was_named(hub):
     for missing, taken, blamed in (
-        (_encoders.ENGLISH_LARGE, _encoders.ENGLISH_LARGE_ENTAILMENT, _encoders.ENGLISH_LARGE),
-        (_encoders.ENGLISH_LARGE_ENTAILMENT, _encoders.ENGLISH_ENTAILMENT, _encoders.ENGLISH_LARGE_ENTAILMENT),
-        (_encoders.ENGLISH_ENTAILMENT, _encoders.ENGLISH, _encoders.ENGLISH_LARGE_ENTAILMENT),
+        (_catalogue.ENGLISH_LARGE, _catalogue.ENGLISH_LARGE_ENTAILMENT, _catalogue.ENGLISH_LARGE),
+        (_catalogue.ENGLISH_LARGE_ENTAILMENT, _catalogue.ENGLISH_ENTAILMENT, _catalogue.ENGLISH_LARGE_ENTAILMENT),
+        (_catalogue.ENGLISH_ENTAILMENT, _catalogue.ENGLISH, _catalogue.ENGLISH_LARGE_ENTAILMENT),
     ):
         del hub[missing]
         plan = chosen(situation())
         assert [member.bert.model for member in plan.members.values()] == [taken]
         assert f"{blamed} cannot be downloaded" in plan.choice[1]
     with pytest.raises(InputError, match="cannot be downloaded"):
-        chosen(situation(), {"bert.model": _encoders.ENGLISH_ENTAILMENT})
+        chosen(situation(), {"bert.model": _catalogue.ENGLISH_ENTAILMENT})
 
 
 def test_an_encoder_that_the_user_names_keeps_all_its_layers(hub):
-    bert = chosen(situation(), {"bert.model": _encoders.ENGLISH}).config.bert
+    bert = chosen(situation(), {"bert.model": _catalogue.ENGLISH}).config.bert
     assert (bert.layers, bert.tune) == (None, "all")
 
 
 @pytest.mark.parametrize("cause", ["the bert extra is not installed", "HF_HUB_OFFLINE is set"])
 def test_without_the_extra_or_a_hub_it_falls_back_and_says_the_cost(cause, monkeypatch, tmp_path):
-    _encoders.look_up.cache_clear()
     if "extra" in cause:
         monkeypatch.setitem(sys.modules, "transformers", None)
     else:
@@ -170,7 +138,7 @@ def test_on_label_sets_it_is_linear(tagged):
 
 
 def test_fast_gives_a_hint_only_where_auto_would_do_better(planted, capsys):
-    assert _encoders.ENGLISH_LARGE_ENTAILMENT in advice(situation())
+    assert _catalogue.ENGLISH_LARGE_ENTAILMENT in advice(situation())
     assert advice(situation(CHINESE, 300, 340)) is None
     assert advice(situation(rows=1_000_000, length=200)) is None
     data = read_files([planted / "train.csv"], None, [], Data())
@@ -229,8 +197,8 @@ def test_two_encoders_make_one_model_and_their_frozen_layers_are_read_once(plant
     halves = [{"model": str(tiny_bert), "tune": 1}, {"model": str(tiny_bert), "tune": "all"}]
     monkeypatch.setitem(_auto._PAIRS, CHINESE, halves)
     command = ["train", planted / "train.csv", "--preset", "auto", "--cache", tmp_path / "cache", *options(LEARNS)]
-    said = cli(*command, "--out", tmp_path / "model").err
-    assert said.count("reviews to cache") == 1
+    said = cli(*command, "--set", "training.epochs=12", "--out", tmp_path / "model").err
+    assert said.count("texts to cache") == 1
     assert {folder.name for folder in (tmp_path / "model" / "members").iterdir()} == {"auto", "auto-2"}
     assert aspectkit.load(tmp_path / "model").predict("店员冷漠。")["服务"][0] == "差评"
 
@@ -253,33 +221,14 @@ def test_tune_searches_its_rates_and_leaves_the_folds_to_it(planted, tiny_bert, 
     assert "folds" not in best
 
 
-def test_a_study_goes_on_with_the_choice_of_its_own_edition(planted, tiny_bert, tmp_path, monkeypatch):
-    settings = options({"bert.model": tiny_bert, "training.max_steps": 2})
-    command = ["tune", planted / "train.csv", "--out", tmp_path, "--preset", "auto", "--trials", 1, *settings]
-    data = read_files([planted / "train.csv"], None, [], Data())
-    choices = [
-        resolve(make_plan("auto", {"bert.model": str(tiny_bert), "training.steps": steps}), data).chosen
-        for steps in (60, 90)
-    ]
-    assert choices[0] != choices[1]
-    monkeypatch.setitem(_presets.PRESETS["auto"]["training"], "steps", 60)
-    monkeypatch.setitem(_presets._EARLIER_AUTO, "training.steps", 90)
-    with monkeypatch.context() as earlier:
-        earlier.setattr(_tune, "EDITION", 2)
-        earlier.setitem(_presets.PRESETS["auto"]["training"], "steps", 90)
-        cli(*command)
-    assert "Trial 1" in cli(*command).err
-
-
-def test_keeping_the_lower_layers_states_changes_no_score(planted, tiny_bert, tmp_path):
+def test_keeping_the_lower_layers_states_changes_no_score(planted, tiny_bert, tmp_path, monkeypatch):
     settings = LEARNS | {"training.epochs": 2, "folds.count": 1}
     settings |= {"bert.model": tiny_bert, "bert.tune": 1, "bert.int8": "false"}
     scores = []
-    for quick in ("true", "false"):
-        out = tmp_path / quick
-        cli(
-            "train", planted / "train.csv", "--out", out, "--preset", "auto", *options(settings | {"bert.quick": quick})
-        )
+    for kept in (10**6, 0):
+        monkeypatch.setattr(_cost, "_MOST_KEPT_PIECES", kept)
+        out = tmp_path / str(kept)
+        cli("train", planted / "train.csv", "--out", out, "--preset", "auto", *options(settings))
         scores.append(np.load(out / "held_out.npz")["scores"])
     np.testing.assert_allclose(*scores, atol=0.02)
     assert scores[0].std(1).max() > 0.02

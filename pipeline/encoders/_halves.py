@@ -5,6 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from aspectkit.errors import InputError
+
 # In these, nothing but `embeddings` comes before `encoder.layer`, and nothing comes after.
 _PLAIN = ("bert", "roberta", "xlm-roberta", "mpnet", "deberta-v2")
 
@@ -19,6 +21,13 @@ def _with_parts(module: Any, **parts: nn.Module | None) -> Any:
     other = copy.copy(module)
     other._modules = module._modules | parts
     return other
+
+
+def layers_of(model: Any) -> nn.ModuleList:
+    stacks = [m for m in model.modules() if isinstance(m, nn.ModuleList) and len(m) == model.config.num_hidden_layers]
+    if not stacks:
+        raise InputError("this encoder shares its layers, so it cannot be tuned in part. Set bert.tune to 0 or all.")
+    return stacks[0]
 
 
 def can_be_halved(settings: Any) -> bool:

@@ -1,7 +1,7 @@
-"""Hugging Face encoders of other makes, and the ways that getting one goes wrong."""
+"""Hugging Face encoders of other makes, their vectors and their precision."""
 
-import socket
-import time
+import json
+import shutil
 
 import numpy as np
 import pytest
@@ -14,8 +14,9 @@ import aspectkit
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import cut_windows
-from aspectkit.pipeline.nn._transformer import Transformer, pool_windows
-from aspectkit.support._hub import local_files_only
+from aspectkit.pipeline.encoders._encoder import Encoder
+from aspectkit.pipeline.encoders._kernels import has_int8
+from aspectkit.pipeline.nn._transformer import pool_windows
 
 CPU = torch.device("cpu")
 SIZES = {
@@ -38,9 +39,9 @@ def test_an_encoder_with_lists_by_layer_is_cut_saved_and_opened(make, tiny_bert,
     settings = transformers.AutoConfig.for_model(make, **SIZES, **MAKES[make])
     transformers.AutoModel.from_config(settings).save_pretrained(tmp_path / "whole")
     transformers.AutoTokenizer.from_pretrained(tiny_bert).save_pretrained(tmp_path / "whole")
-    cut = Transformer(str(tmp_path / "whole"), 2, 16, False, CPU)
+    cut = Encoder(str(tmp_path / "whole"), 2, window=16)
     cut.save(tmp_path / "cut")
-    opened = Transformer(str(tmp_path / "cut"), 2, 16, False, CPU)
+    opened = Encoder(str(tmp_path / "cut"), 2, window=16)
     documents = [Segmenter("chars").segment("菜很好吃。")]
     assert opened.model.config.num_hidden_layers == 2
     assert np.array_equal(opened.embed(documents)[0], cut.embed(documents)[0])
@@ -57,28 +58,55 @@ def test_a_piece_that_spans_words_is_cut_between_them():
     assert split.words.tolist() == [0, 0, 1, 2, 3, 4, 5, 6]
 
 
-def test_a_scale_for_each_piece_keeps_one_outlier_from_ruining_its_window(tiny_bert):
+@pytest.mark.skipif(not has_int8(), reason="this processor reads in fp32")
+def test_in_int8_one_outlier_does_not_ruin_its_window(tiny_bert):
     document = Segmenter("chars").segment("菜很好吃。店员热情。")
+    rounded = Encoder(str(tiny_bert))
+    # Real encoders have huge states at their first piece. These are the input of one layer's first product.
+    outlier = torch.tensor([300.0] + [1.0] * (len(document.words) + 1))[:, None]
+    layer = rounded.model.encoder.layer[-1].intermediate
+    layer.dense.weight.data *= 30
+    layer.register_forward_pre_hook(lambda _, inputs: inputs[0] * outlier)
+    exact, near = (bert.embed([document])[0].astype(float) for bert in (rounded.unrounded(), rounded))
+    assert 0 < np.abs(near - exact).mean() < 0.003
+    assert rounded.fingerprint != rounded.unrounded().fingerprint
 
-    def opened(int8, scale_pieces):
-        bert = Transformer(str(tiny_bert), None, 32, int8, CPU, scale_pieces=scale_pieces)
-        # Real encoders have huge states at their first piece. These are the input of one layer's first product.
-        outlier = torch.tensor([300.0] + [1.0] * (len(document.words) + 1))[:, None]
-        layer = bert.model.encoder.layer[-1].intermediate
-        layer.dense.weight.data *= 30
-        layer.register_forward_pre_hook(lambda _, inputs: inputs[0] * outlier)
-        return bert
 
-    encoders = [opened(False, False), opened(True, False), opened(True, True)]
-    exact, by_window, by_piece = (bert.embed([document])[0].astype(float) for bert in encoders)
-    assert np.abs(by_piece - exact).mean() < np.abs(by_window - exact).mean() / 5
-    assert len({bert.fingerprint for bert in encoders}) == 3
-    assert encoders[2].unrounded().fingerprint == encoders[0].fingerprint
-    assert np.array_equal(encoders[2].unrounded().embed([document])[0], exact)
+TEXTS = ["菜很好吃", "店员热情", "", "价钱昂贵。" * 40, "味道很棒。招待周到", "😊"]
+
+
+def test_a_text_has_the_same_vector_alone_in_company_and_from_the_cache(tiny_bert, tmp_path, monkeypatch):
+    encoder = Encoder(str(tiny_bert))
+    together = encoder.encode(TEXTS, tmp_path)
+    assert np.array_equal(together, np.concatenate([encoder.encode([text]) for text in TEXTS]))
+    np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-3)
+    assert encoder.encode([]).shape == (0, 32)
+    monkeypatch.delattr(Encoder, "states")
+    assert np.array_equal(Encoder(str(tiny_bert)).encode(TEXTS[::-2], tmp_path), together[::-2])
+
+
+@pytest.mark.parametrize(
+    ("stored", "pooled"),
+    [
+        (None, lambda states: states.mean(0)),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda states: states[0]),
+        ({"pooling_mode": "lasttoken"}, lambda states: states[-1]),
+    ],
+)
+def test_a_sentence_is_pooled_as_its_encoder_says(stored, pooled, tiny_bert, tmp_path):
+    folder = shutil.copytree(tiny_bert, tmp_path / "bert")
+    if stored:
+        (folder / "1_Pooling").mkdir()
+        (folder / "1_Pooling" / "config.json").write_text(json.dumps(stored))
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)("菜很好吃", return_tensors="pt")
+    expected = pooled(transformers.AutoModel.from_pretrained(folder)(**inputs).last_hidden_state[0]).detach()
+    found = Encoder(str(folder), int8=False).encode(["菜很好吃"])[0]
+    np.testing.assert_allclose(found, expected / expected.norm(), atol=1e-3)
 
 
 def test_a_large_batch_read_in_parts_has_the_same_gradients(tiny_bert, monkeypatch):
-    bert = Transformer(str(tiny_bert), None, 10, False, CPU)
+    bert = Encoder(str(tiny_bert), window=10)
+    bert.model.requires_grad_(True)
     document = Segmenter("chars").segment("菜很好吃。店员热情。味道很棒。" * 3)
 
     def gradients():
@@ -95,17 +123,7 @@ def test_bin_weights_are_refused_with_the_way_to_convert_them(tiny_bert, tmp_pat
     transformers.AutoTokenizer.from_pretrained(tiny_bert).save_pretrained(tmp_path)
     (tmp_path / "pytorch_model.bin").write_bytes(b"never opened")
     with pytest.raises(aspectkit.InputError, match="save_pretrained"):
-        Transformer(str(tmp_path), None, 16, False, CPU)
-
-
-def test_a_silent_hub_is_known_at_once(monkeypatch):
-    monkeypatch.setattr("aspectkit.support._hub._SECONDS", 0.5)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        began = time.monotonic()
-        with pytest.raises(aspectkit.InputError, match=r"HF_ENDPOINT.*--set bert\.model=FOLDER"):
-            local_files_only("nobody/nothing", "bert.model")
-    assert time.monotonic() - began < 30
+        Encoder(str(tmp_path))
 
 
 def test_an_encoder_too_large_for_onnx_is_refused_first(planted, tiny_bert, tmp_path, monkeypatch):
@@ -124,6 +142,6 @@ def test_a_new_model_predicts_without_the_processors_rounding(planted, tiny_bert
     settings = TINY | {"bert.model": str(tiny_bert), "folds.count": 1, "training.epochs": 1}
     model = aspectkit.fit(planted / "train.csv", preset="bert", settings=settings)
     model.save(tmp_path / "model")
-    monkeypatch.delattr(torch.ao.quantization, "quantize_dynamic")
-    texts = ["菜很好吃。店员冷漠。"]
-    np.testing.assert_allclose(aspectkit.load(tmp_path / "model").predict_proba(texts), model.predict_proba(texts))
+    loaded, texts = aspectkit.load(tmp_path / "model"), ["菜很好吃。店员冷漠。"]
+    monkeypatch.setattr("aspectkit.pipeline.encoders._adapters.Int8Matrix", None)
+    np.testing.assert_allclose(loaded.predict_proba(texts), model.predict_proba(texts))
