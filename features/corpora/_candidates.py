@@ -15,7 +15,7 @@ SUGGESTIONS = "suggested_labels"  # marks a workbook from `suggest`
 LABELLED_BY = "labelled_by"  # from `label`, as in "model: NAME"
 Counts = dict[int, Counter[str]]  # for each column, how often it holds each folded label
 
-_OURS = (SUGGESTIONS, LABELLED_BY, "model_checked")
+_OURS = (SUGGESTIONS, LABELLED_BY, "model_checked", "model_read", "kinds", "not_problem")
 _ADDED = re.compile(r"(.+)_(gold(_\d+)?|evidence(_start|_end)?|p_.+)")
 _OUTPUT = re.compile(r"tokens|mentions|ranked|evidence|attention|.*_gold(_\d+)?")
 _BOOKKEEPING = re.compile(
@@ -58,6 +58,14 @@ def free_columns(table: Table, taken: Iterable[int | None]) -> list[int]:
         if index not in excluded and fold_name(name) not in _OURS and not (added and added[1] in names):
             free.append(index)
     return free
+
+
+def is_from_predict(table: Table) -> bool:
+    """Whether it has the columns that `predict` writes beside its labels, and is no workbook from `suggest`."""
+    names = set(table.columns)
+    added = [match for name in names if (match := _ADDED.fullmatch(name)) and match[1] in names]
+    is_marked = any(match[2] != "evidence" for match in added) or {"labels", "ranked"} <= names
+    return (is_marked or "model_checked" in names) and SUGGESTIONS not in names
 
 
 def label_of(cell: Any) -> str:

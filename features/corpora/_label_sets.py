@@ -10,16 +10,18 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._label_words import flag_of, is_sheet_error
 from aspectkit.features.corpora._layout import Layout, Reading, model_labelled, refuse_no_rows
-from aspectkit.features.corpora._lists import find_separators, item_text, multi_hot, span_labels, split_cell
+from aspectkit.features.corpora._lists import LISTS, find_separators, item_text, multi_hot, span_labels, split_cell
 from aspectkit.features.corpora._reviews import Reviews, read_reviews
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._ranked import UNLABELLED, set_array
 from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.tables._columns import id_column, text_choice, text_column
-from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.tables._table import Table, as_text, fold_name
 from aspectkit.features.text._mentions import check_marked, is_marked
 
 MAX_SET = 1000
+_NOTHING = {"", "none", "n/a", "无", "無", "-", "not mentioned", "未提及"}
+_NOTHING_ALONE = {"na", "nan", "null", "/"}  # beside other labels, these are tags like any
 Names = tuple[str, ...] | None  # a row's labels, or None if nobody has labelled it
 
 
@@ -37,13 +39,14 @@ class Sets:
 
 
 def label_names(labels: Sequence[Any], place: str, depth: int | None = None) -> tuple[str, ...]:
-    """Without blanks and repeats. `depth` cuts paths such as /person/artist short."""
+    """Without blanks, repeats and words for "no label". `depth` cuts paths such as /person/artist short."""
     if odd := [label for label in labels if isinstance(label, list | tuple | dict)]:
         raise InputError(f"{place}: {as_text(odd[0])[:60]} is no label. A label is a word or a number.")
     names = [item_text(label) for label in labels]
     if depth:
         names = ["/".join(name.split("/")[: depth + 1]) if name.startswith("/") else name for name in names]
-    if len(found := tuple(filter(None, dict.fromkeys(names)))) > MAX_SET:
+    nothing = _NOTHING if len(names) > 1 else _NOTHING | _NOTHING_ALONE
+    if len(found := tuple(name for name in dict.fromkeys(names) if name.casefold() not in nothing)) > MAX_SET:
         raise InputError(f"{place}: {len(found):,} labels, and the limit for a row is {MAX_SET:,}.")
     return found
 
@@ -56,33 +59,58 @@ def _flagged(cells: Sequence[Any], columns: Sequence[str], place: str) -> list[s
     return [name for name, mark in zip(columns, marks, strict=True) if mark]
 
 
-def read_sets(table: Table, columns: Sequence[str], text: int | None, layout: Layout) -> Sets:
+def read_sets(
+    table: Table, columns: Sequence[str], text: int | None, layout: Layout, known: Sequence[str] = ()
+) -> Sets:
+    """The `known` labels, a model's or another file's, are never split, and keep their spelling."""
     refuse_no_rows(table)
     reviews = read_reviews(table, text, id_column(table, layout.id_column))
     indices = [table.index(name) for name in columns]
     rows = [[cells[index] for index in indices] for _, cells in table.rows()]
     if len(indices) == 1:
-        found, spelling = _listed([cells[0] for cells in rows], columns[0], reviews.places, layout)
+        found, spelling = _listed([cells[0] for cells in rows], columns[0], reviews.places, layout, known)
     else:
         found = [_flagged(cells, columns, place) for cells, place in zip(rows, reviews.places, strict=True)]
         spelling = f"{len(columns):,} columns of 0/1"
     # Where sets are real lists, an empty one says "no label", so a missing one must mean "not labelled".
-    skips_blanks = layout.blank == "unknown" or any(isinstance(cells[0], list) for cells in rows)
+    skips_blanks = layout.blank == "unknown" or any(isinstance(cells[0], LISTS) for cells in rows)
     labels: list[Names] = []
     for cells, names, place in zip(rows, found, reviews.places, strict=True):
         is_blank = not any(as_text(cell).strip() for cell in cells)
         labels.append(None if skips_blanks and is_blank else label_names(names, place, layout.depth))
-    return Sets(reviews, labels, spelling)
+    return Sets(reviews, _in_one_spelling(labels, known), spelling)
 
 
-def _listed(cells: Sequence[Any], column: str, places: Sequence[str], layout: Layout) -> tuple[list[list[Any]], str]:
+def _in_one_spelling(rows: list[Names], known: Sequence[str]) -> list[Names]:
+    """Of `dish_taste` and `Dish_Taste`, the known one, or else the commoner."""
+    spellings: dict[str, str] = {}
+    for name in (*known, *schema_of([rows]).labels):
+        spellings.setdefault(fold_name(name), name)
+    return [row and tuple(dict.fromkeys(spellings[fold_name(name)] for name in row)) for row in rows]
+
+
+def _separators(cells: Sequence[Any], known: Sequence[str]) -> str:
+    """A file with one label a row, such as `Earnings, results`, shows no separator, and its commas are none."""
+    keys = set(map(fold_name, known))
+    texts = {cell for cell in cells if isinstance(cell, str)}
+
+    def recognised(marks: str) -> int:
+        return sum(all(fold_name(item_text(item)) in keys for item in split_cell(text, marks)) for text in texts)
+
+    guess = find_separators(cells)
+    return "" if keys and guess[:1] in ("、", ",", " ", "#") and recognised("") > recognised(guess) else guess
+
+
+def _listed(
+    cells: Sequence[Any], column: str, places: Sequence[str], layout: Layout, known: Sequence[str]
+) -> tuple[list[list[Any]], str]:
     """The labels in each cell of one column, and how the cells give them."""
     for cell, place in zip(cells, places, strict=True):
         if isinstance(cell, str) and is_sheet_error(cell):
             raise InputError(f"{place}, column {column!r}: {cell!r} is a spreadsheet's error, and no label.")
     if (positions := _by_position(cells, places)) is not None:
         return positions, f"column {column!r}, a 0 or 1 for each label; the labels are named by position"
-    separators = layout.separator or find_separators(cells)
+    separators = layout.separator or _separators(cells, known)
     labels = [[label for item in split_cell(cell, separators) for label in span_labels(item)] for cell in cells]
     return labels, f"column {column!r}, parted at {separators[0]!r}" if separators else f"column {column!r}"
 
@@ -111,13 +139,17 @@ def schema_of(parts: Sequence[Sequence[Names]], mentions: bool = False) -> Label
     return LabelSchema(tuple(sorted(counts, key=lambda name: (-counts[name], name))), mentions)
 
 
-def read_label_sets(tables: Sequence[Table], columns: Sequence[str], layout: Layout) -> Reading:
+def read_label_sets(
+    tables: Sequence[Table], columns: Sequence[str], layout: Layout, known: Sequence[str] = ()
+) -> Reading:
     first = tables[0]
     text_name = first.columns[text_column(first, layout.text_column)]
-    parts = []
+    parts: list[Sets] = []
     for table in tables:
         text = text_column(table, layout.text_column, text_name)
-        parts.append(read_sets(table, columns, text, layout))
+        parts.append(
+            read_sets(table, columns, text, layout, known or schema_of([part.labels for part in parts]).labels)
+        )
     texts = parts[0].reviews.texts
     mentions = sum(map(is_marked, texts)) > 0.9 * len(texts)
     for part in parts if mentions else ():

@@ -8,7 +8,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from aspectkit.features.labels._schema import MEANINGS, NEGATIVE, NEUTRAL, NOT_MENTIONED, OFFICIAL, POSITIVE
+from aspectkit.features.labels._schema import (
+    MEANINGS,
+    NEGATIVE,
+    NEUTRAL,
+    NOT_MENTIONED,
+    OFFICIAL,
+    POSITIVE,
+    UNKNOWN,
+    AspectSchema,
+)
+from aspectkit.features.tables._table import unguarded
 from aspectkit.features.text._text import normalise
 
 _SPELLINGS = {
@@ -116,6 +126,17 @@ def _guess_meanings(counts: Counter[str], official: bool) -> dict[str, str]:
     return {label: KNOWN.get(label, "") for label in labels & (own | KNOWN.keys())}
 
 
+def map_onto(schema: AspectSchema, given: Mapping[str, str] | None = None) -> LabelMap:
+    """A model's own labels, and other words by their meanings. One that it has no class for, as "mixed", is unknown."""
+    by_meaning = {meaning: number for number, meaning in enumerate(schema.meanings) if meaning}
+    numbers = dict.fromkeys(CONFLICT, UNKNOWN)
+    numbers |= {word: by_meaning[meaning] for word, meaning in KNOWN.items() if meaning in by_meaning}
+    own = {fold_label(word): number for number, word in enumerate(schema.classes) if word}
+    for word, meaning in (given or {}).items():
+        own[fold_label(word)] = by_meaning.get(meaning, own.get(fold_label(word), UNKNOWN))
+    return LabelMap(schema.classes, schema.meanings, numbers | own)
+
+
 def map_labels(spellings: Counter[str], official: bool, given: Mapping[str, str] | None = None) -> LabelMap:
     """From the count of each spelling. Labels that mean the same are one class, named by the commonest of them."""
     counts: Counter[str] = Counter()
@@ -125,7 +146,7 @@ def map_labels(spellings: Counter[str], official: bool, given: Mapping[str, str]
             continue
         label = fold_label(spelling)
         counts[label] += count
-        shown.setdefault(label, label if is_number(label) else spelling.strip())
+        shown.setdefault(label, label if is_number(label) else unguarded(spelling.strip()))
     if given:
         meanings = {fold_label(word): "" if meaning == "other" else meaning for word, meaning in given.items()}
         shown = {fold_label(word): word for word in given} | shown

@@ -1,24 +1,38 @@
 """Labelled tables, in any layout, to corpora with one schema."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._aspect_columns import choose_aspects
 from aspectkit.features.corpora._candidates import MAX_ASPECTS, MAX_CLASSES, label_of
 from aspectkit.features.corpora._fields import named_fields
-from aspectkit.features.corpora._label_words import CONFLICT, LabelMap, fold_label, holds_polarities, map_labels
+from aspectkit.features.corpora._label_words import (
+    CONFLICT,
+    LabelMap,
+    fold_label,
+    holds_polarities,
+    map_labels,
+    map_onto,
+)
 from aspectkit.features.corpora._layout import Layout, Reading, model_labelled, refuse_no_rows
 from aspectkit.features.corpora._opinion_layouts import find_opinions
 from aspectkit.features.corpora._opinions import OpinionPart, opinion_part
 from aspectkit.features.corpora._part import Part
 from aspectkit.features.corpora._reviews import read_reviews
 from aspectkit.features.corpora._wide import wide_part
-from aspectkit.features.labels._schema import OFFICIAL, AspectSchema
+from aspectkit.features.labels._schema import NEGATIVE, OFFICIAL, UNKNOWN, AspectSchema
 from aspectkit.features.tables._columns import id_choice, id_column, text_choice, text_column
 from aspectkit.features.tables._table import Table, fold_name
 
 __all__ = ["Layout", "Reading"]
+
+_ZERO_AND_ONE = (
+    "the polarities are 0 and 1, where 0 could be negative, neutral or not mentioned. "
+    'Say which, as in --classes "0=negative,1=positive".'
+)
 
 
 def find_text(table: Table, layout: Layout, remembered: str | None = None, needed: bool = True) -> int | None:
@@ -64,10 +78,7 @@ def map_parts(parts: Sequence[Part], layout: Layout) -> LabelMap:
             f'besides "not mentioned", and there must be 1 to {MAX_CLASSES}. Is this the labelled file?'
         )
     if isinstance(first, OpinionPart) and not layout.classes and mapping.numbers.keys() == {"0", "1"}:
-        raise InputError(
-            f"{source}: the polarities are 0 and 1, where 0 could be negative, neutral or not mentioned. "
-            'Say which, as in --classes "0=negative,1=positive".'
-        )
+        raise InputError(f"{source}: {_ZERO_AND_ONE}")
     return mapping
 
 
@@ -103,6 +114,44 @@ def read_labelled(tables: Sequence[Table], layout: Layout, needs_text: bool = Tr
         corpora.append(part.reviews.corpus(schema, encoded.arranged(aspects)))
         account += [*encoded.account, *_part_lines(part, aspects)]
     return Reading(corpora, text_name, account)
+
+
+def read_in_schema(tables: Sequence[Table], schema: AspectSchema, layout: Layout) -> Reading:
+    """In a model's aspects and classes. An aspect is known by its name or a title; one that a file lacks is unknown."""
+    names = {aspect: (aspect, *schema.titles.get(aspect, {}).values()) for aspect in schema.aspects}
+    places = {fold_name(name): place for place, aspect in enumerate(names) for name in names[aspect]}
+    mapping = map_onto(schema, layout.classes)
+    corpora = []
+    account = []
+    text_name = ""
+    for table in tables:
+        text = text_column(table, layout.text_column, text_name)
+        text_name = text_name or table.columns[text]
+        columns = [name for name in table.columns if fold_name(name) in places and name != table.columns[text]]
+        part = read_part(table, text, layout, () if layout.aspects else columns)
+        _refuse_unlike(part, schema, layout, places)
+        encoded = part.encode(mapping, layout.blank)
+        labels = np.full((len(part.reviews), len(names)), UNKNOWN)
+        found = {places[key]: column for column, key in enumerate(map(fold_name, part.aspects)) if key in places}
+        labels[:, list(found)] = encoded.labels[:, list(found.values())]
+        corpora.append(part.reviews.corpus(schema, labels))
+        account += [*_review_lines(part, text), *part.account, *encoded.account, *_part_lines(part, list(places))]
+        if missing := [aspect for place, aspect in enumerate(names) if place not in found]:
+            account.append(f"{table.source}: no labels for {', '.join(missing)}")
+        if others := _other_columns(part, text):
+            account.append(f"Other columns, not learnt: {', '.join(others)}")
+    return Reading(corpora, text_name, account)
+
+
+def _refuse_unlike(part: Part, schema: AspectSchema, layout: Layout, known: Collection[str]) -> None:
+    source = part.table.source
+    if not any(fold_name(aspect) in known for aspect in part.aspects):
+        raise InputError(
+            f"{source}: none of its aspects ({', '.join(part.aspects)}) is among the model's "
+            f"({', '.join(schema.aspects)}). Use the same names in both."
+        )
+    if set(map(fold_label, part.spellings())) == {"0", "1"} and NEGATIVE in schema.meanings and not layout.classes:
+        raise InputError(f"{source}: {_ZERO_AND_ONE}")
 
 
 def _joined_aspects(parts: Sequence[Part]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._candidates import LABELLED_BY
 from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.tables._table import Table
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def model_labelled(table: Table) -> list[str]:
     column = table.find(LABELLED_BY)
     if column is None:
         return []
-    labellers = [as_text(cells[column]).strip() for _, cells in table.rows()]
-    models = [labeller for labeller in labellers if labeller.lower().startswith("model")]
+    _, (labellers,) = table.read([column])
+    models = [labeller for labeller in labellers if labeller.strip().lower().startswith("model")]
     if not models:
         return []
     names = ", ".join(sorted(set(models))[:3])

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from aspectkit.features.tables._table import as_text, written_value
+from aspectkit.features.tables._table import as_text, unguarded, written_value
 
 SPACES = " \t\u3000"
 _SEPARATORS = (";；", "|", "\n", "、", ",，")  # the first kind that a column holds is the one that it uses
 _INSIDE_LABELS_TOO = (SPACES, "#")
 _WRITTEN_LIST = re.compile(r"""\[.*\]|[({]['"].*[)}]|\(\(.*\)|\(\)|\{\}""", re.DOTALL)
 _PRINTED_ARRAY = re.compile(r"\[('[^']*'\s+)+'[^']*'\]")
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
+LISTS = (list, tuple, set, frozenset, np.ndarray)
 _CHOICES = ("choices", "labels")  # Label Studio's keys
 _MARKS = dict.fromkeys(("1", "1.", "1.0", "true"), True) | dict.fromkeys(("0", "0.", "0.0", "false"), False)
 
@@ -44,7 +44,7 @@ def as_list(cell: Any) -> list[Any] | None:
     if not isinstance(found, dict):
         return found
     for key in _CHOICES:
-        if isinstance(found.get(key), _LISTS):
+        if isinstance(found.get(key), LISTS):
             return as_list(found[key])
     if all(isinstance(value, int | float) and value in (0, 1) for value in found.values()):
         return [key for key, value in found.items() if value]
@@ -99,7 +99,7 @@ def items_of(cell: Any, separators: str) -> list[Any]:
 def item_text(item: Any) -> str:
     """An item as a name. An escape in a written list may have left half an emoji, which no file can hold."""
     text = as_text(item).encode(errors="replace").decode()
-    return unicodedata.normalize("NFC", text).strip()
+    return unguarded(unicodedata.normalize("NFC", text).strip())
 
 
 def span_labels(item: Any) -> list[Any]:

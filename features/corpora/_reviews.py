@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aspectkit.features.labels._corpus import Corpus, SchemaType
+from aspectkit.features.corpora._candidates import LABELLED_BY, SUGGESTIONS, is_from_predict
+from aspectkit.features.labels._corpus import Corpus, SchemaType, Source
 from aspectkit.features.tables._columns import checked_review, id_column
-from aspectkit.features.tables._table import Table, as_text, fold_name
+from aspectkit.features.tables._plain_text import review_text
+from aspectkit.features.tables._table import Table, fold_name
 
 _WHOLE_REVIEW = r"(review|comment|content|post|doc|document|评论|点评|评价)_?(id|编号)|rid"
 _GROUP_ID = re.compile(_WHOLE_REVIEW)
@@ -24,6 +26,7 @@ class Reviews:
     source: str
     numbers: tuple[int, ...]
     texts: tuple[str, ...]
+    sources: tuple[Source, ...]
     text_name: str | None = None
     ids: tuple[str, ...] | None = None
     id_name: str | None = None
@@ -48,36 +51,45 @@ class Reviews:
         return self.review_ids
 
     def corpus(self, schema: SchemaType, labels: np.ndarray) -> Corpus[SchemaType]:
-        return Corpus(schema, self.texts, labels, self.places, self.ids, self.groups)
+        return Corpus(schema, self.texts, labels, self.places, self.ids, self.groups, sources=np.array(self.sources))
 
     def take(self, rows: Sequence[int]) -> "Reviews":
         return replace(
             self,
             numbers=tuple(self.numbers[row] for row in rows),
             texts=tuple(self.texts[row] for row in rows),
+            sources=tuple(self.sources[row] for row in rows),
             ids=self.ids and tuple(self.ids[row] for row in rows),
             review_ids=self.review_ids and tuple(self.review_ids[row] for row in rows),
         )
 
 
+def _source(labeller: str, usual: Source) -> Source:
+    if labeller.lower().startswith("model"):
+        return Source.LANGUAGE_MODEL
+    return Source.PERSON if labeller else usual
+
+
 def read_reviews(table: Table, text: int | None, ids: int | None) -> Reviews:
     """One for each row. A column of ids that is blank throughout is none."""
     group = next((index for index, name in enumerate(table.columns) if _GROUP_ID.fullmatch(fold_name(name))), None)
-    numbers = []
-    texts = []
-    names = []
-    review_ids = []
-    for number, cells in table.rows():
-        numbers.append(number)
-        texts.append("" if text is None else checked_review(cells[text], f"{table.source}, row {number}"))
-        names.append("" if ids is None else as_text(cells[ids]))
-        review_ids.append("" if group is None else as_text(cells[group]).strip())
-    reviews = Reviews(table.source, tuple(numbers), tuple(texts), None if text is None else table.columns[text])
-    if ids is not None and any(names):
-        reviews = replace(reviews, ids=tuple(names), id_name=table.columns[ids])
-    if any(review_ids):
-        reviews = replace(reviews, review_ids=tuple(review_ids))
-    return reviews
+    usual = Source.TEACHER if is_from_predict(table) else Source.PERSON
+    # Once `predict` has put gold labels aside, it is those that `labelled_by` speaks of.
+    keeps_gold = usual == Source.TEACHER and any(name.endswith("_gold") for name in table.columns)
+    labeller = None if keeps_gold or table.find(SUGGESTIONS) is not None else table.find(LABELLED_BY)
+    numbers, (texts, names, review_ids, labellers) = table.read([text, ids, group, labeller])
+    has_ids = ids is not None and any(names)
+    places = (f"{table.source}, row {number}" for number in numbers)
+    return Reviews(
+        table.source,
+        tuple(numbers),
+        tuple(map(checked_review, map(review_text, texts), places)),
+        tuple(_source(name.strip(), usual) for name in labellers),
+        text_name=None if text is None else table.columns[text],
+        ids=tuple(names) if has_ids else None,
+        id_name=table.columns[ids] if ids is not None and has_ids else None,
+        review_ids=tuple(map(str.strip, review_ids)) if any(map(str.strip, review_ids)) else None,
+    )
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,11 @@ from typing import Any
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._joining import JOINER, is_joined, text_parts
-from aspectkit.features.tables._prose import has_words
+from aspectkit.features.tables._names import name_words
+from aspectkit.features.tables._plain_text import review_text
+from aspectkit.features.tables._prose import has_words, is_data
 from aspectkit.features.tables._table import Table, as_text, fold_name
-from aspectkit.features.tables._text_candidates import MOST_VERDICTS, filled_cells, plausible_columns, text_candidates
+from aspectkit.features.tables._text_candidates import MOST_VERDICTS, plausible_columns, text_candidates
 from aspectkit.features.text._text import MAX_CHARACTERS
 
 _ID = re.compile(r"(review_?|comment_?|row_?|评论_?|点评_?)?(id|编号|編號)|index|idx|no\.?|序号|序號")
@@ -52,6 +54,17 @@ def _holds_no_reviews(cells: list[str]) -> bool:
     return are_verdicts or (bool(cells) and not any(map(has_words, cells)))
 
 
+def _unless_lists(table: Table, column: int) -> int:
+    cells = table.filled(column)
+    if sum(map(is_data, cells)) > len(cells) / 2:
+        name = table.columns[column]
+        raise InputError(
+            f"{table.source}: the cells of {name!r} are lists or objects, and not reviews. Give each review a row of "
+            f"its own, or name the reviews' column with --text-column. The columns are {', '.join(table.columns)}."
+        )
+    return column
+
+
 def text_column(table: Table, named: str | None = None, remembered: str | None = None) -> int:
     """By the user's word, by the name that training saw, or else by what the columns hold and are called."""
     if named:
@@ -59,12 +72,12 @@ def text_column(table: Table, named: str | None = None, remembered: str | None =
     if len(table.columns) == 1:
         return 0
     known = table.find(remembered) if remembered else None
-    if known is not None and not _holds_no_reviews(filled_cells(table, known)):
+    if known is not None and not _holds_no_reviews(table.filled(known)):
         return known
     joined = [index for index, name in enumerate(table.columns) if is_joined(table, name)]
     plausible = joined or [column.index for column in plausible_columns(table)]
     if len(plausible) == 1:
-        return plausible[0]
+        return _unless_lists(table, plausible[0])
     if known is not None:
         return known
     names = [table.columns[index] for index in plausible]
@@ -81,7 +94,7 @@ def _id_candidates(table: Table) -> list[int]:
     """The likeliest first. A column that mostly repeats, such as a shop's number under `id`, goes last."""
     ranks = {}
     for index, name in enumerate(table.columns):
-        folded = fold_name(name)
+        folded = name_words(name)
         is_usual = bool(_ID.fullmatch(folded))
         if not is_usual and not _RARER_ID.fullmatch(folded):
             continue
@@ -130,11 +143,13 @@ def checked_review(cell: object, place: str) -> str:
 
 def reviews(table: Table, column: int) -> Iterator[str]:
     for number, cells in table.rows():
-        yield checked_review(cells[column], f"{table.source}, row {number}, column {table.columns[column]!r}")
+        yield checked_review(
+            review_text(cells[column]), f"{table.source}, row {number}, column {table.columns[column]!r}"
+        )
 
 
 def parts_of(table: Table, column: int) -> Iterator[tuple[list[list[Any]], list[str]]]:
-    """Rows with their reviews, a bounded amount at a time."""
+    """Rows with the plain text of their reviews, a bounded amount at a time."""
     rows = []
     texts = []
     size = 0

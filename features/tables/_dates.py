@@ -7,72 +7,98 @@ import zoneinfo
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import lru_cache
 
 from aspectkit.errors import InputError
-from aspectkit.features.tables._table import Table, as_text, fold_name
+from aspectkit.features.tables._names import PARENT, name_words
+from aspectkit.features.tables._table import Table
 
 _LONGEST = 80  # characters; a longer cell is no date
-_SAMPLE = 500
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
-_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs ro hu tr ru uk el id ar he hi"  # of months' names
+_PLACEHOLDER_YEARS = "1971"  # a missing date is often written as day 0: 1970-01-01, 1900-01-01 or 1899-12-30
 _ORDERS = {"day first": (2, 1, 0), "month first": (2, 0, 1), "year first": (0, 1, 2)}  # places of year, month, day
 
 _DATE_NAME = re.compile(
-    r"(?<!up)date|time|month|created|posted|published|updated|(^|_)(at|on|day|ts|dt)$|日期|时间|時間|月份|年月"
+    r"(?<!up)date|time|month|created|posted|published|updated|modified|datum|fecha|(^|_)(at|on|day|ts|dt)$|日期|时间|時間|月份|年月"
 )
 _OTHER_EVENT = re.compile(
-    r"repl(y|ied)|respon[sd]|owner|answer|version|scrap|crawl|fetch|export|download|regist|joined|since|birth|opening"
-    r"|回复|回覆|版本|采集|爬取|抓取|导出|入库|注册|生日|开业|营业"
+    rf"^{PARENT}|repl(y|ied)|respon[sd]|owner|developer|answer|version|scrap|crawl|fetch|export|download|regist|joined|since"
+    r"|birth|opening|回复|回覆|版本|采集|爬取|抓取|导出|入库|注册|生日|开业|营业"
 )
 _LATER_EVENT = re.compile(r"updat|edit|modif|更新|修改|追评")
 _WRITING = re.compile(r"review|comment|rating|creat|post|publish|评论|评价|点评|发布|发表")
 
 _YEAR = r"(?:19|20)\d\d"
-_MONTH_NAME = (
-    r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,3}(?:ary|ber)|ch|il|e|y|ust|t)?(?![a-z])"
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "pst": -8, "pdt": -7, "cet": 1, "cest": 2, "jst": 9}
+_OFFSET = r"(?:utc|gmt)? ?(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?"
+_CLOCK = re.compile(
+    r"t?(?P<before>[上下]午)? ?(?<!\d)(?P<hour>[012]?\d):(?P<minute>[0-5]\d)(?::\d\d(?:[.,]\d+)?)?"
+    rf" ?(?P<after>[ap]\.?m\b\.?)? ?(?:{_OFFSET}|(?P<zone>{'|'.join(_ZONE_HOURS)})\b)?(?: \(.*\))?"
 )
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d[\d:.]* ?(z|utc|[+-]\d\d(:?\d\d)?)")
-_YEAR_FIRST = re.compile(rf"(?<![\d/.-])({_YEAR}) ?[-/.年] ?(\d\d?)(?!\d)(?: ?[-/.月] ?(\d\d?)(?!\d))?")
-_COMPACT = re.compile(rf"({_YEAR})(\d\d)(?:(\d\d)(?:[t ]?\d\d:?\d\d:?\d\d)?)?")
-_THREE_NUMBERS = re.compile(rf"(?<![\d/.:-])(\d\d?)([-/.])(\d\d?)\2({_YEAR}|\d\d?)(?![\d/.])")
+_YEAR_FIRST = re.compile(rf"(?<![\d/.-])({_YEAR}) ?[-/.年년] ?(\d\d?)(?!\d)(?: ?[-/.月월] ?(\d\d?)(?!\d))?")
+_COMPACT = re.compile(rf"({_YEAR})(\d\d)(?:(\d\d)(?:[t ]?\d{{6}})?)?")
+_THREE_NUMBERS = re.compile(rf"(?<![\d/.:-])(\d\d?)([-/.] ?)(\d\d?)\2({_YEAR}|\d\d?)(?![\d/.])")
 _MONTH_AND_YEAR = re.compile(rf"(\d\d?)[-/.]({_YEAR})")
 _SHORT_CHINESE = re.compile(r"(?<!\d)(\d\d)年(\d\d?)月(?:(\d\d?)(?!\d))?")
-_SHORT_NAMED = re.compile(rf"(?:(\d\d?)[- /])?{_MONTH_NAME}(?(1)[- /]|(?:-| ?'))(\d\d)(?: \d\d?:.*)?")
-_NAMED_MONTH = re.compile(_MONTH_NAME)
+_SHORT_NAMED = re.compile(rf"(?:(\d\d?)[- /])?({_WORD.pattern})\.?(?(1)[- /]|(?:-| ?'))(\d\d)")
 _LONE_YEAR = re.compile(rf"(?<![\d+:]){_YEAR}(?![\d:])")
 _LONE_DAY = re.compile(r"(?<![\d+:])\d\d?(?![\d:])")
 _SERIAL = re.compile(r"[2-6]\d{4}([.,]\d+)?")
 _EPOCH = re.compile(r"(1\d{9}|2[0-4]\d{8})(\d{3}){0,3}([.,]\d+)?")
-_OFFSET = re.compile(r"(?:utc|gmt)?([+-])(\d\d?)(?::?([0-5]\d))?")
 
 
 @dataclass(frozen=True)
 class Dates:
     """`days` has 2024-03-05 for each cell, 2024-03 where no day is given, and "" where there is no date.
 
-    `unread` are the places of the filled cells without one. `zone` is named if any cell was moved into it.
+    `zone` is named if any cell was moved into it.
     """
 
     days: list[str]
-    unread: list[int]
     zone: str | None
+
+
+def _offset(match: re.Match[str]) -> datetime.tzinfo:
+    distance = datetime.timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
+    return datetime.timezone(-distance if match["sign"] == "-" else distance)
 
 
 def time_zone(name: str) -> datetime.tzinfo:
     """From a name such as Asia/Shanghai, or an offset such as +08:00."""
     with suppress(ValueError, OSError, zoneinfo.ZoneInfoNotFoundError):
-        if not (offset := _OFFSET.fullmatch(name.strip().lower())):
-            return zoneinfo.ZoneInfo(name.strip())
-        distance = datetime.timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return datetime.timezone(-distance if offset[1] == "-" else distance)
+        offset = re.fullmatch(_OFFSET, name.strip().lower())
+        return _offset(offset) if offset else zoneinfo.ZoneInfo(name.strip())
     raise InputError(f"--timezone {name}: not a time zone. Give a name such as Asia/Shanghai, or an offset: +08:00.")
 
 
-def _plain(cell: str) -> str:
-    if len(cell) > _LONGEST:
-        return ""
-    return " ".join(unicodedata.normalize("NFKC", cell).lower().split()).removeprefix("'")
+def _split(cell: str) -> tuple[str, datetime.time | None]:
+    """A cell's date, which many cells share, and its time of day if that has a zone."""
+    text = " ".join(unicodedata.normalize("NFKC", cell).lower().split()).lstrip("'") if len(cell) <= _LONGEST else ""
+    if epoch := _EPOCH.fullmatch(text):
+        moment = datetime.datetime.fromtimestamp(int(epoch[1]), datetime.UTC)
+        return moment.date().isoformat(), moment.timetz()
+    if not (clock := _CLOCK.search(text)):
+        return text, None
+    date = f"{text[: clock.start()]} {text[clock.end() :]}".strip(" ,")
+    if not clock["sign"] and not clock["zone"]:
+        return date, None
+    hour = int(clock["hour"]) % 24
+    if half := clock["after"] or clock["before"]:
+        hour = hour % 12 + (12 if half[0] in "p下" else 0)
+    zone = _offset(clock) if clock["sign"] else datetime.timezone(datetime.timedelta(hours=_ZONE_HOURS[clock["zone"]]))
+    return date, datetime.time(hour, int(clock["minute"]), tzinfo=zone)
+
+
+@lru_cache(maxsize=4096)
+def _month_named(word: str) -> int | None:
+    """dateparser takes a millisecond or more for a date, so it is asked once for each word, and not for each row."""
+    import dateparser
+
+    settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
+    date = dateparser.parse(f"15 {word} 2001", languages=_LANGUAGES.split(), settings=settings)
+    return date.month if date and (date.day, date.year) == (15, 2001) else None
 
 
 def _full_year(year: int) -> int:
@@ -85,16 +111,6 @@ def _written(year: int, month: int, day: str | int | None) -> str:
     """Raises ValueError for a day or month that the calendar lacks."""
     date = datetime.date(_full_year(year), month, int(day or 1))
     return date.isoformat() if day else date.isoformat()[:7]
-
-
-def _instant(text: str) -> datetime.datetime | None:
-    """A moment that falls on different days in different time zones."""
-    if match := _EPOCH.fullmatch(text):
-        return datetime.datetime.fromtimestamp(int(match[1]), datetime.UTC)
-    if _INSTANT.fullmatch(text):
-        with suppress(ValueError):
-            return datetime.datetime.fromisoformat(text.upper().replace("UTC", "Z").replace(" Z", "Z"))
-    return None
 
 
 def _in_order(match: re.Match[str], order: str) -> str:
@@ -114,11 +130,14 @@ def _calendar_day(text: str, order: str) -> str:
         return _in_order(match, order)
     if match := _MONTH_AND_YEAR.fullmatch(text):
         return _written(int(match[2]), int(match[1]), None)
-    if match := _SHORT_NAMED.fullmatch(text):
-        return _written(int(match[3]), _MONTH_NAMES.index(match[2]) + 1, match[1])
-    if (month := _NAMED_MONTH.search(text)) and (year := _LONE_YEAR.search(text)):
-        day = _LONE_DAY.search(text)
-        return _written(int(year[0]), _MONTH_NAMES.index(month[1]) + 1, day and day[0])
+    if (match := _SHORT_NAMED.fullmatch(text)) and (month := _month_named(match[2])):
+        return _written(int(match[3]), month, match[1])
+    if year := _LONE_YEAR.search(text):
+        # The name that is nearest to the year: in Spanish, "mar" is also Tuesday.
+        words = _WORD.findall(text[: year.start()])[::-1] + _WORD.findall(text[year.end() :])
+        if month := next(filter(None, map(_month_named, words)), None):
+            days = _LONE_DAY.findall(text[: year.start()])[::-1] + _LONE_DAY.findall(text[year.end() :])
+            return _written(int(year[0]), month, next(iter(days), None))
     if _SERIAL.fullmatch(text):
         return (_EXCEL_EPOCH + datetime.timedelta(int(text[:5]))).isoformat()
     return ""
@@ -176,7 +195,7 @@ def _find_order(texts: set[str]) -> str:
 def _refuse_days_for_years(texts: set[str]) -> None:
     """Nov-19 is how a spreadsheet shows a month. Beside Nov-02 and Nov-28 it is more likely a day."""
     short = sorted(text for text in texts if (match := _SHORT_NAMED.fullmatch(text)) and not match[1])
-    days = [_day(text, "") for text in short]
+    days = [day for text in short if (day := _day(text, ""))]
     if days and (_years_spanned(days) > 15 or any(map(_is_future, days))):
         raise _AmbiguityError(short[0], "the number could be a day or a year")
 
@@ -200,8 +219,8 @@ def read_dates(
 ) -> Dates:
     """`numbers` are the cells' rows, and `place` names their file and column.
 
-    Timestamps and times in UTC are moved into `zone`, or else into this computer's. A time with another offset is its
-    writer's own, and stays as written unless a zone is given.
+    Timestamps, and times with a zone, are moved into `zone`. Without one, timestamps are in UTC and the rest stay as
+    written, so that every computer gives the same days.
     """
     moved = None
     if date_format:
@@ -209,64 +228,51 @@ def read_dates(
             raise InputError(f"--date-format {date_format}: it has no year (%Y or %y), and a year is never guessed.")
         known = {cell: _formatted_day(cell, date_format) for cell in set(cells)}
     else:
-        plain = {cell: _plain(cell) for cell in set(cells)}
+        parts = {cell: _split(cell) for cell in set(cells)}
+        dates = {date for date, _ in parts.values()}
         try:
-            order = _find_order(set(plain.values()))
-            _refuse_days_for_years(set(plain.values()))
+            order = _find_order(dates)
+            _refuse_days_for_years(dates)
         except _AmbiguityError as error:
             text, cause = error.args
-            row = next(row for row, cell in enumerate(cells) if plain[cell] == text)
+            row = next(row for row, cell in enumerate(cells) if parts[cell][0] == text)
             raise InputError(
                 f"{place}, row {numbers[row]}: {cells[row]!r}: {cause}. Give a --date-format such as %d/%m/%Y or "
                 "%y-%m-%d, or --date-column none."
             ) from None
+        written = {date: _day(date, order) for date in dates}
         known = {}
-        for cell, text in plain.items():
-            instant = _instant(text)
-            if instant and 1970 <= instant.year < 9999 and (zone or not instant.utcoffset()):
-                known[cell] = instant.astimezone(zone).date().isoformat()
-                moved = str(zone) if zone else f"UTC{_local_offset()}"
-            else:
-                known[cell] = _day(text, order)
-    days = ["" if _is_future(day) else day for day in map(known.__getitem__, cells)]
-    unread = [row for row, day in enumerate(days) if not day and cells[row].strip()]
-    return Dates(days, unread, moved)
-
-
-def _local_offset() -> str:
-    return datetime.datetime.now().astimezone().isoformat()[-6:]
+        for cell, (date, time) in parts.items():
+            known[cell] = written[date]
+            if time and len(known[cell]) == len("2024-03-05") and (zone or not time.utcoffset()):
+                moment = datetime.datetime.combine(datetime.date.fromisoformat(known[cell]), time)
+                known[cell] = moment.astimezone(zone or datetime.UTC).date().isoformat()
+                moved = str(zone or "UTC")
+    impossible = {day for day in set(known.values()) if day < _PLACEHOLDER_YEARS or _is_future(day)}
+    return Dates(["" if day in impossible else day for day in map(known.__getitem__, cells)], moved)
 
 
 def is_time_name(name: str) -> bool:
     """Whether a column's name says that it is the time of the review, and not of the reply or of the export."""
-    folded = fold_name(re.sub("(?<=[a-z])(?=[A-Z])", "_", name))
-    return bool(_DATE_NAME.search(folded)) and not _OTHER_EVENT.search(folded)
-
-
-def _filled_cells(table: Table, column: int) -> list[str]:
-    cells = [cell for cell in table.sample[column] if cell.strip()]
-    if cells or not is_time_name(table.columns[column]):
-        return cells
-    later = (as_text(row[column]) for _, row in table.rows())
-    return list(islice(filter(str.strip, later), _SAMPLE))
+    return bool(_DATE_NAME.search(name_words(name))) and not _OTHER_EVENT.search(name_words(name))
 
 
 def _looks_dated(cell: str, named: bool) -> bool:
     """Without a date's name, bare numbers may be ids, 4.13.10 a version, and a sentence with a date a review."""
-    text = _plain(cell)
-    if not named and (len(text) > 35 or re.fullmatch(r"[\d,]+|\d+\.\d+|v?(\d\d?\.){2}\d\d?", text)):
+    date, _ = _split(cell)
+    if not named and (len(date) > 35 or re.fullmatch(r"[\d,]+|\d+\.\d+|v?(\d\d?\.){2}\d\d?", cell.strip())):
         return False
-    return bool(_instant(text)) or any(_day(text, order) for order in _ORDERS)
+    return any(_day(date, order) for order in _ORDERS)
 
 
 def date_columns(table: Table) -> list[int]:
     """The columns that could say when a review was written, the likeliest first."""
     ranks = {}
     for column, name in enumerate(table.columns):
-        if _OTHER_EVENT.search(folded := fold_name(name)):
+        if _OTHER_EVENT.search(folded := name_words(name)):
             continue
         named = is_time_name(name)
-        cells = _filled_cells(table, column)
+        cells = table.filled(column) if named else list(filter(str.strip, table.sample[column]))
         dated = sum(_looks_dated(cell, named) for cell in cells)
         if dated > (0.1 if named else 0.8) * len(cells):
             mostly = dated > len(table.sample[column]) / 2

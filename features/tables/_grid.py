@@ -8,7 +8,7 @@ from typing import Any
 from aspectkit.errors import InputError
 from aspectkit.features.tables._names import Hint, is_text_name, name_words, text_hint
 from aspectkit.features.tables._prose import has_words, is_sentence
-from aspectkit.features.tables._table import Row, Table, as_text, check_width, fold_name
+from aspectkit.features.tables._table import Row, Table, as_text, check_width, fold_name, unguarded
 from aspectkit.support._console import note
 
 Records = Callable[[], Iterator[Row]]
@@ -22,6 +22,11 @@ _VERDICT = re.compile(
     r"\b(good|great|bad|nice|ok|okay|fine|excellent|awful|terrible|delicious|tasty|amazing|perfect|poor|not|very|too"
     r"|love[dy]?|lovely|best|worst|rude|slow)\b|[很太挺真差]|不[错好]|好[吃喝评]|难吃|一般|非常|还[行可不]"
 )
+_TOTAL = re.compile(
+    r"(grand |sub-?)?totals?|sum|summary|gesamt|summe|[合总總小共][计計]|汇总|(?P<mean>average|avg|mean|平均[分值]?)"
+)
+_SUBHEADING = re.compile(r'open-ended response|\{"importid".*')  # SurveyMonkey's and Qualtrics'
+_MOST_HEADERS = 4
 
 
 def _filled(cells: list[Any]) -> list[int]:
@@ -29,7 +34,7 @@ def _filled(cells: list[Any]) -> list[int]:
 
 
 def _names(cells: list[Any]) -> list[str]:
-    return [as_text(cell).strip().lstrip("\ufeff") for cell in cells]
+    return [unguarded(as_text(cell).strip().lstrip("\ufeff")) for cell in cells]
 
 
 def _top(source: str, records: Records) -> list[Row]:
@@ -122,6 +127,36 @@ def _made_up_names(source: str, number: int, columns: list[list[str]]) -> list[s
     return names
 
 
+def _is_figure(cell: str) -> bool:
+    return cell[:1].isdigit() and not has_words(cell)
+
+
+def _is_further_header(cells: list[str], names: list[str], columns: list[list[str]]) -> bool:
+    """Survey tools put questions and field ids under the names. Such a row has no number or date where others do."""
+    typed = [
+        index for index, column in enumerate(columns) if any(column) and all(map(_is_figure, filter(None, column)))
+    ]
+    if len(cells) != len(names) or not typed or any(_is_figure(cells[index]) for index in typed):
+        return False
+    for cell, name, column in zip(cells, names, columns, strict=True):
+        is_name = is_text_name(cell) or _SUBHEADING.fullmatch(cell.lower()) or name_words(cell) == name_words(name)
+        if is_name and cell and cell not in column:
+            return True
+    is_worded = all(has_words(cells[index]) for index in typed)
+    return is_worded and len(typed) > 1 and _is_heading(cells[_longest(columns)])
+
+
+def _is_total(cells: list[Any], width: int) -> bool:
+    """A review may be the one word "Average" too, but then its row has a date, or at least no blank cell."""
+    first = next(filter(None, cells), "")
+    if not isinstance(first, str) or not (total := _TOTAL.fullmatch(first[:20].strip(" :：").lower())):
+        return False
+    figures = list(filter(None, _names(cells)))[1:]
+    are_figures = all(re.search(r"\d", figure) and not is_sentence(figure) for figure in figures)
+    is_sparse = len(figures) < width - 1 and all(map(_NUMBER.fullmatch, figures))
+    return width > 1 and are_figures and (is_sparse or not total["mean"])
+
+
 def grid_table(source: str, records: Records, header_name: str | None = None) -> Table:
     """`header_name` is known to be a column's name, whatever it looks like."""
     top = _top(source, records)
@@ -137,6 +172,13 @@ def grid_table(source: str, records: Records, header_name: str | None = None) ->
         whole_columns = [[cell, *column] for cell, column in zip(first, columns, strict=True)]
         made_up = _made_up_names(source, start, whole_columns)
         return Table(source, tuple(made_up), lambda: _rows(source, records, start - 1, len(names), kept, None))
+    lower = [_names(cells) for number, cells in top if number > start and len(cells) == len(names)]
+    body = [list(column) for column in zip(*lower[min(_MOST_HEADERS, len(lower) // 2) : -1], strict=True)]
+    for number, cells in [row for row in top if row[0] > start][:_MOST_HEADERS]:
+        if not _is_further_header(_names(cells), names, body):
+            break
+        note(f"{source}: row {number} is more of the header, and no review.")
+        start = number
     return Table(source, tuple(first), lambda: _rows(source, records, start, len(names), kept, names))
 
 
@@ -159,7 +201,7 @@ def _rows(
     for number, cells in records():
         if number <= start or not cells:
             continue
-        if len(kept) > 1 and not any(as_text(cell).strip() for cell in cells):
+        if len(kept) > 1 and (not any(as_text(cell).strip() for cell in cells) or _is_total(cells, len(kept))):
             continue
         may_be_header = isinstance(cells[0], str) and cells[0].strip('\ufeff" ') in header_cells
         if names and may_be_header and _repeats_header(f"{source}, row {number}", cells, names):

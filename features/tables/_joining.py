@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from aspectkit.features.tables._table import Row, Table, as_text
+from aspectkit.features.tables._plain_text import review_text
+from aspectkit.features.tables._table import Row, Table
 
 JOINER = " + "
 
@@ -36,7 +37,7 @@ def with_joined_text(table: Table, text: str | None) -> Table:
 
     def rows() -> Iterator[Row]:
         for number, cells in table.rows():
-            texts = [as_text(cells[index]).strip() for index in indices]
+            texts = [review_text(cells[index]).strip() for index in indices]
             yield number, [*cells, "\n".join(filter(None, texts))]
 
     return replace(table, columns=(*table.columns, name), rows=rows)

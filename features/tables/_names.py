@@ -7,6 +7,7 @@ from functools import lru_cache
 from aspectkit.features.tables._table import fold_name
 
 PARENT = "parent_"  # starts a column that a review has from its shop or page, and could be taken for its own
+SOURCE_FILE = "source_file"  # names each row's file, where several are read as one
 _LONGEST_NAME = 200  # a longer cell is no name, and is not worth matching
 _USUAL = re.compile(
     r"content|texts?|sentence|body|feedback|(customer_?|user_?)?(review|comment)s?(_?(body|text|content))?"
@@ -32,6 +33,14 @@ _UNLIKELY = re.compile(
     r"|^(shop|store|restaurant|branch|brand|city|user|reviewer|门店|店铺|商家|餐厅|分店|品牌|城市|用户)$"
     r"|回复|回覆|掌柜解释|(地址|链接|名称|店名|昵称|用户名|编号|序号|日期|时间|月份)$"
 )
+_BUSINESS = re.compile(
+    r"(^|_)(shop|store|branch|outlet|restaurant|hotel|property|listing|business|merchant|venue|place|poi|site|location"
+    r"|company|clinic|hospital|dealer|seller|product|item|sku|asin|app|course)s?(_|id|name|no|$)"
+    rf"|^{PARENT}(name|title|id)$|店|商家|商户|餐厅|网点|商品|产品|车型"
+)
+_SITE = re.compile(
+    r"(^|_)(source|(web)?site|platform|channel|provider|portal|origin|ota)(_?(name|file))?$|来源|平台|渠道|网站"
+)
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[./:#@()（）]")
 
 
@@ -49,6 +58,16 @@ class Hint(IntEnum):
 def name_words(name: str) -> str:
     """The folded name with `_` between its words, so that `reviews.likedText` is `reviews_liked_text`."""
     return fold_name(_WORD_BREAK.sub("_", name[:_LONGEST_NAME]))
+
+
+def is_business_name(name: str) -> bool:
+    """Whether its column says what is reviewed: a shop, a product or the like."""
+    return bool(_BUSINESS.search(name_words(name)))
+
+
+def is_site_name(name: str) -> bool:
+    """Whether its column says where a review was posted."""
+    return bool(_SITE.search(name_words(name)))
 
 
 def is_text_name(name: str) -> bool:

@@ -68,7 +68,7 @@ def _cells(column: Any) -> list[Any]:
     if pa.types.is_floating(column.type):
         return [None if cell is None or math.isnan(cell) else cell for cell in cells]
     if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):  # how old writers keep text
-        return [None if cell is None else cell.decode(errors="replace") for cell in cells]
+        return [None if cell is None else as_text(cell) for cell in cells]
     return cells
 
 

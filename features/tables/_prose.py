@@ -14,6 +14,14 @@ _VERDICT = re.compile(
     r"|(not |un|dis)?(recommend(ed|s)?|verified|satisfied|like[ds]?|mentioned)( (purchase|buyer|review|stay|user))?"
     r"|promoter|passive|detractor|是|否|[好中差]评?|[正负][面向]|中[性立]|一般|未提及|(非常|很|不|已|未)*(推荐|满意|验证)"
 )
+_QUANTITY = re.compile(
+    r"[\d.,+]+ [a-zа-я]+\b.*|[\d.]+个?(秒|分钟|小时|天|周|月|年|晚|人|次|条)前?|.*\b(ago|назад)|(vor|hace|il y a) .*"
+)
+
+
+def is_quantity(cell: str) -> bool:
+    """As "107 days", "3 reviews" and "a month ago" are."""
+    return bool(_QUANTITY.fullmatch(cell[:_LOOKED_AT]))
 
 
 def is_verdict(cell: str) -> bool:

@@ -4,6 +4,7 @@ import ast
 import datetime
 import json
 import re
+import sys
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +28,8 @@ def as_text(cell: Any) -> str:
         return cell
     if cell is None:
         return ""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
@@ -35,6 +38,11 @@ def as_text(cell: Any) -> str:
         return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else str(cell)
     except RecursionError:
         raise InputError("a cell holds lists or objects that are nested hundreds deep.") from None
+
+
+def unguarded(name: str) -> str:
+    """A name or a label without the apostrophe that keeps a spreadsheet from running it."""
+    return name[1:] if name.startswith(("'=", "'+", "'-", "'@")) else name
 
 
 def written_value(cell: Any) -> Any:
@@ -85,6 +93,23 @@ class Table:
         """The first cells of each column, as text."""
         rows = [cells for _, cells in islice(self.rows(), SAMPLE_ROWS)]
         return [[as_text(cells[index]) for cells in rows] for index in range(len(self.columns))]
+
+    def read(self, columns: Sequence[int | None]) -> tuple[list[int], list[list[str]]]:
+        """The rows' numbers, and these columns whole, as text. The column None is blank."""
+        numbers = []
+        texts: dict[int, list[str]] = {column: [] for column in columns if column is not None}
+        for number, cells in self.rows():
+            numbers.append(number)
+            for column, kept in texts.items():
+                kept.append(sys.intern(str(as_text(cells[column]))))
+        return numbers, [[""] * len(numbers) if column is None else texts[column] for column in columns]
+
+    def filled(self, index: int) -> list[str]:
+        """The first filled cells of a column, however far down they begin, as in an export that is sorted by it."""
+        if sampled := list(filter(str.strip, self.sample[index])):
+            return sampled
+        texts = (as_text(cells[index]) for _, cells in self.rows())
+        return list(islice(filter(str.strip, texts), SAMPLE_ROWS))
 
     def find(self, name: str) -> int | None:
         if name in self.columns:

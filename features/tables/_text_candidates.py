@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
 
 from aspectkit.features.tables._names import Hint, text_hint
+from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._prose import Prose, has_words, measure_prose
-from aspectkit.features.tables._table import SAMPLE_ROWS, Table, as_text
+from aspectkit.features.tables._table import Table
 
 MOST_VERDICTS = 6  # a column with no more different cells holds labels, whatever its name
 _NEAR = 2.5  # where no name helps, a column wins with this many times the prose of the next
@@ -24,12 +24,10 @@ class Candidate:
     wordings: int  # how many different cells have words
 
 
-def filled_cells(table: Table, index: int) -> list[str]:
-    """The first ones. An export that is sorted by its text starts with all the ratings that have none."""
-    if sampled := [cell for cell in table.sample[index] if cell.strip()]:
-        return sampled
-    texts = (as_text(cells[index]) for _, cells in table.rows())
-    return list(islice(filter(str.strip, texts), SAMPLE_ROWS))
+def _is_same_text(table: Table, index: int, other: Candidate) -> bool:
+    """As `textOriginal` is beside `textDisplay`, which has HTML."""
+    cells = zip(table.sample[index], table.sample[other.index], strict=True)
+    return other.hint == Hint.LIKELY and all(review_text(a).split() == review_text(b).split() for a, b in cells)
 
 
 def text_candidates(table: Table) -> list[Candidate]:
@@ -39,8 +37,10 @@ def text_candidates(table: Table) -> list[Candidate]:
         hint = text_hint(name)
         cells = table.sample[index]
         if hint == Hint.USUAL and not any(map(str.strip, cells)):
-            cells = filled_cells(table, index)
+            cells = table.filled(index)
         prose = measure_prose(cells)
+        if prose.per_cell and hint == Hint.LIKELY and any(_is_same_text(table, index, other) for other in candidates):
+            continue
         if prose.per_cell or hint >= Hint.LIKELY:
             is_empty = not any(map(str.strip, cells))
             wordings = sum(map(has_words, set(cells)))

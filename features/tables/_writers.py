@@ -18,14 +18,13 @@ from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import as_text
 from aspectkit.support._storage import new_file
 
-_AS_THEY_ARE = (str, int)  # `csv` writes these as `as_text` would
 XLSX_ROWS = 1_048_575
 XLSX_COLUMNS = 16_384
 XLSX_CHARACTERS = 32_767
 WriteRow = Callable[[Sequence[Any]], None]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"\s*[+-]?(\d[\d,]*(\.\d*)?|\.\d+)([eE][+-]?\d+)?%?\s*")
+_HARMLESS = re.compile(r"\s*[+-]?(\d[\d,]*(\.\d*)?|\.\d+)([eE][+-]?\d+)?%?\s*|[+-]+")  # a number, or signs alone
 
 
 def label_cell(word: str) -> Any:
@@ -35,7 +34,7 @@ def label_cell(word: str) -> Any:
 
 def guarded(text: str) -> str:
     """With a leading apostrophe if a spreadsheet would run it."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def check_output_name(path: Path) -> None:
@@ -60,7 +59,7 @@ def table_writer(
 ) -> Iterator[WriteRow]:
     """The file appears when the block ends well.
 
-    In a CSV file, `guard` disarms formulas outside the `labels` columns. In a workbook, `choices` become drop-downs.
+    In a CSV file, `guard` disarms formulas. In a workbook, `choices` become drop-downs.
     """
     check_output_name(path)
     kind = kind_of(path)
@@ -79,7 +78,7 @@ def table_writer(
             if kind == ".jsonl":
                 yield _json_lines(file, columns)
             else:
-                yield _delimited(file, columns, "\t" if kind == ".tsv" else ",", guard, labels)
+                yield _delimited(file, columns, "\t" if kind == ".tsv" else ",", guard)
 
 
 def _keys(columns: Sequence[str]) -> list[str]:
@@ -105,18 +104,18 @@ class _LineFeeds:
         self.file.write(line[:-2] + "\n")
 
 
-def _delimited(file: IO[str], columns: Sequence[str], separator: str, guard: bool, labels: Collection[int]) -> WriteRow:
+def _delimited(file: IO[str], columns: Sequence[str], separator: str, guard: bool) -> WriteRow:
     writer = csv.writer(_LineFeeds(file), delimiter=separator)
-    risky = sorted(set(range(len(columns))) - set(labels)) if guard else []
-    writer.writerow(map(guarded, columns) if guard else columns)
+
+    def field(cell: Any) -> Any:
+        if isinstance(cell, str):
+            return guarded(cell) if guard else cell
+        return cell if type(cell) is int else as_text(cell)
 
     def write(cells: Sequence[Any]) -> None:
-        row = [cell if type(cell) in _AS_THEY_ARE else as_text(cell) for cell in cells]
-        for index in risky:
-            if isinstance(cells[index], str):
-                row[index] = guarded(row[index])
-        writer.writerow(row)
+        writer.writerow(map(field, cells))
 
+    write(columns)
     return write
 
 

@@ -1,26 +1,27 @@
 """An export as the reviews that count, each with its date, stars and groups. No model has read it yet."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._columns import id_column
+from aspectkit.features.tables._copies import find_copies
 from aspectkit.features.tables._dates import Dates, date_columns, is_time_name, read_dates, time_zone
+from aspectkit.features.tables._names import SOURCE_FILE
+from aspectkit.features.tables._people import user_column
+from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._ratings import rating_column, stars
-from aspectkit.features.tables._table import Table, as_text, table_of
+from aspectkit.features.tables._table import Table
 from aspectkit.pipeline.report.findings._groups import (
     Grouping,
     choose_groups,
     grouping_of,
     possible_groups,
     refuse_too_many,
-    user_column,
     version_column,
 )
 from aspectkit.pipeline.system._system import is_empty
@@ -90,32 +91,6 @@ def _named(table: Table, names: Sequence[str]) -> list[int]:
     return [] if is_off else list(dict.fromkeys(map(table.index, names)))
 
 
-def _read_columns(table: Table, columns: Sequence[int | None]) -> tuple[list[int], dict[int | None, list[str]]]:
-    """The rows' numbers, and these columns as text. The column None is blank."""
-    numbers = []
-    cells: dict[Any, list[str]] = {column: [] for column in columns if column is not None}
-    for number, row in table.rows():
-        numbers.append(number)
-        for column, kept in cells.items():
-            kept.append(sys.intern(as_text(row[column])))
-    if not numbers:
-        raise InputError(f"{table.source}: there is a header but no rows.")
-    return numbers, {None: [""] * len(numbers), **cells}
-
-
-def _originals(rows: list[int], texts: list[str], ids: list[str], users: list[str], times: list[str]) -> list[int]:
-    """The rows that are no copies. A copy has an earlier row's text, and its id or its user and time."""
-    seen: set[tuple[str, ...]] = set()
-    originals = []
-    for row in rows:
-        marks = ((ids[row].strip(),), (users[row].strip(), times[row].strip()))
-        keys = [(texts[row].strip(), *mark) for mark in marks if all(mark)]
-        if seen.isdisjoint(keys):
-            originals.append(row)
-        seen.update(keys)
-    return originals
-
-
 def month_number(day: str) -> int:
     return 12 * int(day[:4]) + int(day[5:7]) - 1 if day else UNDATED
 
@@ -137,22 +112,44 @@ def _strays(months: np.ndarray) -> np.ndarray:
     return (months != UNDATED) & ((months < first) | (months > last))
 
 
-def _checked_dates(cells: list[str], numbers: list[int], place: str, breakdown: Breakdown) -> Dates:
+def _dates_by_file(cells: list[str], files: list[str], numbers: list[int], place: str, breakdown: Breakdown) -> Dates:
+    """Each of several files has its own order of day and month."""
     zone = time_zone(breakdown.timezone) if breakdown.timezone else None
-    dates = read_dates(cells, numbers, place, breakdown.date_format, zone)
+    rows_of: dict[str, list[int]] = {}
+    for row, file in enumerate(files):
+        rows_of.setdefault(file, []).append(row)
+    days = [""] * len(cells)
+    moved = None
+    for file, rows in rows_of.items():
+        where = f"{place}, from {file}" if file else place
+        read = read_dates(
+            [cells[row] for row in rows], [numbers[row] for row in rows], where, breakdown.date_format, zone
+        )
+        moved = moved or read.zone
+        for row, day in zip(rows, read.days, strict=True):
+            days[row] = day
+    return Dates(days, moved)
+
+
+def _checked_dates(
+    cells: list[str], files: list[str], numbers: list[int], place: str, breakdown: Breakdown
+) -> tuple[Dates, int]:
+    """With the number of filled cells that count as undated."""
+    dates = _dates_by_file(cells, files, numbers, place, breakdown)
+    unread = [row for row, day in enumerate(dates.days) if not day and cells[row].strip()]
 
     def first_of(rows: Sequence[int]) -> str:
         return f"row {numbers[rows[0]]}: {cells[rows[0]][:80]!r}"
 
-    if dates.unread and not any(dates.days):
+    if unread and not any(dates.days):
         advice = "Give a --date-format such as %d/%m/%Y, or --date-column none."
         if breakdown.date_format:
             advice = f"It does not fit --date-format {breakdown.date_format}."
-        raise InputError(f"{place}, {first_of(dates.unread)} is not a past date with a year, nor is any. {advice}")
-    if dates.unread:
+        raise InputError(f"{place}, {first_of(unread)} is not a past date with a year, nor is any. {advice}")
+    if unread:
         note(
-            f"Warning: {len(dates.unread):,} of the dates cannot be read, lack a year or lie in the future, as in "
-            f"{first_of(dates.unread)}. Those reviews count as undated."
+            f"Warning: {len(unread):,} of the dates cannot be read, lack a year, or lie in the future or before 1971, "
+            f"as in {first_of(unread)}. Those reviews count as undated."
         )
     far = np.flatnonzero(_strays(np.array(list(map(month_number, dates.days))))).tolist()
     if far:
@@ -162,11 +159,7 @@ def _checked_dates(cells: list[str], numbers: list[int], place: str, breakdown: 
         )
     for row in far:
         dates.days[row] = ""
-    return Dates(dates.days, dates.unread + far, dates.zone)
-
-
-def _stars(cells: list[str], place: str) -> np.ndarray:
-    return np.array(stars(table_of(place, ["stars"], [[cell] for cell in cells]), 0), dtype=float)
+    return dates, len(unread) + len(far)
 
 
 def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: Breakdown) -> Export:
@@ -177,20 +170,25 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
     rating = rating_column(table)
     if breakdown.rating_column:
         rating = next(iter(_named(table, [breakdown.rating_column])), None)
-    review_id = id_column(table)
-    user = user_column(table)
     version = version_column(table)
     # A time that is no date, such as "3 days ago", still tells copies apart.
     times = [index for index, name in enumerate(table.columns) if is_time_name(name)]
     time = next(iter(dates + likely_dates + times), None)
-    taken = [text, date, rating, review_id, user, time, version]
-    by = _named(table, breakdown.by) if breakdown.by else possible_groups(table, taken + likely_dates)
+    file = table.find(SOURCE_FILE)
+    taken = [text, rating, version, *dates, *likely_dates, id_column(table), user_column(table)]
+    by = _named(table, breakdown.by) if breakdown.by else possible_groups(table, taken)
 
-    numbers, cells = _read_columns(table, taken + by)
-    with_text = [row for row, cell in enumerate(cells[text]) if text is None or not is_empty(cell)]
+    columns = [text, date, version, file, *by]
+    numbers, read = table.read(columns)
+    cells = dict(zip(columns, read, strict=True))
+    if not numbers:
+        raise InputError(f"{table.source}: there is a header but no rows.")
+    texts = list(map(review_text, cells[text]))
+    with_text = [row for row, written in enumerate(texts) if text is None or not is_empty(written)]
     if not with_text:
         raise InputError(f"{table.source}: the column {text_choice.column!r} has no text. Name one with --text-column.")
-    rows = with_text if text is None else _originals(with_text, *(cells[c] for c in (text, review_id, user, time)))
+    copies = set() if text is None else find_copies(table, texts, time)
+    rows = [row for row in with_text if row not in copies]
 
     def of_reviews(column: int | None) -> list[str]:
         return [cells[column][row] for row in rows]
@@ -198,10 +196,20 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
     def names(columns: Sequence[int | None]) -> list[str]:
         return [table.columns[column] for column in columns if column is not None]
 
+    place = f"{table.source}, column {next(iter(names([date])), None)!r}"
+    dated, doubtful = _checked_dates(
+        of_reviews(date), of_reviews(file), [numbers[row] for row in rows], place, breakdown
+    )
+    ratings = np.full(len(rows), np.nan)
+    if rating is not None:
+        ratings = np.array(stars(table, rating, dict(zip(rows, dated.days, strict=True))), dtype=float)[rows]
+    if breakdown.rating_column and rating is not None and np.isnan(ratings).all():
+        raise InputError(f"{table.source}: the column {table.columns[rating]!r} holds no ratings, such as 4 or 8/10.")
     groupings = [grouping_of(table.columns[column], of_reviews(column)) for column in by]
     next_group = None
     if not breakdown.by:
-        groupings, next_group = choose_groups(groupings)
+        days = np.array([int(day.replace("-", "").ljust(8, "0")) if day else np.nan for day in dated.days])
+        groupings, next_group = choose_groups(groupings, [ratings, days])
     refuse_too_many(groupings, table.source)
     choices = {
         "text": text_choice,
@@ -215,27 +223,21 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
         note(f"Versions: {choices['version']}")
     if date is None and times and not breakdown.date_column:
         note(f"No trends: the column {names(times)[0]!r} holds no dates with a year, and a year is never guessed.")
-
-    place = f"{table.source}, column {choices['date'].column!r}"
-    dated = _checked_dates(of_reviews(date), [numbers[row] for row in rows], place, breakdown)
     if dated.zone:
         note(f"Days are cut in the time zone {dated.zone}; --timezone sets another.")
-    ratings = _stars(of_reviews(rating), table.source)
-    if breakdown.rating_column and rating is not None and np.isnan(ratings).all():
-        raise InputError(f"{table.source}: the column {table.columns[rating]!r} holds no ratings, such as 4 or 8/10.")
     export = Export(
         source=Path(table.source).name,
         rows=len(numbers),
         without_text=len(numbers) - len(with_text),
         positions=np.array(rows),
-        texts=of_reviews(text),
+        texts=[texts[row] for row in rows],
         days=dated.days,
         months=np.array(list(map(month_number, dated.days))),
         stars=ratings,
         versions=of_reviews(version),
         groupings=groupings,
         choices=choices,
-        doubtful_dates=len(dated.unread),
+        doubtful_dates=doubtful,
         zone=dated.zone,
     )
     note(

@@ -1,37 +1,32 @@
-"""Which columns sort reviews into groups, such as shops, and which says who wrote each."""
+"""Which columns sort reviews into groups, such as shops, and which gives the product's version."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._label_words import KNOWN, fold_label
 from aspectkit.features.tables._dates import is_time_name
-from aspectkit.features.tables._names import name_words
+from aspectkit.features.tables._joining import JOINER
+from aspectkit.features.tables._names import is_business_name, is_site_name, name_words
+from aspectkit.features.tables._people import holds_people
+from aspectkit.features.tables._prose import is_data, is_quantity, is_verdict
 from aspectkit.features.tables._table import Table
 
 MAX_GROUPS = 50_000
 _MOST_COLUMNS = 3
 _MOST_MINOR_GROUPS = 30
+_MOST_SLICES = 500  # each costs a pass over the reviews
 
-_BUSINESS = re.compile(
-    r"(^|_)(shop|store|branch|outlet|restaurant|hotel|property|listing|business|merchant|venue|place|poi|site|location"
-    r"|clinic|hospital|dealer|seller|product|item|sku|asin|app|course)s?(_|id|name|no|$)|店|商家|商户|餐厅|网点|商品|产品|车型"
-)
 _AREA = re.compile(r"(^|_)(city|region|area|district|state|country|province|brand)(_|id|$)|城市|地区|区域|省|品牌")
-_WRITER = (
-    r"user|author|reviewer|customer|member|guest|buyer|profile|nick|用户|用戶|顾客|会员|买家|作者|评论[人者]|评价[人者]"
-)
-_PERSON = re.compile(rf"{_WRITER}|昵称|姓名|(^|_)uid$")
-_USER = re.compile(rf"(.*_|评论|评价)?({_WRITER})_?(id|name|nickname|no|编号|名称?|昵称|账号)?|uid|昵称|姓名|name")
 _MEASURE = re.compile(
     r"(^|_)(stars?|ratings?|scores?|rate|grade|sentiment|polarity|recommend[a-z]*|count|num|votes?|likes?|helpful[a-z]*"
     r"|useful|funny|cool|thumbs|price|amount|total|age|length|year|quarter|week|reply|response|url|link|title|gold"
-    r"|unnamed|index|idx)(_|$)|(^|_)(review|comment|order|row)_?(id|no)$|^id$"
-    r"|星|评分|打分|总分|分数|情感|[赞论复览片人次]数|点赞|数量|价格|人均|金额|年份|季度|回复|链接|标题|序号|(评论|评价|订单)_?(id|编号|号)"
+    r"|verified|since|ago|unnamed|index|idx)(_|$)|(^|_)(review|comment|order|row)_?(id|no)$|^(id|kinds)$|^(is|has)_"
+    r"|^是否|星|评分|打分|总分|分数|情感|[赞论复览片人次]数|点赞|数量|价格|人均|金额|年份|季度|回复|链接|标题|序号|(评论|评价|订单)_?(id|编号|号)"
 )
 _VERSION = re.compile(r"(^|_)(version|ver|release|build)(_|$)|版本")
 _PLATFORM = re.compile(r"(^|_)(os|ios|android|device|browser|sdk|api|schema|code)(_|$)|系统")
@@ -69,12 +64,6 @@ def refuse_too_many(groupings: Sequence[Grouping], source: str) -> None:
         raise InputError(f"{source}: over {MAX_GROUPS:,} groups. Choose --by columns whose values repeat.")
 
 
-def user_column(table: Table) -> int | None:
-    """An id is preferred to a name, which two people may share."""
-    users = [index for index, name in enumerate(table.columns) if _USER.fullmatch(name_words(name))]
-    return min(users, key=lambda index: not name_words(table.columns[index]).endswith("id"), default=None)
-
-
 def version_column(table: Table) -> int | None:
     """The product's version, and not its platform's. Of several, the one that is filled most often."""
 
@@ -87,31 +76,46 @@ def version_column(table: Table) -> int | None:
 
 
 def possible_groups(table: Table, taken: Collection[int | None]) -> list[int]:
-    """The columns that are worth reading whole: no stars, people, times, ids of reviews or prose."""
+    """The columns that are worth reading whole: no stars, times, ids of reviews or prose."""
+    parts = {part for index in taken if index is not None for part in table.columns[index].split(JOINER)}
     columns = []
     for index, name in enumerate(table.columns):
         words = name_words(name)
-        if _VERSION.search(words) and not _PLATFORM.search(words):
+        is_version = _VERSION.search(words) and not _PLATFORM.search(words)
+        is_measure = _MEASURE.search(words) and words != "parent_title"
+        if not name or name in parts or is_version or is_measure or is_time_name(name):
             continue
-        if not name or index in taken or _PERSON.search(words) or _MEASURE.search(words) or is_time_name(name):
-            continue
-        if max(map(len, table.sample[index]), default=0) <= (200 if _BUSINESS.search(words) else 80):
+        if max(map(len, table.sample[index]), default=0) <= (200 if is_business_name(name) else 80):
             columns.append(index)
     return columns
 
 
-def _rank(grouping: Grouping) -> int | None:
+def _only_slices(grouping: Grouping, values: np.ndarray) -> bool:
+    """Whether each group has a range of the values to itself, as "Recommended" has of the stars."""
+    known = [values[(grouping.codes == code) & ~np.isnan(values)] for code, name in enumerate(grouping.names) if name]
+    ranges = sorted(np.quantile(part, [0.1, 0.9]).tolist() for part in known if len(part))
+    return len(ranges) > 1 and all(lower[1] < higher[0] for lower, higher in pairwise(ranges))
+
+
+def _rank(grouping: Grouping, measures: Sequence[np.ndarray]) -> int | None:
     """Businesses come first, then areas, then other words, then other numbers. None is for what is no grouping."""
     names = [name for name in grouping.names if name]
     reviews = len(grouping.codes)
-    words = name_words(grouping.column)
+    is_area = bool(_AREA.search(name_words(grouping.column)))
     if not names or not 1 < len(grouping.names) <= min(0.9 * reviews, MAX_GROUPS):
         return None
-    if _BUSINESS.search(words):
+    if holds_people(grouping.column, names, is_place=is_area or is_site_name(grouping.column)):
+        return None
+    judging = [name for name in names if is_verdict(name) or is_data(name)]
+    if len(judging) > 0.7 * len(names) and not all(map(str.isdigit, names)):
+        return None
+    if is_business_name(grouping.column):
         return 0
-    if _AREA.search(words):
+    if is_area:
         return 1
-    if len(names) > max(12, reviews / 5) or all(fold_label(name) in KNOWN for name in names):
+    if len(names) > max(12, reviews / 5) or sum(map(is_quantity, names)) > 0.7 * len(names):
+        return None
+    if len(names) <= _MOST_SLICES and any(_only_slices(grouping, values) for values in measures):
         return None
     if not all(map(_NUMBER.fullmatch, names)):
         return 2
@@ -125,9 +129,9 @@ def _is_same_split(first: Grouping, second: Grouping) -> bool:
     return len(pairs) == len(first.names) == len(second.names)
 
 
-def choose_groups(groupings: Sequence[Grouping]) -> tuple[list[Grouping], str | None]:
-    """The groupings to report on, and the column that came next."""
-    ranked = [(rank, grouping) for grouping in groupings if (rank := _rank(grouping)) is not None]
+def choose_groups(groupings: Sequence[Grouping], measures: Sequence[np.ndarray]) -> tuple[list[Grouping], str | None]:
+    """The groupings to report on, and the column that came next. `measures` are the reviews' stars and days."""
+    ranked = [(rank, grouping) for grouping in groupings if (rank := _rank(grouping, measures)) is not None]
     # Of a shop's id and its name, the name is shown.
     ranked.sort(key=lambda entry: (entry[0], bool(re.search("(id|no|编号)$", name_words(entry[1].column)))))
     chosen: list[Grouping] = []
