@@ -53,6 +53,7 @@ def serve(
     *,
     host: Annotated[str, Option(help="The address to listen on. There is no login.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="The port; 0 takes a free one.")] = 8000,
+    allow_host: Annotated[list[str] | None, Option(help="A further name that clients or a proxy call it by.")] = None,
     device: o.Device = "auto",
 ) -> None:
     """Serve a model over HTTP, with a page to try it on."""
@@ -60,4 +61,4 @@ def serve(
     require("uvicorn", "serve")
     from aspectkit.pipeline.server import _app
 
-    _app.serve(model, host, port, device)
+    _app.serve(model, host, port, device, allow_host or [])

@@ -12,10 +12,16 @@ from aspectkit.features.tables._writers import table_writer
 from aspectkit.pipeline.tasks._choice import card_of
 from aspectkit.support._storage import write_json
 
-UNCHECKED = (
+_UNCHECKED = (
     "No true label has checked this model, so its accuracy is unknown. To check it, label the rows that "
     "`aspectkit suggest --random` hands out, and give them to `evaluate`, `report --checked` or `train`."
 )
+# By what the held-out score measures.
+_HELD_OUT = {
+    "model": "Held-out rows",
+    "folds": "The folds that taught this model, on held-out rows",
+    "agreement": "Agreement with a model's labels, on held-out rows",
+}
 
 
 def print_table(headers: list[str], rows: list[list[Any]]) -> None:
@@ -52,13 +58,14 @@ def write_card(card: dict[str, Any], folder: Path, name: str) -> None:
 
 
 def print_cross_validation(diagnostics: dict[str, Any]) -> None:
-    if not diagnostics.get("checked", True):
-        print(UNCHECKED, flush=True)
+    if not (checked := diagnostics.get("checked", True)):
+        print(_UNCHECKED, flush=True)
+    if (measures := diagnostics.get("measures", "model" if checked else "nothing")) == "nothing":
         return
     if len(diagnostics["members"]) > 1:
         for name, member in diagnostics["members"].items():
             print(f"{name}: {member[card_of(diagnostics['score']).key]:.4f} alone, weight {member['weight']:.2f}")
-    print(f"Held-out rows: {headline(diagnostics['score'])}", flush=True)
+    print(f"{_HELD_OUT[measures]}: {headline(diagnostics['score'])}", flush=True)
     if "calibration_error" in diagnostics:
         before, after = diagnostics["calibration_error_before"], diagnostics["calibration_error"]
         print(f"Calibration error: {after:.4f} ({before:.4f} before calibration)", flush=True)

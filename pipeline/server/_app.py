@@ -1,6 +1,9 @@
-"""`aspectkit serve`."""
+"""`aspectkit serve`: a model over HTTP, with a page to try it on."""
 
+import ipaddress
+import re
 import socket
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +11,17 @@ import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aspectkit.errors import InputError
+from aspectkit.pipeline.report._page import TEMPLATES, Wording, render
 from aspectkit.pipeline.runtime._allocator import keep_kernels
 from aspectkit.pipeline.server import _messages as m
 from aspectkit.pipeline.server._batching import Batcher
 from aspectkit.pipeline.system._saved_model import read_system
 from aspectkit.pipeline.system._system import System
 
-_PAGE = Path(__file__).with_name("page.html")
 _SECONDS_TO_FINISH = 3  # for the open requests after SIGTERM; a stalled upload would never end
 
 
@@ -41,6 +45,30 @@ class _BodyLimit:
         await self.app(scope, counted, send)
 
 
+class _KnownHosts:
+    """Refuses a request to any other name, by which a web page could reach this server (DNS rebinding).
+
+    An address cannot be rebound, so all are taken. Starlette's TrustedHostMiddleware has no way to say that.
+    """
+
+    def __init__(self, app: ASGIApp, names: Collection[str]) -> None:
+        self.app, self.names = app, {"localhost", *map(str.lower, names)}
+
+    def _knows(self, header: str) -> bool:
+        name = re.sub(r":\d+$", "", header).strip("[]").lower()
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            return name in self.names
+        return True
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self.app
+        if scope["type"] == "http" and not self._knows(Headers(scope=scope).get("host", "")):
+            app = JSONResponse({"detail": "unknown Host. To serve under that name, give it to --allow-host."}, 400)
+        await app(scope, receive, send)
+
+
 def _check(system: System[Any], request: m.Reviews) -> None:
     try:
         for number, text in enumerate(request.texts):
@@ -49,10 +77,11 @@ def _check(system: System[Any], request: m.Reviews) -> None:
         raise HTTPException(422, str(error)) from None
 
 
-def make_app(system: System[Any]) -> FastAPI:
+def make_app(system: System[Any], host_names: Collection[str] = ()) -> FastAPI:
     # The interactive pages are off because they load their scripts from the internet.
     app = FastAPI(title="aspectkit", version="1", docs_url=None, redoc_url=None)
     app.add_middleware(_BodyLimit)
+    app.add_middleware(_KnownHosts, host_names)
     batcher = Batcher(system)
     refusals: dict[int | str, dict[str, Any]] = {status: {"model": m.Problem} for status in (400, 413, 422)}
 
@@ -62,12 +91,13 @@ def make_app(system: System[Any]) -> FastAPI:
         place = ".".join(map(str, error["loc"])).encode(errors="replace").decode()
         return JSONResponse({"detail": f"{place}: {error['msg']}"}, 422)
 
-    @app.get("/", include_in_schema=False)
-    async def page() -> HTMLResponse:
-        return HTMLResponse(_PAGE.read_text(encoding="utf-8"))
-
     describe, answers = m.MESSAGES[system.schema.kind]
     description = describe(system)
+    html = render("served.html", Wording("served", "en"), TEMPLATES / "served.js", model=description.model_dump())
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> HTMLResponse:
+        return HTMLResponse(html)
 
     @app.get("/health", response_model=type(description))
     async def health() -> Any:
@@ -78,12 +108,13 @@ def make_app(system: System[Any]) -> FastAPI:
     async def predict(request: m.Reviews) -> Any:
         """Label a batch of reviews."""
         _check(system, request)
-        return {"predictions": await batcher.answers(request)}
+        pairs = zip(request.texts, await batcher.answers(request), strict=True)
+        return {"predictions": [answer if system.reads(text) else answer | {"read": False} for text, answer in pairs]}
 
     return app
 
 
-def serve(model: Path, host: str, port: int, device: str) -> None:
+def serve(model: Path, host: str, port: int, device: str, host_names: Collection[str]) -> None:
     keep_kernels(8)  # hardly two requests have the same shape
     system = read_system(model, device)
     system.probabilities(["好"])  # loads the dictionaries, which the first request would wait for
@@ -93,5 +124,6 @@ def serve(model: Path, host: str, port: int, device: str) -> None:
     except OSError as error:
         raise InputError(f"cannot listen on {host}, port {port} ({error.strerror}). Choose another --port.") from None
     print(f"Serving at http://{f'[{host}]' if six else host}:{listener.getsockname()[1]}/", flush=True)
-    settings = uvicorn.Config(make_app(system), log_level="warning", timeout_graceful_shutdown=_SECONDS_TO_FINISH)
+    app = make_app(system, [host, socket.gethostname(), *host_names])
+    settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SECONDS_TO_FINISH)
     uvicorn.Server(settings).run([listener])

@@ -37,7 +37,11 @@ class Verdict(BaseModel):
     evidence: Evidence | None = None
 
 
-class Answer(BaseModel):
+class _Read(BaseModel):
+    read: bool | None = Field(None, description="False for a text in a language that the model cannot read.")
+
+
+class Answer(_Read):
     aspects: dict[str, Verdict]
 
 
@@ -57,7 +61,7 @@ class Health(BaseModel):
     classes: list[str]
     meanings: list[str] = Field(description="Of each class: not mentioned, negative, neutral, positive or other.")
     titles: dict[str, dict[str, str]] = Field(description="What people call each aspect, by language.")
-    checked: bool = Field(description="False if no true label has scored the model.")
+    checked: bool = Field(description="False if no person's labels have scored the model.")
     limits: Limits
 
 
@@ -75,7 +79,7 @@ class LabelEvidence(Evidence):
     )
 
 
-class LabelAnswer(BaseModel):
+class LabelAnswer(_Read):
     labels: list[str]
     ranked: list[tuple[str, float]] = Field(description="The best labels, best first, with calibrated probabilities.")
     evidence: dict[str, LabelEvidence] | None = None

@@ -8,7 +8,7 @@ _WEAKEST = 12
 
 
 class AspectCard(Card):
-    key, measure, template = "macro_f1", "macro-F1", "model"
+    key, measure, template = "macro_f1", "macro-F1", "aspects.html"
 
     def headline(self) -> str:
         low, high = self.scores["interval"]
@@ -37,4 +37,7 @@ class AspectCard(Card):
             for name, cell in entry["classes"].items()
             if cell["support"]
         ]
-        return {"weakest": sorted(cells, key=lambda cell: (cell["f1"], -cell["support"]))[:_WEAKEST]}
+        return {
+            "aspects": sorted(self.scores["aspects"].items(), key=lambda item: item[1]["macro_f1"]),
+            "weakest": sorted(cells, key=lambda cell: (cell["f1"], -cell["support"]))[:_WEAKEST],
+        }

@@ -9,7 +9,7 @@ _PRINTED, _MISSED, _COMMONEST = 30, 12, 50
 
 
 class LabelSetCard(Card):
-    key, measure, template = "micro_f1", "micro-F1", "labels"
+    key, measure, template = "micro_f1", "micro-F1", "labels.html"
 
     def headline(self) -> str:
         low, high = self.scores["interval"]
