@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -49,8 +50,8 @@ def review_texts(reviews: Reviews, named: str | None = None, remembered: str | N
         cells = _review_cells(reviews, named, remembered)
     elif isinstance(reviews, pd.Series):
         cells = reviews
-    elif isinstance(reviews, Iterable) and not isinstance(reviews, bytes | Mapping):
-        cells = pd.Series([reviews] if isinstance(reviews, str) else list(reviews), dtype=object)
+    elif isinstance(reviews, Iterable) and not isinstance(reviews, Mapping):
+        cells = pd.Series([reviews] if isinstance(reviews, str | bytes) else list(reviews), dtype=object)
     else:
         raise InputError(f"reviews must be a string, strings or a DataFrame, not {type(reviews).__name__}.")
     cells = cells.astype(object).where(cells.notna(), "")
@@ -100,6 +101,10 @@ class Predictor:
         texts = review_texts(reviews, column, self._system.text_column)
         for number, text in enumerate(texts, 1):
             self._system.task.check_text(text, f"text {number}")
+        if unread := sum(not self._system.reads(text) for text in texts):
+            self._system.refuse_foreign(texts.tolist(), "reviews")
+            message = f"{unread:,} reviews are in a language that the model cannot read, and get no verdict."
+            warnings.warn(message, stacklevel=3)
         frame = self._system.predict(texts.tolist(), evidence=part == "evidence").to_frame(part)
         return frame.set_axis(texts.index[frame.index.astype(int)])
 

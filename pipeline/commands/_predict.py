@@ -8,17 +8,19 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.tables._columns import checked_review, parts_of, text_choice, text_column
+from aspectkit.features.tables._columns import checked_review, parts_of, reviews, text_choice, text_column
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import Row, Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, table_writer
+from aspectkit.features.text._profile import TextProfile
 from aspectkit.pipeline.commands._memory import Memory
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.models.onnx._exported import ExportedModel
@@ -27,13 +29,14 @@ from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import Portable, find_model, read_system
 from aspectkit.pipeline.system._system import System
-from aspectkit.pipeline.tasks._predictions import gold_name
+from aspectkit.pipeline.tasks._predictions import READ, gold_name
 from aspectkit.pipeline.tasks.label_sets._output import in_sentences
 from aspectkit.support._console import note, progress
 from aspectkit.support._outputs import OutputFiles
 from aspectkit.support._storage import FORMATS, digest, read_arrays, workspace, write_arrays
 
 _ROWS_A_WORKER, _MOST_WORKERS = 4000, 8
+_UNREAD = -1
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,14 @@ def open_reviews(source: Path, settings: Data, system: System[Any]) -> Table:
     return with_joined_text(open_file(source, settings), settings.text_column or system.text_column)
 
 
+def warn_if_unlike(profile: TextProfile | None, texts: Sequence[str], source: str) -> None:
+    if differences := profile and profile.differences(texts):
+        note(f"Warning: the reviews in {source} are unlike the model's training text: {'; '.join(differences)}.")
+        note("Its scores may not hold for them. To check, label some from `aspectkit suggest --random`.")
+
+
 def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[int, np.ndarray]:
-    """The review column, and the length of each of its reviews."""
+    """The review column, and the length of each of its reviews, or -1 for one that the model cannot read."""
     column = text_column(table, settings.text_column, system.text_column)
     if settings.id_column:
         table.index(settings.id_column)
@@ -57,18 +66,19 @@ def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[in
     for number, cells in table.rows():
         text = checked_review(cells[column], place := f"{table.source}, row {number}, column {table.columns[column]!r}")
         system.task.check_text(text, place)
-        lengths.append(0 if text.isspace() else len(text))
+        lengths.append(0 if text.isspace() else len(text) if system.reads(text) else _UNREAD)
     note(f"Reviews: {text_choice(table, column)}, {len(lengths):,} rows")
     if lengths and not any(lengths):
         note("Warning: every review is blank, so nothing is mentioned. If they are elsewhere, give --text-column.")
-    if differences := system.profile and system.profile.differences(table.sample[column]):
-        note(f"Warning: these reviews are unlike the model's training text: {'; '.join(differences)}.")
-        note("Its scores may not hold for them. To check, label some from `aspectkit suggest --random`.")
+    if unread := lengths.count(_UNREAD):
+        system.refuse_foreign(list(islice(reviews(table, column), 0, None, len(lengths) // 1000 + 1)), table.source)
+        note(f"{unread:,} reviews are in a language that the model cannot read, and get no verdict.")
+    warn_if_unlike(system.profile, table.sample[column], table.source)
     return column, np.array(lengths, dtype=np.int32)
 
 
 def _without_earlier(table: Table, system: System[Any]) -> Table:
-    if not (dropped := system.task.predictions.earlier_columns(table)):
+    if not (dropped := system.task.predictions.earlier_columns(table) | {table.find(READ)} - {None}):
         return table
     note(f"{len(dropped):,} columns of earlier probabilities and evidence are left out of the new file")
     kept = [index for index in range(len(table.columns)) if index not in dropped]
@@ -107,16 +117,15 @@ def _placed(cells: list[Any], new: list[Any], places: list[int], width: int) -> 
     return whole
 
 
-def _compute(system: System[Any], texts: list[str], extras: Extras) -> dict[str, np.ndarray]:
-    return system.predict(texts, extras.probabilities, extras.evidence).to_arrays()
-
-
-def _results(model: Portable, extras: Extras, spool: Path, texts: list[str]) -> tuple[dict[str, np.ndarray], Path]:
+def _results(
+    model: Portable, extras: Extras, spool: Path, cache: Path | None, texts: list[str]
+) -> tuple[dict[str, np.ndarray], Path]:
     """With the file that keeps them."""
     key = digest(FORMATS["prediction"], model.fingerprint, extras.probabilities, extras.evidence, texts)
     if (file := spool / f"{key}.npz").is_file():
         return read_arrays(file), file
-    write_arrays(file, **(results := _compute(model.system, texts, extras)))
+    results = model.system.predict(texts, extras.probabilities, extras.evidence, cache).to_arrays()
+    write_arrays(file, **results)
     return results, file
 
 
@@ -153,70 +162,82 @@ def predict_file(
     check_output_name(out)
     output = OutputFiles(out, inputs=[source])
     with workspace(out) as spool, output.replacing() as (draft,):
-        return write_predictions(model, source, draft, settings, extras, device, address, memory, spool)
+        table = open_file(source, settings)
+        return write_predictions(
+            model, table, draft, settings, extras, device, address=address, memory=memory, spool=spool
+        )
+
+
+def _refuse_too_large_for_a_sheet(out: Path, lengths: np.ndarray, source: str) -> None:
+    longest = lengths.max(initial=0)
+    if kind_of(out) == ".xlsx" and (len(lengths) > XLSX_ROWS or longest > XLSX_CHARACTERS):
+        raise InputError(
+            f"{out.name}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has "
+            f"{len(lengths):,} of up to {longest:,}. Write .csv or .jsonl instead."
+        )
 
 
 def write_predictions(
     model: Path,
-    source: Path,
+    source: Table,
     out: Path,
     settings: Data,
     extras: Extras,
     device: str,
-    address: str | None,
+    *,
+    address: str | None = None,
     memory: Memory | None = None,
     spool: Path | None = None,
+    cache: Path | None = None,
 ) -> int:
-    """`out` is a draft. What `memory` or `spool` holds is not computed again."""
+    """`out` is a draft. What `memory` or `spool` holds is not computed again, and `cache` keeps an encoder's vectors."""
     system = read_system(model, device)
-    given = open_reviews(source, settings, system)
+    given = with_joined_text(source, settings.text_column or system.text_column)
     table = system.task.rows_to_label(given)
-    nested = kind_of(out) == ".jsonl" and table is not given
+    as_lists = kind_of(out) == ".jsonl"
+    nested = as_lists and table is not given
     table = _without_earlier(table, system)
     column, lengths = check_reviews(table, settings, system)
-    count = len(lengths)
-    longest = lengths.max(initial=0)
-    if kind_of(out) == ".xlsx" and (count > XLSX_ROWS or longest > XLSX_CHARACTERS):
-        raise InputError(
-            f"{out.name}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_CHARACTERS:,} characters, and {source} has "
-            f"{count:,} of up to {longest:,}. Write .csv or .jsonl instead."
-        )
+    _refuse_too_large_for_a_sheet(out, lengths, table.source)
     _advise_export(system, model, int(lengths.sum(dtype=np.int64)), device)
-    as_lists = kind_of(out) == ".jsonl"
-    portable = Portable(system, find_model(model), device)
     labels, added = system.predict([], extras.probabilities, extras.evidence).columns()
+    marks_unread = _UNREAD in lengths
+    added += [READ] * marks_unread
     columns, places = _output_columns(table, labels, added, column)
+    spool = spool or out.parent
+    compute = partial(_results, Portable(system, find_model(model), device), extras, spool, cache)
 
-    def questions() -> Iterator[tuple[tuple[list[list[Any]], list[str]], list[str]]]:
+    def questions() -> Iterator[tuple[tuple[list[list[Any]], list[str], list[str]], list[str]]]:
         for rows, texts in parts_of(table, column):
             asked = memory.unknown(texts) if memory else texts
-            yield (rows, asked), asked
+            yield (rows, texts, asked), asked
 
-    def answered(spool: Path) -> Generator[tuple[list[Any], list[Any]], None, None]:
-        """Each row, with its new cells."""
-        pool = Cluster(address, spool, device, keep_workers=True) if address else _local_workers(system, count)
+    def answered() -> Generator[tuple[list[Any], list[Any]], None, None]:
+        """Each row, with its new cells. Its review is the text that was read, which the evidence's offsets fit."""
+        pool = Cluster(address, spool, device, keep_workers=True) if address else _local_workers(system, len(lengths))
         earlier = set(spool.iterdir())
-        parts = in_order(partial(_results, portable, extras, spool), questions(), pool)
         done = reused = 0
-        with progress("Predicting", count) as report, closing(parts):
-            for (rows, asked), (results, file) in parts:
+        with progress("Predicting", len(lengths)) as report, closing(in_order(compute, questions(), pool)) as parts:
+            for (rows, texts, asked), (results, file) in parts:
                 answers = system.predictions(asked, **results).to_rows(as_lists) if asked else []
                 if memory:
                     memory.keep(asked, answers)
-                    answers = [memory.recall(as_text(cells[column])) for cells in rows]
-                yield from zip(rows, answers, strict=True)
-                done += len(rows)
+                    answers = list(map(memory.recall, texts))
+                for cells, text, answer in zip(rows, texts, answers, strict=True):
+                    if text and text != as_text(cells[column]):
+                        cells = [*cells[:column], text, *cells[column + 1 :]]
+                    yield cells, [*answer, "no" if lengths[done] == _UNREAD else None] if marks_unread else answer
+                    done += 1
                 reused += len(rows) if file in earlier else 0
                 report(done)
         if reused := memory.recalled if memory else reused:
             note(f"{reused:,} rows had been predicted already")
 
-    header, unguarded = given.columns if nested else columns, places[: len(labels)]
     with (
-        table_writer(out, header, guard=extras.formula_guard, labels=unguarded) as write,
-        closing(answered(spool or out.parent)) as pairs,
+        table_writer(out, given.columns if nested else columns, guard=extras.formula_guard) as write,
+        closing(answered()) as pairs,
     ):
         whole = (_placed(cells, new, places, len(columns)) for cells, new in pairs)
         for cells in in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:
             write(cells)
-    return count
+    return len(lengths)

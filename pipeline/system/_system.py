@@ -63,13 +63,38 @@ class System(Generic[SchemaType]):
     def predictions(self, texts: Sequence[str], **arrays: np.ndarray) -> Predictions:
         return self.task.predictions(self.schema, self.checked, texts, **arrays)
 
-    def predict(self, texts: Sequence[str], probabilities: bool = True, evidence: bool = False) -> Predictions:
-        calibrated = self.probabilities(texts)
+    @cached_property
+    def _language_profile(self) -> TextProfile | None:
+        """None if the system reads any language, as one with a multilingual member does."""
+        multilingual = any(getattr(member, "multilingual", False) for member in self.members.values())
+        return None if multilingual else self.profile
+
+    def reads(self, text: str) -> bool:
+        return self._language_profile is None or self._language_profile.reads(text)
+
+    def refuse_foreign(self, texts: Sequence[str], source: str) -> None:
+        """Refuse reviews that are, on the whole, in a language that the system cannot read."""
+        if self._language_profile:
+            self._language_profile.refuse_foreign(texts, source)
+
+    def predict(
+        self, texts: Sequence[str], probabilities: bool = True, evidence: bool = False, cache: Path | None = None
+    ) -> Predictions:
+        """A text that the system cannot read mentions nothing."""
+        readable = [text if self.reads(text) else "" for text in texts]
+        calibrated = self.probabilities(readable, cache)
         predictions = self.predictions(texts, labels=self.decision.labels(calibrated), probabilities=calibrated)
         if evidence:
-            spans = self.task.evidence(texts, predictions.labels, self.probabilities)
-            predictions = replace(predictions, evidence=spans, attention_weights=self._attention_weights(texts))
+            spans = self._evidence(readable, predictions.labels, cache)
+            predictions = replace(predictions, evidence=spans, attention_weights=self._attention_weights(readable))
         return predictions if probabilities else predictions.without_probabilities()
+
+    def _evidence(self, texts: Sequence[str], labels: np.ndarray, cache: Path | None) -> np.ndarray:
+        """A sole member may know its own evidence. Otherwise each clause is read alone."""
+        member, *others = self.members.values()
+        if not others and hasattr(member, "evidence"):
+            return member.evidence(texts, labels, cache)
+        return self.task.evidence(texts, labels, self.probabilities, self.decision)
 
     def card(self, corpus: Corpus[SchemaType]) -> dict[str, Any]:
         predictions = self.predict(corpus.texts)

@@ -5,6 +5,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_predict, cross_val_score
@@ -96,3 +97,31 @@ def test_cross_val_predict_gives_probabilities_of_recoded_labels(planted):
     assert [part.shape[1] for part in parts] == [3, 3, 2]
     for part, column in zip(parts, y.T, strict=True):
         assert (np.unique(column)[part.argmax(1)] == column).mean() > 0.9
+
+
+def test_the_estimator_gives_nan_for_not_mentioned_under_the_official_names(frame):
+    y = frame.iloc[:, 4:].map({"未提及": np.nan, "差评": -1, "好评": 1}.get)
+    y.columns = ["dish_taste", "service_waiters_attitude", "price_level"]
+    fitted = aspectkit.AspectClassifier("linear", settings=TINY).fit(frame["评论"], y)
+    np.testing.assert_array_equal(fitted.predict(frame["评论"]), y)
+    np.testing.assert_array_equal(fitted.classes_[0], [-1, 1, np.nan])
+    assert fitted.predict_proba(["店员热情"])[0].argmax() == 2
+    assert fitted.score(frame["评论"], y) == 1
+
+
+def test_the_estimator_takes_a_sparse_y_and_the_text_column_that_it_is_told(frame):
+    y = sparse.csr_matrix((frame.iloc[:, 4:] == "差评").astype(int))
+    X = pd.DataFrame({"review": frame["评论"].to_numpy()[::-1], "said": frame["评论"]})
+    fitted = aspectkit.AspectClassifier("linear", settings=TINY | {"data.text_column": "said"}).fit(X, y)
+    predicted = fitted.predict(X)
+    assert sparse.issparse(predicted)
+    assert (predicted != y).nnz == 0
+    assert fitted.score(X, y) == 1
+
+
+def test_reviews_in_another_language_get_no_verdict_or_are_refused(model):
+    with pytest.warns(UserWarning, match="cannot read"):
+        labels = aspectkit.load(model).predict(["The food was awful", "菜很难吃"])
+    assert labels["口味"].tolist() == ["未提及", "差评"]
+    with pytest.raises(aspectkit.InputError, match="cannot read"):
+        aspectkit.load(model).predict(["The food was awful"] * 10)

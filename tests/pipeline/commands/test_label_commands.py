@@ -23,6 +23,7 @@ from support import (
 import aspectkit
 from aspectkit.pipeline.server._app import make_app
 from aspectkit.pipeline.system._saved_model import read_system
+from aspectkit.pipeline.tasks._held_out import HeldOut
 
 ROWS = [("the soup was cold", ["food", "heat"]), ("slow and cold", ["heat", "wait"]), ("a fine soup", ["food"])]
 COUNTS = {"food": 2, "heat": 2, "wait": 1}
@@ -207,7 +208,12 @@ def test_mentions_are_typed_in_their_sentences(tmp_path):
     assert set(counts(gold, "--set", "data.depth=1")) == {"/person", "/place"}
     assert aspectkit.load(model).predict("( Lake [[Name9]] )")["labels"][0] == ["/place"]
     assert "row 2" in refusal("predict", model, write_csv(tmp_path / "b.csv", [["text"], ["no mark"]]), "--out", out)
-    assert TestClient(make_app(read_system(model))).post("/predict", json={"texts": ["no mark"]}).status_code == 422
+    assert (
+        TestClient(make_app(read_system(model), ["testserver"]))
+        .post("/predict", json={"texts": ["no mark"]})
+        .status_code
+        == 422
+    )
 
 
 def test_a_frame_with_lists_and_rows_without_tags():
@@ -220,7 +226,8 @@ def test_a_frame_with_lists_and_rows_without_tags():
 def test_models_with_other_folds_blend_and_report(tag_model, tagged, tmp_path):
     flags = options(TINY | {"folds.count": 1})
     cli("train", tagged / "train.jsonl", "--preset", "sgm", "--out", tmp_path / "sgm", *flags)
-    assert "40 rows" in cli("blend", tag_model, tmp_path / "sgm", "--out", tmp_path / "blend").out
+    blended = cli("blend", tag_model, tmp_path / "sgm", "--out", tmp_path / "blend").out
+    assert f"{len(HeldOut.load(tmp_path / 'sgm').keys)} rows" in blended
     cli("predict", tmp_path / "blend", tagged / "test.jsonl", "--out", tmp_path / "out.jsonl")
     assert card(tagged / "test.jsonl", tmp_path / "out.jsonl")["micro_f1"] > 0.95
     for language, heading in (("en", "Training curves: sgm"), ("zh", "最常见的标签")):
@@ -239,7 +246,7 @@ def test_tuning_gives_settings_that_train(preset, tagged, tmp_path):
 
 
 def test_the_server(tag_model):
-    client = TestClient(make_app(read_system(tag_model)))
+    client = TestClient(make_app(read_system(tag_model), ["testserver"]))
     assert client.get("/health").json()["labels"] == len(TOPICS)
     first, empty = client.post("/predict", json={"texts": ["hi, the car again", ""], "evidence": True}).json()[
         "predictions"

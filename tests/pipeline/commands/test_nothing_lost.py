@@ -122,7 +122,7 @@ def test_a_file_unlike_the_training_text_gets_a_warning(model, planted, tmp_path
     like = pd.read_csv(planted / "new.csv")["评论"]
     assert "unlike" not in warnings(like)
     assert "a usual one has" in warnings(like * 10)
-    assert "another language or domain" in warnings(f"The battery died on day {day}" for day in range(30))
+    assert "another language or domain" in warnings(f"电池{day}天就坏了" for day in range(30))
 
 
 def test_a_model_that_decides_for_pair_f1_keeps_that_in_a_blend(planted, tmp_path):

@@ -163,3 +163,26 @@ def test_export_is_advised_only_for_a_file_that_it_would_speed_up(model, planted
     assert "aspectkit export" not in cli(*command).err
     monkeypatch.setattr(LinearModel, "export_pays_from", 1000)
     assert "aspectkit export" in cli(*command).err
+
+
+def test_a_file_in_another_language_is_refused_and_a_row_in_one_gets_no_verdict(model, planted, tmp_path):
+    english = [[f"The battery died on day {day}"] for day in range(12)]
+    foreign = write_csv(tmp_path / "foreign.csv", [["评论"], *english])
+    assert "cannot read" in refusal("predict", model, foreign, "--out", tmp_path / "p.csv")
+    assert not (tmp_path / "p.csv").exists()
+    mixed = write_csv(tmp_path / "mixed.csv", [["评论"], english[0], ["👍"], *[["wifi 慢，菜很难吃"]] * 10])
+    assert "1 reviews are in a language" in cli("predict", model, mixed, "--out", tmp_path / "p.csv").err
+    rows = read_csv(tmp_path / "p.csv")
+    assert [row[-1] for row in rows[:4]] == ["model_read", "no", "", ""]
+    assert (rows[1][1:4], rows[3][1]) == (["未提及"] * 3, "差评")
+    cli("predict", model, tmp_path / "p.csv", "--out", tmp_path / "again.csv")
+    assert read_csv(tmp_path / "again.csv")[0].count("model_read") == 1
+
+
+def test_predict_replaces_its_own_file_and_no_other(model, planted, tmp_path):
+    command = ["predict", model, planted / "new.csv", "--out", tmp_path / "p.csv"]
+    cli(*command)
+    cli(*command, "--evidence")
+    (tmp_path / "p.csv").write_text("corrected")
+    assert "changed since" in refusal(*command)
+    assert (tmp_path / "p.csv").read_text() == "corrected"

@@ -11,30 +11,33 @@ def open_offline(page, path):
     assert page.locator("script, img").count() == 0
 
 
-def test_the_model_report_in_a_browser_shows_a_planted_wrong_label(planted, page, tmp_path):
+def test_the_model_report_shows_a_planted_wrong_label_as_text(planted, page, tmp_path):
     rows = read_csv(planted / "train.csv")
     rows[0][4] = MARKUP
     rows[7][3:] = [f"{MARKUP}。菜很难吃。", "好评", "未提及", "未提及"]
-    settings = options(
-        TINY | {"training.max_steps": 25, "members.bert": "false", "members.competition": "false", "members.fast": "{}"}
-    )
-    cli(
-        "train",
-        write_csv(tmp_path / "a.csv", rows),
-        "--out",
-        tmp_path / "m",
-        "--preset",
-        "best",
-        "--text-column",
-        "评论",
-        *settings,
-    )
+    flags = ["--preset", "linear", "--text-column", "评论", *options(TINY)]
+    cli("train", write_csv(tmp_path / "a.csv", rows), "--out", tmp_path / "m", *flags)
     cli("report", tmp_path / "m", "--out", tmp_path / "r.html")
     open_offline(page, tmp_path / "r.html")
-    assert page.locator("#suspects tbody tr").first.locator("td").all_text_contents()[:3] == [
-        "a.csv, row 8",
-        MARKUP,
-        "好评",
-    ]
+    assert page.locator("#suspects h3").first.text_content().strip() == MARKUP
+    assert page.locator("#suspects small").first.text_content() == "a.csv, row 8"
     assert page.locator("#aspects svg").count() == 3
+
+
+def test_the_model_report_names_sorts_and_fits(finished_run, page, tmp_path):
+    cli("report", finished_run[0], "--out", tmp_path / "r.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    open_offline(page, tmp_path / "r.html")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.locator("#aspects").bounding_box()["width"] <= 390
+    assert "service_waiters_attitude" in page.text_content("#aspects")
+    assert page.locator("#aspects thead th").all_text_contents()[-4:] == [
+        "not mentioned",
+        "criticised",
+        "neutral",
+        "praised",
+    ]
+    scores = page.locator("#aspects td b").all_text_contents()
+    assert len(scores) == 20
+    assert scores == sorted(scores)
     assert page.locator(".series").count() == 6

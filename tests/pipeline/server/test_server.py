@@ -19,7 +19,8 @@ from aspectkit.pipeline.system._system import System
 
 @pytest.fixture(scope="module")
 def server(model):
-    with subprocess.Popen([*COMMAND, "serve", model, "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
+    command = [*COMMAND, "serve", model, "--port", "0", "--allow-host", "reviews.example"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             address = process.stdout.readline().split()[-1]
             assert address.startswith("http://127.0.0.1:")
@@ -94,18 +95,54 @@ def test_the_page_fits_and_speaks_the_readers_language(server, browser, width, l
     page.close()
 
 
-def test_verdicts_follow_the_probabilities_and_not_the_label(server, page):
-    def verdict(label, *chances):
-        probabilities = dict(zip(["未提及", "差评", "好评"], chances, strict=True))
-        return {"label": label, "probabilities": probabilities, "evidence": {"start": 0, "end": 2, "text": "还算"}}
+def test_the_page_shows_the_label_with_its_own_probability_and_evidence(server, page):
+    def verdict(label, meaning, *probabilities):
+        probabilities = dict(zip(["未提及", "差评", "好评"], probabilities, strict=True))
+        evidence = {"start": 0, "end": 2, "text": "还算"}
+        return {"label": label, "meaning": meaning, "probabilities": probabilities, "evidence": evidence}
 
-    aspects = {"口味": verdict("差评", 0.8, 0.18, 0.02), "服务": verdict("差评", 0.1, 0.35, 0.55)}
-    aspects["价格"] = verdict("好评", 0.02, 0.01, 0.97)
+    aspects = {
+        "口味": verdict("未提及", "not mentioned", 0.4, 0.1, 0.5),
+        "服务": verdict("差评", "negative", 0.1, 0.35, 0.55),
+        "价格": verdict("好评", "positive", 0.02, 0.01, 0.97),
+    }
     page.route("**/predict", lambda route: route.fulfill(json={"predictions": [{"aspects": aspects}]}))
     page.goto(str(server.base_url))
-    ask(page, "还算优惠")
-    assert page.locator("tbody tr.doubtful td").all_text_contents() == ["服务", "perhaps praised", "55%", "还算"]
+    ask(page, "还算优惠" * 2000)
+    assert page.locator("tbody tr.doubtful td").all_text_contents() == ["服务", "perhaps criticised", "35%", "还算"]
     assert page.locator("tbody tr:not(.doubtful) td").all_text_contents() == ["价格", "praised", "97%", "还算"]
+    assert page.locator("table").bounding_box()["y"] < 500
+
+
+def test_the_page_says_when_it_waits_and_when_the_server_fails(server, page):
+    page.route("**/health", lambda route: route.abort())
+    page.goto(str(server.base_url))
+    ask(page, "菜很好吃")
+    assert "praised" in page.text_content("tbody")
+    page.route("**/predict", lambda route: None)
+    page.click("button")
+    assert (page.text_content("#status"), page.locator("tbody tr").count()) == ("Reading…", 0)
+    page.route("**/predict", lambda route: route.abort())
+    page.reload()
+    ask(page, "菜很好吃")
+    assert "did not answer" in page.text_content("#status")
+
+
+def test_a_text_in_another_language_gets_no_verdict(server, page):
+    foreign, own = server.post("/predict", json={"texts": ["The food was awful", "菜很难吃"]}).json()["predictions"]
+    assert (foreign["read"], "read" in own) == (False, False)
+    assert {verdict["meaning"] for verdict in foreign["aspects"].values()} == {"not mentioned"}
+    page.goto(str(server.base_url))
+    ask(page, "The food was awful")
+    assert "cannot read" in page.text_content("#status")
+
+
+@pytest.mark.parametrize("route", ["/", "/health", "/openapi.json"])
+def test_a_foreign_host_is_refused(server, route):
+    for host in ("elsewhere.example", "localhost.example:8000", "127.0.0.1.example"):
+        assert server.get(route, headers={"Host": host}).status_code == 400
+    for host in ("LOCALHOST:8000", "[::1]:8000", "192.0.2.7", "reviews.example:443"):
+        assert server.get(route, headers={"Host": host}).status_code == 200
 
 
 def test_the_official_aspects_have_titles_in_both_languages():
@@ -149,7 +186,7 @@ def test_sigterm_ends_the_server_during_a_stalled_upload(model):
         try:
             address = httpx.URL(process.stdout.readline().split()[-1])
             with socket.create_connection((address.host, address.port)) as upload:
-                upload.sendall(b"POST /predict HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{")
+                upload.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
                 assert httpx.get(address.join("health"), timeout=60, trust_env=False).is_success
                 process.terminate()
                 assert process.wait(30) is not None
