@@ -190,7 +190,7 @@ def write_predictions(
     spool: Path | None = None,
     cache: Path | None = None,
 ) -> int:
-    """`out` is a draft. What `memory` or `spool` holds is not computed again, and `cache` keeps an encoder's vectors."""
+    """`out` is a draft. What `memory` or `spool` holds is not computed again, and `cache` keeps vectors."""
     system = read_system(model, device)
     given = with_joined_text(source, settings.text_column or system.text_column)
     table = system.task.rows_to_label(given)
