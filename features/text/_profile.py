@@ -17,7 +17,7 @@ _TERM = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+")
 _SAMPLE, _CHARACTERS, _COMMON_TERMS = 4000, 1000, 300
 _FEWEST_TEXTS, _FEWEST_REFUSED = 20, 8  # fewer texts say too little of their file, to warn and to refuse
 # The common terms' share of a text, over their share of the training text. Below the first, a file is of another
-# sort. Below the second, a text's script and language are looked at.
+# sort. Below the second, a text's language is looked up.
 _UNLIKE_COVERAGE, _DOUBTFUL_COVERAGE = 0.8, 1 / 3
 _GLANCE, _TELLING_CHARACTERS = 50, 300  # the start of a text shows its language
 _TELLING_TERMS = 8  # the language of a shorter text is often mistaken
@@ -81,18 +81,20 @@ class TextProfile:
     def reads(self, text: str) -> bool:
         """Whether the text is in the profile's script and language. For most, a glance at the start settles it."""
         terms = _TERM.findall(text[:_GLANCE].lower())
-        known = sum(map(self._common.__contains__, terms))
-        return known > 2 * _DOUBTFUL_COVERAGE * self.coverage * len(terms) or self.reads_together([text])
+        known = "".join(filter(self._common.__contains__, terms))
+        return len(known) > self.coverage / 2 * len("".join(terms)) or self.reads_together([text])
 
     def reads_together(self, texts: Sequence[str]) -> bool:
         starts = [text[:_TELLING_CHARACTERS] for text in texts]
         terms = _TERM.findall(normalise(" ".join(starts)).lower())
-        known = sum(map(self._common.__contains__, terms))
-        if self.mixed or known >= _DOUBTFUL_COVERAGE * self.coverage * len(terms):
+        if self.mixed or not self.common or not terms:
             return True
-        if sum(_script(term) in self._scripts for term in terms) < _LEAST_IN_SCRIPT * len(terms):
+        known = sum(map(self._common.__contains__, terms)) / len(terms)
+        in_script = sum(_script(term) in self._scripts for term in terms) / len(terms)
+        if in_script < _LEAST_IN_SCRIPT:
             return False
-        return len(terms) < _TELLING_TERMS or language_of(starts) == self._language
+        plain = known >= _DOUBTFUL_COVERAGE * self.coverage and in_script > 1 - _LEAST_IN_SCRIPT
+        return plain or len(terms) < _TELLING_TERMS or language_of(starts) == self._language
 
     def refuse_foreign(self, texts: Sequence[str], source: str) -> None:
         if len(sample := _sample(texts)) >= _FEWEST_REFUSED and not self.reads_together(sample):
