@@ -15,10 +15,10 @@ import numpy as np
 import psutil
 
 from aspectkit.features.corpora._labelled import Layout, read_labelled
-from aspectkit.features.labels import _augment
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._writers import table_writer
+from aspectkit.features.text._text import sentences
 from aspectkit.support._storage import write_json
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -102,7 +102,12 @@ def recombined(seed: int) -> Iterator[tuple[str, list[str]]]:
     Each has the labels and the number of sentences of a training review, and sentences drawn from all of those.
     """
     corpus = read_corpus(TRAIN)
-    for row, text in _augment.recombined(corpus.texts, np.random.default_rng(seed)):
+    rng = np.random.default_rng(seed)
+    split = [sentences(text) for text in corpus.texts]
+    pool = [sentence for parts in split for sentence in parts]
+    while True:
+        row = rng.integers(len(split))
+        text = "".join(pool[index] for index in rng.integers(len(pool), size=len(split[row])))
         yield text, [corpus.schema.classes[n] for n in corpus.labels[row]]
 
 

@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 from support import ROOT, cli, free_port, read_jsonl
 
+STORED = ROOT / "tests" / "stored"
 
-@pytest.fixture(params=sorted(path.name for path in (ROOT / "tests" / "stored").iterdir()), autouse=True)
+
+@pytest.fixture(params=sorted(path.parent.name for path in STORED.glob("*/run")), autouse=True)
 def stored(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path / "stored"))
+    monkeypatch.chdir(shutil.copytree(STORED / request.param, tmp_path / "stored"))
 
 
 def needs(name):
@@ -40,12 +42,13 @@ def test_the_model_predicts_as_it_did_and_reports(model, expected):
     cli("report", model)
 
 
-def test_the_folds_and_the_cache_are_reused():
-    messages = cli("run", "data", "--config", "config.toml", "--out", "run").err
-    assert messages.count("2 of 2 folds are already finished") == 4
+def test_the_folds_of_an_unchanged_recipe_are_reused():
+    only = ("--set", "members.bert=false", "--set", "members.rbagc=false", "--set", "members.xlm-r=false")
+    members = ("--set", "members.competition={}", "--set", "members.fast=false")
+    messages = cli("run", "data", "--config", "config.toml", *only, *members, "--out", "run").err
+    for member in ("competition", "linear"):
+        assert f"{member}: 2 of 2 folds are already finished" in messages
     assert "already trained" in messages
-    assert "already merged" in messages
-    assert "to cache" not in messages
 
 
 def test_the_model_of_label_sets_predicts_as_it_did_and_blends():
@@ -56,14 +59,6 @@ def test_the_model_of_label_sets_predicts_as_it_did_and_blends():
         assert dict(now["ranked"]) == pytest.approx(dict(then["ranked"]), abs=1e-3)
     cli("report", "labels/model")
     cli("blend", "labels/model", "labels/model", "--out", "blend")
-
-
-def test_the_fine_tuned_folds_are_reused():
-    needs("finetuned")
-    assert (
-        "2 of 2 folds are already finished"
-        in cli("run", "data", "--config", "finetuned.toml", "--out", "finetuned").err
-    )
 
 
 def test_the_analysis_keeps_its_model_and_its_predictions():

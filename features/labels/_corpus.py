@@ -45,6 +45,11 @@ class Corpus(Generic[SchemaType]):
         return len(self.texts)
 
     @property
+    def file_name(self) -> str:
+        """That of the first row."""
+        return self.places[0].rpartition(", row")[0] or self.places[0] if self.places else "the labelled file"
+
+    @property
     def row_sources(self) -> np.ndarray:
         return np.full(len(self), Source.PERSON) if self.sources is None else self.sources
 
@@ -67,13 +72,14 @@ class Corpus(Generic[SchemaType]):
     def __add__(self, other: "Corpus[SchemaType]") -> "Corpus[SchemaType]":
         parts = (self, other)
         supervised = any(part.targets is not None for part in parts)
+        ids = tuple(name for part in parts for name in part.ids or ("",) * len(part))
         groups = tuple(group for part in parts for group in part.groups or ("",) * len(part))
         return Corpus(
             self.schema,
             self.texts + other.texts,
             np.concatenate([self.labels, other.labels]),
             self.places + other.places,
-            self.ids + other.ids if self.ids and other.ids else None,
+            ids if any(ids) else None,
             groups if any(groups) else None,
             np.concatenate([part.weighted_targets() for part in parts]) if supervised else None,
             np.concatenate([self.row_sources, other.row_sources]),

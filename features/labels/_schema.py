@@ -85,6 +85,7 @@ class LabelSchema:
 
     labels: tuple[str, ...]
     mentions: bool = False
+    integers: bool = field(default=False, compare=False)  # whether Python gave the labels as such
     kind: ClassVar[str] = "labels"
 
     @cached_property
@@ -109,11 +110,12 @@ class LabelSchema:
         return [[self.labels[label] for label in row if label >= 0] for row in sets.tolist()]
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "labels": self.labels, "mentions": self.mentions}
+        entry = {"kind": self.kind, "labels": self.labels, "mentions": self.mentions}
+        return entry | ({"integers": True} if self.integers else {})
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "LabelSchema":
-        return cls(tuple(entry["labels"]), entry["mentions"])
+        return cls(tuple(entry["labels"]), entry["mentions"], entry.get("integers", False))
 
 
 Schema = AspectSchema | LabelSchema

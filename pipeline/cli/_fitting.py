@@ -65,30 +65,21 @@ def train(
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
     flags |= {"labels": labels, "separator": separator}
     plan = o.plan_from(
-        "fast", preset, config, assignments, cluster, minutes, **flags, blank=blank, sheet=sheet, encoding=encoding
+        "default", preset, config, assignments, cluster, minutes, **flags, blank=blank, sheet=sheet, encoding=encoding
     )
     if teacher:
-        plan = plan.taught_by(teacher)
-    if describe is not None:
-        from aspectkit.pipeline.weak._brief import open_brief
+        plan = plan.changed({"distil.teacher": str(teacher)})
+    if not files and describe is None and not plan.config.distil.teacher:
+        raise InputError("give a labelled file to train on, or --describe ASPECTS, or a --teacher with --unlabelled.")
+    from aspectkit.features.labels._description import read_description
+    from aspectkit.pipeline.tasks._choice import task_of
+    from aspectkit.pipeline.training._data import read_for
 
-        brief = open_brief(describe, unlabelled or [], files or [], valid, plan.config.data)
-        if dry_run:
-            print(*brief.description.schema.aspects, sep="\n")
-            return
-        from aspectkit.pipeline.commands import _train
-
-        _train.train_from_description(brief, out, plan, cache)
-        return
-    if not files:
-        raise InputError("give a labelled file to train on, or --describe ASPECTS with --unlabelled FILE.")
-    from aspectkit.pipeline.data import _loading
-
-    data = _loading.read_files(files, valid, unlabelled or [], plan.config.data)
+    description = None if describe is None else read_description(describe)
+    data = read_for(plan, files or [], valid, unlabelled or [], description)
     if dry_run:
-        from aspectkit.pipeline.tasks._choice import task_of
-
-        print(*task_of(data.train.schema).class_counts(data.train), sep="\n")
+        schema = data.train.schema
+        print(*task_of(schema).class_counts(data.train) if files else schema.aspects, sep="\n")
         return
     from aspectkit.pipeline.commands import _train
 

@@ -26,7 +26,7 @@ Cluster = Annotated[str | None, Option(metavar="HOST:PORT", help="A Ray cluster 
 Minutes = Annotated[float | None, Option(min=0, help="Stop training then, and go on with the finished folds.")]
 
 _PRESETS = (
-    "auto, competition, paper, linear, fast, bert, xlm-r, best, attentionxml, rbagc; "
+    "auto, competition, paper, linear, fast, student, reader, bert, xlm-r, best, attentionxml, rbagc; "
     "for label sets also sgm, wsabie, k-wsabie."
 )
 Preset = Annotated[str | None, Option(help=_PRESETS, rich_help_panel=_SETTINGS)]

@@ -1,1 +1,1 @@
-"""Private. The user's files, opened as the settings say."""
+"""Data: the user's files, opened as the settings say."""

@@ -1,20 +1,13 @@
-"""What a network will take, from the arithmetic in it."""
+"""The time and disk that a network will take, from the arithmetic in it."""
 
 from aspectkit.elmo._options import SIZES
+from aspectkit.pipeline.encoders._cost import shape_of
 from aspectkit.pipeline.models._model import Workload
 from aspectkit.pipeline.settings._config import Config
-from aspectkit.pipeline.settings._presets import EDITION
 
 # From the runs in docs/benchmarks.md: the share of the matrix-multiply rate that each kind of work reaches.
 _LSTM_SHARE, _TRANSFORMER_SHARE, _INT8_SHARE = 0.33, 0.7, 1.8
 _SKIP_GRAM_SECONDS = 7e-6  # a word
-
-
-def _encoder_size(name: str, edition: int) -> tuple[int, int]:
-    """Its width and layers, guessed from the name. `auto` chooses by these, so each edition keeps its guess."""
-    if "MiniLM" in name:
-        return 384, 6
-    return (1024, 24) if "large" in name and edition >= 4 else (768, 12)
 
 
 def elmo_operations(size: str) -> int:
@@ -33,17 +26,15 @@ def network_operations(config: Config, width: int, aspects: int) -> int:
     return projection + lstms + 4 * hidden * aspects * (keys + 1)
 
 
-def network_cost(
-    config: Config, words: Workload, rows: int, aspects: int, edition: int = EDITION
-) -> tuple[float, float]:
+def network_cost(config: Config, words: Workload, rows: int, aspects: int) -> tuple[float, float]:
     """Seconds, and bytes on disk."""
     training, elmo, bert, folds = config.training, config.elmo, config.bert, config.folds.count
     assert training.epochs and training.batch and elmo.size and elmo.epochs
     epochs = min(training.epochs, (training.max_steps or 1e12) * training.batch / rows)
     # A step costs three forward passes, and the held-out rows are scored after each epoch.
     passes = folds * (words.labelled * (2.6 * epochs + 0.4) * (1 + config.upsample.enabled / 5) + words.predicted)
-    if config.folds.merge and folds > 1:
-        passes += words.labelled * (3 * folds + 2 * epochs) - (folds - 1) * words.predicted
+    if config.merges_into_clauses:  # the student takes about as long as five folds, and predicts in their place
+        passes += 5 * words.labelled * 2.6 * epochs - (folds - 1) * words.predicted
     passes *= 2 if config.loss.r_drop else 1
     seconds, operations, width, cached, weights = 0.0, 0.0, 0, 0, 0.0
     if config.vectors.enabled:
@@ -55,8 +46,8 @@ def network_cost(
         cached += 2 * SIZES[elmo.size].width
         weights += 8 * elmo_operations(elmo.size)  # with the optimiser's moments, in the checkpoint
     if bert.enabled:
-        size, layers = _encoder_size(str(bert.model), edition)
-        each = 24 * size**2 * min(bert.layers or layers, layers)
+        shape = shape_of(bert)
+        size, each = shape.width, 24 * shape.width**2 * shape.layers
         share = _INT8_SHARE if bert.int8 and not bert.tune else _TRANSFORMER_SHARE
         operations += 1.5 * each * (passes if bert.tune else words.labelled + words.predicted) / share
         width, cached = width + size * bool(bert.tune), cached + size * (not bert.tune)

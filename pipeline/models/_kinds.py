@@ -16,6 +16,7 @@ KINDS = {
     ("aspects", "neural"): "aspectkit.pipeline.models.aspects._neural",
     ("aspects", "linear"): "aspectkit.pipeline.models.aspects._linear",
     ("aspects", "finetuned"): "aspectkit.pipeline.models.aspects._finetuned",
+    ("aspects", "reader"): "aspectkit.pipeline.reader._kind",
     ("labels", "neural"): "aspectkit.pipeline.models.label_sets._neural",
     ("labels", "linear"): "aspectkit.pipeline.models.label_sets._linear",
     ("labels", "wsabie"): "aspectkit.pipeline.models.label_sets._wsabie",
@@ -23,6 +24,8 @@ KINDS = {
 
 
 class Kind(Protocol):
+    """One that can do without labelled rows adds `untrained(job)`, which returns a model and its decision."""
+
     def check(self, job: Job) -> None:
         """Refuse all that `recipe` or training would. Every member is checked before any is trained."""
 

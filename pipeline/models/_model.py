@@ -1,16 +1,22 @@
 """What every kind of model offers: a way to fit one fold, and the folds' ensemble."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
+from aspectkit.features.labels._description import Description
 from aspectkit.features.labels._schema import UNKNOWN
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.runtime._sizing import sized
 from aspectkit.pipeline.settings._config import Config
+
+FOLD_RECORD = "fold.json"
+
+Passage = np.ndarray  # [runs, 3]: a review's number, and the characters at which a run of its clauses starts and ends
+PassageReader = Callable[[Sequence[Passage], int], np.ndarray]  # from passages and their turn to [passages, A, C]
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Fold:
     labels: np.ndarray
     targets: np.ndarray
     observe: Callable[[float], None] | None = None  # gets each evaluation's F1, and may raise
+    settings: dict[str, Any] = field(default_factory=dict)  # for its record
 
     @property
     def labelled(self) -> np.ndarray:
@@ -41,6 +48,8 @@ class Learner(Protocol):
 
 
 class Model(Protocol):
+    """One that keeps its reviews' vectors may add `passage_reader(texts, cache)`, and is then a quicker teacher."""
+
     @property
     def config(self) -> Config: ...
 
@@ -74,6 +83,7 @@ class Job:
     rows: int
     all_text: Sequence[str]
     cache: Path
+    description: Description | None = None
 
     def sized(self, fewest_epochs: int = 4) -> Config:
         return sized(self.config, self.rows, self.all_text, fewest_epochs)

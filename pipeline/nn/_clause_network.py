@@ -79,7 +79,7 @@ class ClauseNetwork(Trainable):
         self.review = nn.Sequential(
             nn.Linear((classes - 1) * aspects, _REVIEW_WIDTH), nn.GELU(), nn.Linear(_REVIEW_WIDTH, classes * aspects)
         )
-        self.neighbours = _Neighbours() if config.folds.student == "passages" else None
+        self.neighbours = _Neighbours() if config.folds.neighbours else None
         self.criterion = CrossEntropy()
 
     def _word_vectors(self, batch: ClauseBatch[Tensor]) -> Tensor:

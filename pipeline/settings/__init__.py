@@ -1,1 +1,1 @@
-"""Private. Every setting, the presets, and the plan that they add up to."""
+"""Settings: every key, the presets, and the plan that they add up to."""

@@ -13,15 +13,15 @@ Meaning = Literal["not mentioned", "negative", "neutral", "positive", "other"]
 
 
 class Mark(Enum):
-    """Stands on a setting's field, and says which fingerprints and files leave that setting out."""
+    """A mark on a setting's field, which says who may set it, or which fingerprints and files leave it out."""
 
-    LATER = auto()  # added since the first release, so at its default it is in no fingerprint
+    FIXED = auto()  # stored with a network, which needs it to predict, but no user's to set
     NOT_IN_FOLD = auto()  # cannot change a fold, or reaches its fingerprint through the data and features
     NOT_IN_STUDY = auto()  # says where trials run, and not what they compute
     NOT_STORED = auto()  # belongs to one command, and not to the model or settings that it writes
 
 
-LATER, NOT_IN_FOLD, NOT_IN_STUDY, NOT_STORED = Mark
+FIXED, NOT_IN_FOLD, NOT_IN_STUDY, NOT_STORED = Mark
 
 
 class Section(BaseModel):
@@ -30,17 +30,13 @@ class Section(BaseModel):
     )
 
     def without(self, *marks: Mark) -> dict[str, Any]:
-        """As JSON has them, less the settings that bear one of these marks. A LATER one stays if it was changed."""
+        """As JSON has them, less the settings that bear one of these marks."""
         settings = self.model_dump(mode="json")
         for name, field in type(self).model_fields.items():
-            value = getattr(self, name)
-            borne = [mark for mark in marks if mark in field.metadata]
-            if isinstance(value, Section):
-                settings[name] = value.without(*marks)
-            if any(mark is not LATER or value == field.default for mark in borne):
+            if any(mark in field.metadata for mark in marks):
                 del settings[name]
-            elif borne and isinstance(value, Section):
-                settings[name] = {key: new for key, new in settings[name].items() if new != getattr(field.default, key)}
+            elif isinstance(section := getattr(self, name), Section):
+                settings[name] = section.without(*marks)
         return settings
 
 
@@ -76,6 +72,8 @@ class Text(Section):
     """A file of words to keep whole, one a line."""
     min_count: PositiveInt = 5
     """Words seen less often are `<unk>`."""
+    max_words: PositiveInt | None = None
+    """A network reads only so many words of a review."""
 
 
 class Vectors(Section):
@@ -85,7 +83,7 @@ class Vectors(Section):
     """Their size."""
     budget: PositiveInt = 20_000_000
     """About how many words to train on, counting every pass."""
-    encoder: Annotated[str | None, LATER] = None
+    encoder: str | None = None
     """A sentence encoder's name or folder. It gives half of each vector, and is the teacher of `--describe`."""
 
 
@@ -108,6 +106,8 @@ class ElmoSettings(Section):
     """Wrong words drawn for the sampled softmax at each step."""
     mix: tuple[NonNegative, ...] | None = None
     """The weight of each layer; equal if unset."""
+    unknown: bool = False
+    """Read a word seen under `text.min_count` times as `<unk>`, as the published system does, not by its characters."""
 
 
 class Bert(Section):
@@ -123,22 +123,18 @@ class Bert(Section):
     """Learning rate of the fine-tuned layers."""
     window: Annotated[int, Field(ge=8)] = 128
     """The most word pieces read at once."""
-    split_pieces: Annotated[bool, LATER] = False
+    split_pieces: Annotated[bool, FIXED] = True
     """Cut a piece that spans several words, as SentencePiece's can, so that each word has a vector."""
     int8: bool = True
-    """Run a frozen encoder in int8 on a CPU."""
-    scale_pieces: Annotated[bool, LATER] = False
-    """Give each word piece its own int8 scale. One for a whole window is quicker, but ruins some encoders."""
-    quick: Annotated[bool, LATER] = False
-    """For `finetuned`: keep what the layers below the tuned ones have read, and train in int8 with AVX2 too."""
-    exact: Annotated[bool, LATER, NOT_IN_FOLD] = False
-    """Keep int8 to training. Prediction in fp32 is slower, but gives the same labels on any processor."""
+    """On a CPU, read a frozen encoder in int8 while training."""
+    exact: Annotated[bool, NOT_IN_FOLD] = True
+    """Predict in fp32, which gives the same labels on any processor. Off, a frozen encoder predicts faster, in int8."""
 
 
 class NetworkSettings(Section):
     head: Literal["attention", "decoder", "attentionxml", "rbagc", "lsan", "magnet", "pooled", "sgm"] = "attention"
     """What turns the states into labels. `sgm` is for label sets alone, where it stands for `decoder` too."""
-    encoder: Annotated[Literal["bilstm", "cnn", "none"], LATER] = "bilstm"
+    encoder: Literal["bilstm", "cnn", "none"] = "bilstm"
     """What reads the word vectors: a BiLSTM, convolutions over 3, 4 and 5 words, or only a projection."""
     projection: PositiveInt = 128
     """The size to which the word vectors are projected."""
@@ -167,6 +163,8 @@ class Decoder(Section):
     """The size of the hidden layer in `additive` and `concat`."""
     label_width: PositiveInt = 32
     """The size of a label's embedding."""
+    output: Literal["split", "joint"] = "split"
+    """Whether mention and polarity have an output each, or all classes share one, as in the published system."""
 
 
 class Labels(Section):
@@ -245,7 +243,7 @@ class Loss(Section):
     """The learning rate of its Lagrange multipliers."""
     multiplier_cap: PositiveFloat = 10.0
     """Their upper limit."""
-    r_drop: Annotated[NonNegative, LATER] = 0.0
+    r_drop: NonNegative = 0.0
     """The weight of R-Drop: each batch is read twice, and the two readings' symmetric KL divergence added."""
 
 
@@ -260,7 +258,7 @@ class Training(Section):
     """Reviews in a batch: 16, or 32 from 20,000 rows, or 64 from 50,000."""
     rate: PositiveFloat = 2e-3
     """Adam's first learning rate."""
-    schedule: Annotated[Literal["stepwise", "linear"], LATER] = "stepwise"
+    schedule: Literal["stepwise", "linear"] = "stepwise"
     """After a warm-up, the rate falls by `decay` down to `floor`, or in a straight line to 0."""
     decay: Share = 0.8
     """What the rate is multiplied by at each decay."""
@@ -270,8 +268,7 @@ class Training(Section):
     """The lowest rate."""
     weight_decay: NonNegative = 0.01
     """Decoupled weight decay."""
-    true_epochs: Annotated[Count, LATER] = 0
-    """A network that has a teacher ends with up to this many epochs on the labelled rows and as many others."""
+    true_epochs: Annotated[Count, FIXED] = 0  # TEMP
     average: BelowOne = 0.99
     """Decay of the running average of the weights, which is what gets scored and kept. 0 turns it off."""
     early_epochs: Count = 5
@@ -302,24 +299,24 @@ class Linear(Section):
     """Inverse strength of the linear SVM's L1 penalty. It is raised in proportion below 2,000 rows."""
     ngrams: PositiveInt = 200_000
     """The most n-grams kept."""
-    label_c: Annotated[PositiveFloat, LATER] = 1.0
+    label_c: PositiveFloat = 1.0
     """For label sets, the inverse strength of each label's L2 penalty."""
-    chain: Annotated[bool, LATER] = False
+    chain: bool = False
     """For label sets, let each label's SVM see the verdicts on the commoner labels."""
 
 
 class Folds(Section):
     count: PositiveInt = 5
     """Folds. 1 trains one model, and holds out the validation file or else a fifth (of 5,000 label sets, a tenth)."""
-    parts: Annotated[Annotated[int, Field(ge=2)] | None, LATER] = None
+    parts: Annotated[int, Field(ge=2)] | None = None
     """Cut the rows into this many parts, if that is more than `count`. Each fold holds out one part."""
     join_valid: bool = False
     """Train on the validation file too, instead of only scoring it."""
     merge: bool = False
-    """Distil the folds' networks into one, so that prediction costs one network and not five."""
-    student: Annotated[Literal["same", "clauses", "passages"], LATER] = "same"
-    """What they are merged into: a network like theirs, the quicker clause network, or one that a teacher teaches."""
-    usual_clauses: Annotated[PositiveInt | None, LATER] = None
+    """Ship one clause network that the folds or a teacher have taught. It is not for ELMo or an encoder."""
+    neighbours: Annotated[bool, FIXED] = True
+    """In the clause network, each clause hears of the one before it and the one after."""
+    usual_clauses: Annotated[PositiveInt | None, FIXED] = 100
     """In a review of more clauses than this, the clause network asks more of each before it counts as a mention."""
     minutes: Annotated[NonNegative | None, NOT_STORED] = None
     """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
@@ -328,7 +325,7 @@ class Folds(Section):
 class DecisionSettings(Section):
     offsets: bool = True
     """Shift each class's score to raise the `metric`. Off, the most probable class is taken."""
-    metric: Annotated[Literal["macro_f1", "pair_f1"], LATER] = "macro_f1"
+    metric: Literal["macro_f1", "pair_f1"] = "macro_f1"
     """For aspects: the mean macro-F1, which favours rare classes, or the micro-F1 over (aspect, label) pairs."""
 
 
@@ -337,13 +334,13 @@ class Distil(Section):
     """A saved model whose probabilities for unlabelled reviews are learnt beside the labels."""
     characters: PositiveInt = 1_000_000
     """How much unlabelled text the teacher reads. For passages it [reads more](methods.md#learning-from-a-teacher)."""
-    judge: Annotated[str | None, LATER] = None
+    judge: str | None = None
     """An entailment model's name or folder, which corrects the teacher of `--describe`. Empty for none."""
 
 
 class Config(Section):
     model: str = "neural"
-    """The kind of model: `neural` or `linear`; for aspects also `finetuned`, and for label sets `wsabie`."""
+    """The kind of model: `neural`, `linear`, for aspects `finetuned` or `reader`, and for label sets `wsabie`."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The seed of every random choice."""
     device: Annotated[str, NOT_IN_STUDY] = "auto"
@@ -361,11 +358,11 @@ class Config(Section):
     bert: Bert = Bert()
     network: NetworkSettings = NetworkSettings()
     decoder: Decoder = Decoder()
-    labels: Annotated[Labels, LATER] = Labels()
-    sgm: Annotated[Sgm, LATER] = Sgm()
-    tree: Annotated[Tree, LATER] = Tree()
-    graph: Annotated[Graph, LATER] = Graph()
-    wsabie: Annotated[WsabieSettings, LATER] = WsabieSettings()
+    labels: Labels = Labels()
+    sgm: Sgm = Sgm()
+    tree: Tree = Tree()
+    graph: Graph = Graph()
+    wsabie: WsabieSettings = WsabieSettings()
     loss: Loss = Loss()
     training: Training = Training()
     upsample: Upsample = Upsample()
@@ -378,11 +375,11 @@ class Config(Section):
     def merges_into_clauses(self) -> bool:
         """A clause network reads word vectors alone, and would throw an encoder or ELMo away."""
         plain = self.model == "neural" and not (self.bert.enabled or self.elmo.enabled)
-        return plain and self.folds.merge and self.folds.student != "same"
+        return plain and self.folds.merge
 
-    def for_fingerprint(self) -> dict[str, Any]:
+    def for_fold(self) -> dict[str, Any]:
         """What a fold's result depends on, besides its rows and features."""
-        return {name: value for name, value in self.without(LATER, NOT_IN_FOLD).items() if value != {}}
+        return self.without(NOT_IN_FOLD)
 
 
 def marked(mark: Mark) -> set[str]:

@@ -1,4 +1,4 @@
-"""Named systems, and how a preset, a config file and `--set` add up to a plan."""
+"""The presets, and how a preset, a config file and `--set` add up to a plan."""
 
 import difflib
 import tomllib
@@ -10,9 +10,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from aspectkit.errors import InputError
-from aspectkit.pipeline.settings._config import Config, Section
+from aspectkit.pipeline.settings._config import FIXED, Config, Section
 
 Settings = dict[str, Any]
+
+DEFAULT = "default"  # stands for the preset that suits the data, which `training/_planning.py` chooses
+EDITION = 5  # TEMP
 
 _COMPETITION: Settings = {
     "text.segmenter": "auto",
@@ -23,30 +26,33 @@ _COMPETITION: Settings = {
     "upsample.enabled": True,
 }
 
-_BERT: Settings = {"bert.enabled": True, "bert.split_pieces": True, "bert.exact": True}
-_FROZEN_BERT: Settings = _BERT | {"bert.scale_pieces": True, "training.rate": 1.2e-3, "training.steps": 1150}
+_FROZEN_BERT: Settings = {"bert.enabled": True, "training.rate": 1.2e-3, "training.steps": 1150}
 _RBAGC: Settings = _FROZEN_BERT | {"network.head": "rbagc", "loss.r_drop": 1.0}
 
 PRESETS: dict[str, Settings] = {
     "competition": _COMPETITION,
     "paper": _COMPETITION
     | {
+        "text.max_words": 600,
         "vectors.enabled": False,
-        "elmo": {"size": "original", "epochs": 10, "batch_words": 2560, "negatives": 8192},
+        "elmo": {"size": "original", "epochs": 10, "batch_words": 2560, "negatives": 8192, "unknown": True},
         "network": {"head": "decoder", "projection": 300, "hidden": 256, "layers": 2, "residual": False},
-        "decoder": {"attention_width": 128, "label_width": 128},
+        "decoder": {"attention_width": 128, "label_width": 128, "output": "joint"},
         "training": {
             **_COMPETITION["training"],
             **{"epochs": 12, "batch": 64, "rate": 1e-3, "decay_every": 1, "average": 0.0},
         },
     },
     "linear": {"model": "linear"},
-    "fast": {"folds.merge": True, "folds.student": "clauses", "folds.usual_clauses": 100},
+    "fast": {"folds.merge": True},
+    # A teacher's rows are many and hold little noise, so one fold is enough, which trains longer and drops less.
+    "student": {"folds": {"count": 1, "merge": True}, "training.steps": 2500, "network.dropout": 0.05},
+    "reader": {"model": "reader"},
     "bert": _FROZEN_BERT,
     "xlm-r": _RBAGC | {"bert.model": "FacebookAI/xlm-roberta-large", "bert.layers": 16, "bert.tune": 0},
     "auto": {
         "model": "finetuned",
-        "bert": {"tune": "all", "rate": 8e-4, "quick": True},
+        "bert": {"tune": "all", "rate": 8e-4},
         "network.dropout": 0.1,
         "training": {"steps": 600, "schedule": "linear", "average": 0.0, "select": "last"},
     },
@@ -73,7 +79,7 @@ LABEL_PRESETS: dict[str, Settings] = {
     "linear": {"model": "linear"},
     "sgm": _SGM,
     "attentionxml": _TUNED | {"network.head": "attentionxml"},
-    "rbagc": _NETWORK | _BERT | {"network.head": "rbagc", "loss.r_drop": 1.0, "training.rate": 2e-3},
+    "rbagc": _NETWORK | {"bert.enabled": True, "network.head": "rbagc", "loss.r_drop": 1.0, "training.rate": 2e-3},
     "wsabie": _WSABIE,
     "k-wsabie": _WSABIE | {"wsabie.neighbours": 200},
     "best": {"members": {"attentionxml": {}, "rbagc": {}, "linear": {}}, "folds.count": 1},
@@ -84,9 +90,10 @@ LABEL_PRESETS: dict[str, Settings] = {
     "magnet": _TUNED | {"network.head": "magnet"},
 }
 # By kind of labels: its presets, and what those made for another kind stand for.
-_PRESETS_FOR = {"aspects": LABEL_PRESETS | PRESETS, "labels": LABEL_PRESETS}
+_PRESETS_FOR = {"aspects": LABEL_PRESETS | PRESETS | {DEFAULT: PRESETS["fast"]}, "labels": LABEL_PRESETS}
 _COUNTERPARTS = {
     "labels": {
+        DEFAULT: "linear",
         "fast": "linear",
         "auto": "linear",
         "competition": "sgm",
@@ -95,15 +102,6 @@ _COUNTERPARTS = {
         "xlm-r": "rbagc",
     }
 }
-
-# A run or study keeps the edition of the presets that began it. These undo, for each edition, what came after it.
-EDITION = 5
-_THIRD_EDITION: Settings = {"bert.scale_pieces": False}
-_SECOND_EDITION = _THIRD_EDITION | {"folds.usual_clauses": None}
-_FIRST_EDITION = _SECOND_EDITION | {"bert.split_pieces": False, "bert.exact": False, "folds.student": "same"}
-_EARLIER_EDITIONS = {1: _FIRST_EDITION, 2: _SECOND_EDITION, 3: _THIRD_EDITION}
-_EARLIER_AUTO: Settings = {"bert.quick": False, "training.steps": 900}  # before edition 3
-_EARLIER_BEST: Settings = {"members": {"bert": {}, "competition": {}, "linear": {}}}  # before edition 4
 
 # The members of a blend are fitted on the same rows, so these cannot differ between them.
 _SHARED = ("data", "folds", "decision", "distil", "members", "cluster")
@@ -123,28 +121,26 @@ class Plan:
     config: Config
     members: dict[str, Config]
     kind: str = "aspects"
-    edition: int = EDITION
     chosen: Settings = field(default_factory=dict)
     choice: tuple[str, ...] = ()
     partner: Settings = field(default_factory=dict)
+    resolved: bool = False
 
     def changed(self, settings: Mapping[str, Any]) -> "Plan":
-        plan = make_plan(self.preset, merge(self.settings, settings), self.kind, self.edition, self.chosen)
-        return replace(plan.with_partner(self.partner), choice=self.choice)
+        plan = make_plan(self.preset, merge(self.settings, settings), self.kind, self.chosen)
+        return replace(plan.with_partner(self.partner), choice=self.choice, resolved=self.resolved)
 
     def with_partner(self, partner: Settings) -> "Plan":
         if not partner:
             return self
-        other = make_plan(self.preset, self.settings, self.kind, self.edition, merge(self.chosen, partner))
+        other = make_plan(self.preset, self.settings, self.kind, merge(self.chosen, partner))
         return replace(self, members=self.members | {f"{self.preset}-2": other.config}, partner=partner)
 
-    def of_edition(self, edition: int) -> "Plan":
-        return self if edition == self.edition else replace(self, edition=edition).changed({})
+    def of_edition(self, edition: int) -> "Plan":  # TEMP
+        return self
 
-    def taught_by(self, teacher: Path) -> "Plan":
-        """A student is one network. It has more rows, and less noise in them, so it trains longer and drops less."""
-        student = {"folds": {"count": 1, "student": "passages"}, "training.steps": 5000, "network.dropout": 0.05}
-        return make_plan(self.preset, merge(student, self.settings, {"distil.teacher": str(teacher)}))
+    def taught_by(self, teacher: Path) -> "Plan":  # TEMP
+        return self.changed({"distil.teacher": str(teacher)})
 
 
 def merge(*layers: Mapping[str, Any]) -> Settings:
@@ -169,13 +165,12 @@ def make_plan(
     preset: str,
     settings: Mapping[str, Any] | None = None,
     kind: str = "aspects",
-    edition: int = EDITION,
     chosen: Settings | None = None,
 ) -> Plan:
     settings = merge(settings or {})
     chosen = merge(chosen or {})
-    recipe = _EARLIER_BEST if _is_earlier_best(preset, kind, edition, settings) else _preset(preset, kind)
-    whole = merge(recipe, chosen, _earlier(preset, kind, edition), settings)
+    _refuse_fixed(settings)
+    whole = merge(_preset(preset, kind), chosen, settings)
     if isinstance(whole.get("members"), dict):  # `members.NAME = false` takes one out
         whole["members"] = {name: member for name, member in whole["members"].items() if member is not False}
     config = validate(whole)
@@ -184,12 +179,10 @@ def make_plan(
     for name, member in config.members.items():
         if clash := [key for key in _SHARED if key in member or (key == "members" and key in _preset(name, kind))]:
             raise InputError(f"members.{name}: the members of a blend share `{clash[0]}`, so one cannot set it.")
-        earlier = _earlier(name, kind, edition)
-        members[name] = validate(
-            merge(_preset(name, kind), earlier, common, member, {"folds.count": config.folds.count})
-        )
+        _refuse_fixed(member)
+        members[name] = validate(merge(_preset(name, kind), common, member, {"folds.count": config.folds.count}))
     preset = _counterpart(preset, kind)
-    return Plan(preset, settings, config, members or {preset: config}, kind, edition, chosen)
+    return Plan(preset, settings, config, members or {preset: config}, kind, chosen)
 
 
 def read_plan(preset: str | None, default: str, file: Path | None, assignments: Sequence[str]) -> Plan:
@@ -220,16 +213,12 @@ def _counterpart(name: str, kind: str) -> str:
     return _COUNTERPARTS.get(kind, {}).get(name, name)
 
 
-def _is_earlier_best(name: str, kind: str, edition: int, settings: Settings) -> bool:
-    """Settings that name the member `bert` were written for the blend that had it."""
-    members = settings.get("members")
-    names_bert = isinstance(members, dict) and "bert" in members
-    return (name, kind) == ("best", "aspects") and (edition < 4 or names_bert)
-
-
-def _earlier(name: str, kind: str, edition: int) -> Settings:
-    is_earlier_auto = _counterpart(name, kind) == "auto" and edition < 3
-    return merge(_EARLIER_EDITIONS.get(edition, {}), _EARLIER_AUTO if is_earlier_auto else {})
+def _refuse_fixed(settings: Settings) -> None:
+    for name, section in Config():
+        given = settings.get(name)
+        for key in given if isinstance(section, Section) and isinstance(given, dict) else ():
+            if (known := type(section).model_fields.get(key)) and FIXED in known.metadata:
+                raise InputError(f"there is no setting {name}.{key}. Leave it out: every new network has it.")
 
 
 def _preset(name: str, kind: str) -> Settings:
@@ -248,10 +237,9 @@ def validate(settings: Settings) -> Config:
     key = ".".join(path[:2] if isinstance(section, Section) else path[:1])
     if error["type"] != "extra_forbidden":
         raise InputError(f"setting {key} = {error['input']!r}: {error['msg'].lower()}.")
-    valid = list(type(section).model_fields if isinstance(section, Section) else Config.model_fields)
-    every = [
-        f"{name}.{field}" for name, part in Config() if isinstance(part, Section) for field in type(part).model_fields
-    ]
+    settable = Config().without(FIXED)
+    valid = list(settable[path[0]] if isinstance(section, Section) else settable)
+    every = [f"{name}.{field}" for name, part in settable.items() if isinstance(part, dict) for field in part]
     close = [name for name in every if name.endswith(f".{key}")] or difflib.get_close_matches(key, every, 1, 0.8)
     hint = f" Did you mean {' or '.join(close)}?" if close else ""
     raise InputError(f"there is no setting {key}.{hint} The keys at that level are {', '.join(valid)}.")

@@ -1,1 +1,1 @@
-"""Private. Trained members with their decision, in memory and as a folder."""
+"""Systems: trained members with their decision, in memory and as a folder."""

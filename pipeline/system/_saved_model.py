@@ -1,7 +1,8 @@
 """A system as a folder: `manifest.json`, and a folder under `members` for each member. See docs/formats.md."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -18,29 +19,48 @@ from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.onnx._exported import RECORD, ExportedModel
 from aspectkit.pipeline.settings._config import NOT_STORED, Config
 from aspectkit.pipeline.settings._presets import merge, validate
-from aspectkit.pipeline.system._manifest import MANIFEST, read_manifest, write_manifest
+from aspectkit.pipeline.system._manifest import MANIFEST, peek_manifest, read_manifest, write_manifest
+from aspectkit.pipeline.system._migrate import migrate_diagnostics
 from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._choice import require_aspects, task_of
-from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, HeldOut
-from aspectkit.support._storage import digest_files, new_folder, read_record, refuse_foreign_folder, write_record
+from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, QUOTING, HeldOut, read_rows, rows_file
+from aspectkit.support._outputs import OutputFolder
+from aspectkit.support._storage import digest_files, read_record, sha256, write_record
 
 
-def refuse_replacing(folder: Path, teacher: str | None = None, cache: Path | None = None) -> None:
-    """Only an earlier model, with nothing of the user's beside it and no input in it, may be replaced by a new one."""
-    if teacher and find_model(Path(teacher)).resolve() == folder.resolve():
-        raise InputError(f"{folder}: this is also the teacher, which would be lost. Choose another --out.")
-    if cache and cache.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{cache}: --cache is inside {folder}, which the new model replaces. Put it elsewhere.")
+def model_output(folder: Path, inputs: Iterable[Path | None] = ()) -> OutputFolder:
+    """Refuses any folder but a new one, or an earlier model with nothing of the user's in it."""
     if is_model := (folder / MANIFEST).is_file():
         read_record(folder / MANIFEST, "model")
-    refuse_foreign_folder(folder, "a saved model", *(MANIFEST, "members", ARRAYS, DIAGNOSTICS) * is_model)
+    if rows_file(folder).exists():
+        read_record(rows_file(folder), "rows")
+    places = [place for path in inputs if path for place in (path, *_model_folders(path))]
+    return OutputFolder(folder, inputs=places, parts=[MANIFEST, ARRAYS, DIAGNOSTICS, "members/*"] * is_model)
 
 
-def save_model(folder: Path, system: System[Any], held: HeldOut, diagnostics: dict[str, Any]) -> None:
-    refuse_replacing(folder)
-    with new_folder(folder) as draft:
-        held.save(draft)
+def refuse_replacing(folder: Path, teacher: str | None = None, cache: Path | None = None) -> None:  # TEMP
+    model_output(folder, [cache, Path(teacher) if teacher else None])
+
+
+@contextmanager
+def new_model(folder: Path, held: HeldOut | None, diagnostics: dict[str, Any]) -> Iterator[Path]:
+    """Yield a draft, for the members and then the manifest. The rows' quotes and ids go beside the folder."""
+    with model_output(folder).replacing() as draft:
+        if held:
+            held.save(draft)
         write_record(draft / DIAGNOSTICS, "diagnostics", diagnostics)
+        yield draft
+    if held:
+        quotes = {key: diagnostics.get(key, []) for key in QUOTING}
+        write_record(
+            rows_file(folder), "rows", {"held_out": sha256(folder / ARRAYS), "ids": held.ids.tolist()} | quotes
+        )
+    else:
+        rows_file(folder).unlink(missing_ok=True)
+
+
+def save_model(folder: Path, system: System[Any], held: HeldOut | None, diagnostics: dict[str, Any]) -> None:
+    with new_model(folder, held, diagnostics) as draft:
         _write_system(system, draft)
 
 
@@ -65,11 +85,14 @@ def _write_system(system: System[Any], folder: Path) -> None:
     write_manifest(folder, manifest)
 
 
+def _model_folders(path: Path) -> list[Path]:
+    return [folder for folder in (path, path / "model", path / "cv_folds" / "model") if (folder / MANIFEST).is_file()]
+
+
 def find_model(path: Path) -> Path:
     """A model's folder, or the output folder of `run`, which holds one."""
-    for folder in (path, path / "model", path / "cv_folds" / "model"):
-        if (folder / MANIFEST).is_file():
-            return folder
+    if found := _model_folders(path):
+        return found[0]
     raise InputError(f"{path}: not a saved model (no {MANIFEST}). Make one with `aspectkit train` or `aspectkit run`.")
 
 
@@ -86,9 +109,8 @@ def read_system(path: Path, device: str = "auto", exact: bool = True) -> System[
         schema = schema_from_json(manifest["schema"])
         members = {entry["name"]: _read_member(folder, entry, schema, device, exact) for entry in manifest["members"]}
         decision = task_of(schema).read_decision(manifest["decision"], len(members))
-        profile = TextProfile(**manifest["profile"]) if manifest.get("profile") else None
-        checked = manifest.get("checked", True)
-        choice = tuple(manifest.get("choice", ()))
+        profile = TextProfile(**manifest["profile"]) if manifest["profile"] else None
+        checked, choice = manifest["checked"], tuple(manifest["choice"])
         return System(manifest["preset"], schema, manifest["text_column"], members, decision, checked, profile, choice)
     except InputError:
         raise
@@ -98,8 +120,12 @@ def read_system(path: Path, device: str = "auto", exact: bool = True) -> System[
 
 def labelled_keys(path: Path) -> set[str]:
     """The `digest` of each review whose true labels the model has seen."""
-    held = HeldOut.load(find_model(path))
-    return {key.decode() for key in (held.keys if held.labelled is None else held.labelled)}
+    folder = find_model(path)
+    if (folder / ARRAYS).is_file():
+        return {key.decode() for key in HeldOut.load(folder).labelled}
+    if ARRAYS in peek_manifest(folder).get("files", [ARRAYS]):
+        raise InputError(f"{folder}: its {ARRAYS} has been removed, so nothing tells which reviews it has learnt from.")
+    return set()
 
 
 class Portable:
@@ -126,20 +152,29 @@ def _opened(folder: Path, device: str, fingerprint: str) -> System[Any]:
 
 
 def read_schema(path: Path) -> Schema:
-    return schema_from_json(read_record(find_model(path) / MANIFEST, "model")["schema"])
+    return schema_from_json(peek_manifest(find_model(path))["schema"])
 
 
 def read_configs(path: Path) -> list[Config]:
     """Of the members."""
-    return [validate(entry["config"]) for entry in read_record(find_model(path) / MANIFEST, "model")["members"]]
+    return [validate(entry["config"]) for entry in peek_manifest(find_model(path))["members"] if "config" in entry]
 
 
-def is_exported(path: Path) -> bool:
-    """In any member."""
-    return any(find_model(path).glob(f"members/*/{RECORD}"))
+def read_diagnostics(folder: Path) -> dict[str, Any]:
+    """With the quotes, where they still lie beside the model."""
+    if not (folder / DIAGNOSTICS).is_file():
+        raise InputError(f"{folder}: this model's {DIAGNOSTICS} has been removed, so there is nothing to report.")
+    diagnostics = migrate_diagnostics(read_record(folder / DIAGNOSTICS, "diagnostics"), peek_manifest(folder))
+    rows = read_rows(folder)
+    return diagnostics | {key: rows.get(key, diagnostics.get(key, [])) for key in QUOTING}
 
 
 def _read_member(folder: Path, entry: dict[str, Any], schema: Schema, device: str, exact: bool) -> Model:
+    if entry.get("external"):
+        raise InputError(
+            f"{folder}: this blend holds another tool's probabilities, so it cannot predict. "
+            "Name the file with `blend --test`."
+        )
     if not re.fullmatch(r"[\w-]+", entry["name"]):
         raise ValueError(f"a member is named {entry['name']!r}")
     place = folder / "members" / entry["name"]

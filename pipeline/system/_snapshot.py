@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from aspectkit.pipeline.system._manifest import MANIFEST, model_files
-from aspectkit.pipeline.system._saved_model import refuse_replacing
-from aspectkit.support._storage import new_folder
+from aspectkit.pipeline.system._manifest import MANIFEST, model_files, peek_manifest, write_manifest
+from aspectkit.pipeline.system._saved_model import model_output
 
 
 def _contents(path: Path) -> Any:
@@ -32,8 +31,8 @@ class Snapshot:
         return {"files": {name: bytes(contents) for name, contents in self.files.items()}}
 
     def save(self, folder: Path) -> None:
-        refuse_replacing(folder)
-        with new_folder(folder) as draft:
+        with model_output(folder).replacing() as draft:
             for name, contents in self.files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(contents)
+            write_manifest(draft, peek_manifest(draft))

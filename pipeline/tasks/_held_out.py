@@ -1,4 +1,4 @@
-"""What cross-validation leaves behind: each member's probabilities for rows that it did not train on."""
+"""The held-out rows: each member's probabilities for rows that it did not train on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from aspectkit.errors import InputError
 from aspectkit.features.labels._corpus import Corpus
-from aspectkit.support._storage import digest, read_arrays, read_record, write_arrays
+from aspectkit.support._storage import digest, read_arrays, read_record, sha256, write_arrays
 
 ARRAYS, DIAGNOSTICS = "held_out.npz", "diagnostics.json"
+QUOTING = ("suspects", "examples")  # the diagnostics that quote reviews
 PARTS = 5
 SUSPECTS, _EXCERPT = 30, 600
 
@@ -26,7 +26,7 @@ class HeldOut:
     """`scores` is [members, N, A, C], or a ranking from each member.
 
     `parts` splits the rows for cross-fitting; with several folds it is the fold. `labelled` has the keys of
-    all the rows with true labels, held out or not; models before format 3 lack it.
+    all the rows with true labels, held out or not. `predicted` has the labels that cross-fitting gave.
     """
 
     scores: np.ndarray
@@ -34,7 +34,8 @@ class HeldOut:
     parts: np.ndarray
     keys: np.ndarray
     ids: np.ndarray
-    labelled: np.ndarray | None = None
+    labelled: np.ndarray
+    predicted: np.ndarray | None = None
 
     def take(self, rows: Sequence[int]) -> "HeldOut":
         parts = np.arange(len(rows)) % PARTS
@@ -45,7 +46,9 @@ class HeldOut:
 
     @classmethod
     def load(cls, folder: Path) -> "HeldOut":
-        return cls(**read_arrays(folder / ARRAYS))
+        arrays = read_arrays(folder / ARRAYS)
+        ids = np.array(read_rows(folder).get("ids", arrays["ids"]))
+        return cls(**{"labelled": arrays["keys"]} | arrays | {"ids": ids})
 
 
 def excerpt(corpus: Corpus[Any], row: int) -> dict[str, str]:
@@ -53,7 +56,21 @@ def excerpt(corpus: Corpus[Any], row: int) -> dict[str, str]:
     return {"place": Path(corpus.places[row]).name, "text": text[:_EXCERPT] + "…" * (len(text) > _EXCERPT)}
 
 
-def read_diagnostics(folder: Path) -> dict[str, Any]:
-    if not (folder / DIAGNOSTICS).is_file():
-        raise InputError(f"{folder}: this model's {DIAGNOSTICS} has been removed, so there is nothing to report.")
-    return read_record(folder / DIAGNOSTICS, "diagnostics")
+def rows_file(folder: Path) -> Path:
+    """The quotes and ids of a model's training rows lie beside it, so that the model can be shared without them."""
+    folder = folder.resolve()
+    return folder.with_name(f"{folder.name}.rows.json")
+
+
+def read_rows(folder: Path) -> dict[str, Any]:
+    """Nothing, if the model has been parted from that file, or the file is another model's."""
+    if not (rows_file(folder).is_file() and (folder / ARRAYS).is_file()):
+        return {}
+    rows = read_record(rows_file(folder), "rows")
+    return rows if rows["held_out"] == sha256(folder / ARRAYS) else {}
+
+
+def read_diagnostics(folder: Path) -> dict[str, Any]:  # TEMP
+    from aspectkit.pipeline.system import _saved_model
+
+    return _saved_model.read_diagnostics(folder)

@@ -1,1 +1,1 @@
-"""Private. From a plan and data to a trained system."""
+"""Training: from a plan and data to a trained system."""

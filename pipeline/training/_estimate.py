@@ -1,17 +1,21 @@
-"""What a run will take, from the arithmetic in it and this machine's rate of matrix multiplication."""
+"""The estimate of a run's time and disk, from the arithmetic in it and this machine's rate of matrix multiplication."""
 
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 from aspectkit.errors import AspectkitError
+from aspectkit.features.text._language import CHINESE, language_of
 from aspectkit.pipeline.models._kinds import kind_of_model
-from aspectkit.pipeline.models._model import Workload
-from aspectkit.pipeline.runtime._sizing import choose_device, is_chinese
-from aspectkit.pipeline.training._cross_validation import CrossValidation
+from aspectkit.pipeline.models._model import Job, Workload
+from aspectkit.pipeline.runtime._sizing import choose_device
+from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.support._console import note
+
+MOST_CACHED_CHARACTERS = 7_000_000  # the vectors of a larger test file would fill the disk to be read once
 
 
 def matmul_rate() -> float:
@@ -30,15 +34,18 @@ def _free_space(folder: Path) -> int:
     return shutil.disk_usage(existing).free + sum(file.stat().st_size for file in folder.glob("*-vectors-*/*.npy"))
 
 
-def announce(validation: CrossValidation, predicted: int = 0, cached: int = 0) -> None:
-    """Show the estimate, and refuse a disk that is too small. `predicted` and `cached` count test characters."""
-    plan, cache = validation.plan, validation.cache
-    texts = validation.data.all_text()
-    predicted += sum(map(len, validation.valid.texts)) if validation.valid else 0
-    characters = (sum(map(len, validation.texts)), sum(map(len, texts)), predicted, cached)
-    word = 1.5 if is_chinese(texts) else 5
+def announce(*unused: object) -> None:  # TEMP
+    pass
+
+
+def show_estimate(plan: Plan, jobs: Sequence[Job], predicted: Sequence[int]) -> None:
+    """Also refuses a disk that is too small. `predicted` has the characters of each file that will be labelled."""
+    texts, cache = jobs[0].all_text, jobs[0].cache
+    cached = sum(count for count in predicted if count <= MOST_CACHED_CHARACTERS)
+    characters = (sum(map(len, jobs[0].texts)), sum(map(len, texts)), sum(predicted), cached)
+    word = 1.5 if language_of(texts) == CHINESE else 5  # characters
     words = Workload(*(count / word for count in characters), rate=matmul_rate())  # type: ignore[misc]
-    costs = [kind_of_model(job.schema, job.config).cost(job, words) for job in validation.jobs.values()]
+    costs = [kind_of_model(job.schema, job.config).cost(job, words) for job in jobs]
     seconds, needed = map(sum, zip(*costs, strict=True))
     duration = f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{max(seconds / 60, 1):.0f} min"
     elsewhere = plan.config.cluster or choose_device(plan.config.device).type == "cuda"

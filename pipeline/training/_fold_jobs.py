@@ -1,4 +1,4 @@
-"""Runs the folds of one model side by side, and skips those that are finished."""
+"""The folds of one member as jobs, which run side by side and are skipped once finished."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from filelock import FileLock, Timeout
 
-from aspectkit.pipeline.models._model import Fold, Learner, Recipe
+from aspectkit.pipeline.models._model import FOLD_RECORD, Fold, Learner, Recipe
 from aspectkit.pipeline.runtime._allocator import release_memory
 from aspectkit.pipeline.runtime._cluster import Cluster
 from aspectkit.pipeline.runtime._sizing import choose_device
@@ -20,12 +20,13 @@ from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import read_arrays, read_record, write_arrays, write_record
 
-_RECORD, _SCORES, _PROGRESS = "fold.json", "held_out.npz", ".progress"
+_SCORES, _PROGRESS = "held_out.npz", ".progress"
 Pending = tuple[Fold, Path]
 
 
 @dataclass(frozen=True)
 class FoldResult:
+    key: str
     folder: Path
     scores: np.ndarray  # of the held-out rows
     curve: list[Any]
@@ -52,30 +53,34 @@ def run_folds(recipe: Recipe, folds: Mapping[int, Fold], root: Path, deadline: f
 
             _fit_all(recipe, pending, report)
     return {
-        number: FoldResult(place, read_arrays(place / _SCORES)["scores"], read_record(place / _RECORD, "fold")["curve"])
+        number: FoldResult(fold.key, place, read_arrays(place / _SCORES)["scores"], _record(place)["curve"])
         for number, (fold, place) in every.items()
         if is_finished(fold.key, place)
     }
 
 
+def _record(folder: Path) -> dict[str, Any]:
+    return read_record(folder / FOLD_RECORD, "fold")
+
+
 def is_finished(key: str, folder: Path) -> bool:
-    return (folder / _RECORD).is_file() and read_record(folder / _RECORD, "fold")["key"] == key
+    return (folder / FOLD_RECORD).is_file() and _record(folder)["key"] == key
 
 
 @contextmanager
-def fitting(key: str, folder: Path) -> Iterator[list[Any]]:
+def fitting(key: str, settings: dict[str, Any], folder: Path) -> Iterator[list[Any]]:
     """Yields a list for the training curve. The folder counts as finished once the block ends well."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _RECORD).unlink(missing_ok=True)
+    (folder / FOLD_RECORD).unlink(missing_ok=True)
     curve: list[Any] = []
     yield curve
-    write_record(folder / _RECORD, "fold", {"key": key, "curve": curve})
+    write_record(folder / FOLD_RECORD, "fold", {"key": key, "settings": settings, "curve": curve})
     for checkpoint in folder.glob("checkpoint*.safetensors"):
         checkpoint.unlink()
 
 
 def _fit(learner: Learner, fold: Fold, folder: Path, report: Callable[[float], None]) -> None:
-    with fitting(fold.key, folder) as curve:
+    with fitting(fold.key, fold.settings, folder) as curve:
         scores, curve[:] = learner.fit(fold, folder, report)
         write_arrays(folder / _SCORES, rows=fold.held, scores=scores)
 

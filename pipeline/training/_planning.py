@@ -1,41 +1,65 @@
-"""Resolves a plan, once the data are read."""
+"""The choice of what a preset trains, once the data are read."""
 
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
+from aspectkit.errors import InputError
 from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.pipeline.data._loading import TrainingData
-from aspectkit.pipeline.settings._presets import Plan, make_plan
-from aspectkit.pipeline.training._auto import Situation, advice, choose
-from aspectkit.pipeline.training._passages import gives_passages
+from aspectkit.pipeline.settings._presets import DEFAULT, Plan, Settings, make_plan
+from aspectkit.pipeline.system._manifest import peek_manifest
+from aspectkit.pipeline.system._saved_model import find_model
+from aspectkit.pipeline.training._auto import Situation, choose
 from aspectkit.support._console import note
 
+_MOST_READ_CHARACTERS = 5_000_000  # from here on, teaching a student is quicker than having the reader read it all
+# Whoever sets one of these has a network over word vectors in mind.
+_OF_FAST = {"model", "members", "text", "vectors", "elmo", "bert", "network", "decoder", "loss", "training", "upsample"}
 
-def _with_student(plan: Plan) -> Plan:
-    """Passages came with edition 5, and not every teacher can give them."""
-    config = plan.config
-    if config.folds.student != "passages":
-        return plan
-    can_learn = plan.edition >= 5 and config.merges_into_clauses and not config.members
-    if can_learn and config.distil.teacher and gives_passages(Path(config.distil.teacher)):
-        return plan
-    return plan.changed({"folds.student": "same"})
+
+def _default_preset(plan: Plan, data: TrainingData) -> str:
+    """On all but long Chinese reviews, a pretrained encoder is 0.08 to 0.28 of F1 ahead of `fast` (docs/domains.md)."""
+    if data.description:
+        return "reader" if sum(map(len, set(data.unlabelled))) <= _MOST_READ_CHARACTERS else "student"
+    if plan.config.distil.teacher or not data.train or plan.settings.keys() & _OF_FAST:
+        return "fast"
+    if Situation.of(plan.config, data).suits_fast:
+        return "fast"
+    if not find_spec("transformers"):
+        note("Hint: on reviews like these, a pretrained encoder is clearly more accurate. Install the bert extra.")
+        return "fast"
+    return "auto"
+
+
+def _inherited(plan: Plan, data: TrainingData) -> Settings:
+    """A model decides its labels for the measure of its teacher or description."""
+    if plan.config.distil.teacher and data.description:
+        raise InputError("a description and --teacher cannot both teach one model. Leave one out.")
+    if plan.config.distil.teacher:
+        decision = peek_manifest(find_model(Path(plan.config.distil.teacher)))["decision"]
+        return {"decision.metric": decision.get("metric", "macro_f1")}
+    return {"decision.metric": "pair_f1"} if data.description and not data.description.official else {}
 
 
 def resolve(plan: Plan, data: TrainingData) -> Plan:
     """The plan as its preset is meant for these data."""
-    plan = _with_student(plan)
-    resolved = make_plan(plan.preset, plan.settings, data.train.schema.kind, plan.edition)
-    if resolved.preset != plan.preset:
-        note(f"On label sets, the preset {plan.preset} is {resolved.preset}")
-    if not isinstance(data.train.schema, AspectSchema) or not len(data.train):
-        return resolved
-    taught = not data.checked or data.train.targets is not None or resolved.config.distil.teacher
-    if resolved.preset == "auto":
+    if plan.resolved:
+        return plan
+    if not isinstance(data.train.schema, AspectSchema):
+        resolved = make_plan(plan.preset, plan.settings, data.train.schema.kind)
+        if resolved.preset != plan.preset:
+            note(f"On label sets, the preset {plan.preset} is {resolved.preset}")
+        return replace(resolved, resolved=True)
+
+    preset = _default_preset(plan, data) if plan.preset == DEFAULT else plan.preset
+    if preset == "fast" and (plan.config.distil.teacher or data.description):
+        preset = "student"
+    resolved = make_plan(preset, plan.settings, chosen=_inherited(plan, data))
+    if resolved.config.model == "reader" and not data.description:
+        raise InputError("the reader needs a description of the aspects. Give one with --describe.")
+    if preset == "auto" and data.train:
         resolved = choose(resolved, Situation.of(resolved.config, data))
         for line in resolved.choice:
             note(line)
-    elif resolved.preset == "fast" and not taught:
-        hint = advice(Situation.of(resolved.config, data))
-        if hint:
-            note(hint)
-    return resolved
+    return replace(resolved, resolved=True)

@@ -14,13 +14,13 @@ LEARNS = TINY | {"folds.count": 1, "training.rate": 0.01, "training.batch": 8, "
 ONLY_BERT = {"vectors.enabled": False, "bert.window": 12}
 DECODER = {"training.rate": 0.005, "training.epochs": 20, "elmo.max_steps": 40}
 TREE = {"tree.enabled": True, "tree.width": 4, "tree.beam": 2}
-ASPECTS = {name: (name, {}) for name in PRESETS} | {
+ASPECTS = {name: (name, {}) for name in PRESETS if name not in ("reader", "student")} | {
     "competition": ("competition", DECODER),
     "paper": ("paper", DECODER | {"training.decay_every": 5, "elmo.negatives": 64, "elmo.batch_words": 512}),
     "bert": ("bert", ONLY_BERT),
     "auto": ("auto", {"bert.window": 12, "bert.rate": 0.003, "training.epochs": 22}),
     "best": ("best", {"bert.window": 12}),
-    "unlike members": ("best", {"training.epochs": 2, "members.bert.bert.window": 12}),
+    "unlike members": ("best", {"training.epochs": 2, "members.bert.bert.window": 12, "members.linear": {}}),
     "rbagc": ("rbagc", {"bert.window": 12}),
     "xlm-r": ("xlm-r", {"bert.window": 12}),
     "top layer of bert": (

@@ -14,12 +14,13 @@ from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
 from aspectkit.pipeline.settings._config import Config
 
 WORDS = ("<unk>", "服务", "很", "差", "不", "好", "今天", "下雨", "😋")
+PLAIN = Config.model_validate({"folds": {"usual_clauses": None, "neighbours": False}})
 
 
 @pytest.fixture(scope="module")
 def clause_model():
     table = np.random.default_rng(0).normal(size=(len(WORDS), 8)).astype(np.float32)
-    return ClauseModel.blank(Config(), Segmenter("jieba"), WordVectors(WORDS, table), OFFICIAL)
+    return ClauseModel.blank(PLAIN, Segmenter("jieba"), WordVectors(WORDS, table), OFFICIAL)
 
 
 def test_the_place_of_a_clause_changes_nothing(clause_model):
@@ -42,7 +43,7 @@ def test_spaces_between_words_part_no_clause_but_a_comma_does(clause_model):
 
 
 def test_only_in_a_very_long_review_must_a_clause_be_surer(clause_model):
-    config = Config.model_validate({"folds": {"usual_clauses": 20}})
+    config = Config.model_validate({"folds": {"usual_clauses": 20, "neighbours": False}})
     doubting = ClauseModel.blank(config, clause_model.segmenter, clause_model.words, OFFICIAL)
     doubting.network.eval()
     texts = ["服务很差。" + "今天下雨。" * count for count in (0, 19, 40, 400)] + [""]
@@ -57,7 +58,7 @@ def spelt(clause_model):
     """With neighbours that are heard, and characters that move their words."""
     words = WordVectors((*WORDS, "服", "务"), np.random.default_rng(1).normal(size=(11, 8)).astype(np.float32))
     torch.manual_seed(0)
-    network = SpeltNetwork(Config.model_validate({"folds": {"student": "passages"}}), words, *OFFICIAL.shape).eval()
+    network = SpeltNetwork(Config(), words, *OFFICIAL.shape).eval()
     with torch.no_grad():
         network.neighbours.hear.weight.normal_(0, 0.3)
         network.character_shifts[1:].normal_()

@@ -1,50 +1,59 @@
-"""What a preset resolves to today, and for the runs and settings of earlier releases."""
+"""What a preset and its settings resolve to."""
+
+from dataclasses import replace
 
 import pytest
 
-from aspectkit.pipeline.settings._presets import EDITION, make_plan
-from aspectkit.pipeline.training._cross_validation import as_begun
-from aspectkit.support._storage import write_record
-
-EARLIER_MEMBERS = ["bert", "competition", "linear"]
-
-
-def test_best_blends_two_encoders():
-    members = make_plan("best").members
-    assert list(members) == ["rbagc", "xlm-r"]
-    assert members["rbagc"].bert.scale_pieces
-    assert members["xlm-r"].bert.scale_pieces
+from aspectkit import InputError
+from aspectkit.features.labels._description import read_description
+from aspectkit.pipeline.data._loading import read_files
+from aspectkit.pipeline.settings._config import Data
+from aspectkit.pipeline.settings._presets import make_plan
+from aspectkit.pipeline.training import _planning
 
 
-@pytest.mark.parametrize("edition", range(1, 4))
-def test_a_released_run_of_best_keeps_its_members_and_their_rounding(edition, tmp_path):
-    write_record(tmp_path / "folds.json", "folds", {"ids": [], "folds": [], "edition": edition})
-    members = as_begun(make_plan("best"), tmp_path).members
-    assert list(members) == EARLIER_MEMBERS
-    assert members["bert"].network.head == "attention"
-    assert "scale_pieces" not in members["bert"].for_fingerprint()["bert"]
+@pytest.mark.parametrize(
+    ("settings", "members"),
+    [
+        ({}, ["rbagc", "xlm-r"]),
+        ({"members.bert": False}, ["rbagc", "xlm-r"]),
+        ({"members.xlm-r": False, "members.bert.training.rate": 0.5}, ["rbagc", "bert"]),
+    ],
+)
+def test_members_are_added_and_taken_out_by_name(settings, members):
+    assert list(make_plan("best", settings).members) == members
 
 
-def test_settings_that_name_the_member_bert_get_the_blend_that_they_were_written_for():
-    named = make_plan("best", {"members.bert.bert.model": "folder"}).members
-    assert list(named) == EARLIER_MEMBERS
-    assert named["bert"].bert.model == "folder"
-    assert list(make_plan("best", {"members.bert": False}).members) == ["competition", "linear"]
+def test_best_on_label_sets_has_its_own_members():
+    assert list(make_plan("best", kind="labels").members) == ["attentionxml", "rbagc", "linear"]
 
 
-def test_the_other_released_members_can_still_be_set_and_taken_out():
-    members = make_plan("best", {"members.competition.training.rate": 0.5, "members.linear": False}).members
-    assert members["competition"].training.rate == 0.5
-    assert "linear" not in members
-    assert "competition" not in make_plan("best", {"members.competition": False}).members
+@pytest.mark.parametrize("key", ["folds.student", "folds.usual_clauses", "bert.split_pieces"])
+def test_a_key_that_is_gone_is_refused_by_name(key):
+    with pytest.raises(InputError, match=f"there is no setting {key}"):
+        make_plan("fast", {key: 1})
 
 
-@pytest.mark.parametrize("preset", ["competition", "paper"])
-def test_the_published_recipe_is_the_same_in_every_edition(preset):
-    fingerprints = [make_plan(preset, edition=edition).config.for_fingerprint() for edition in range(1, EDITION + 1)]
-    assert all(fingerprint == fingerprints[0] for fingerprint in fingerprints)
+@pytest.mark.parametrize(
+    ("text", "settings", "preset"),
+    [
+        ("The soup was cold, but the staff were kind.", {}, "auto"),
+        ("The soup was cold, but the staff were kind.", {"network.hidden": 8}, "fast"),
+        ("菜很好吃，店员热情，价钱便宜。" * 20, {}, "fast"),
+    ],
+)
+def test_the_default_suits_the_reviews(planted, monkeypatch, text, settings, preset):
+    monkeypatch.setattr(_planning, "choose", lambda plan, situation: plan)
+    data = read_files([planted / "train.csv"], None, [], Data())
+    data = replace(data, train=replace(data.train, texts=(text,) * len(data.train)))
+    assert _planning.resolve(make_plan("default", settings), data).preset == preset
 
 
-@pytest.mark.parametrize("edition", [3, EDITION])
-def test_best_on_label_sets_keeps_its_own_members(edition):
-    assert list(make_plan("best", kind="labels", edition=edition).members) == ["attentionxml", "rbagc", "linear"]
+def test_the_default_follows_the_teacher_or_the_description(planted, model):
+    data = read_files([planted / "train.csv"], None, [], Data())
+    assert _planning.resolve(make_plan("default", {"distil.teacher": str(model)}), data).preset == "student"
+    described = replace(data, description=read_description("apps"))
+    plan = _planning.resolve(make_plan("default"), described)
+    assert (plan.preset, plan.config.decision.metric) == ("reader", "pair_f1")
+    large = replace(described, unlabelled=[f"{row} " * 1000 for row in range(2000)])
+    assert _planning.resolve(make_plan("default"), large).preset == "student"

@@ -1,4 +1,4 @@
-"""What the reviews that a clause stands in say of it.
+"""The context of a clause: the sentiment and the length of the reviews that it stands in.
 
 The folds know only the words of the labelled reviews. That `拉肚子` is a complaint shows in the company it keeps.
 """
@@ -37,14 +37,14 @@ def _ngrams(clause: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Clauses:
+class DistinctClauses:
     """The distinct clauses of some reviews, and each review as the numbers of its clauses."""
 
     texts: list[str]
     reviews: list[np.ndarray]
 
     @classmethod
-    def of(cls, reviews: Sequence[str]) -> "Clauses":
+    def of(cls, reviews: Sequence[str]) -> "DistinctClauses":
         numbers: dict[str, int] = {}
         split = []
         for review in reviews:
@@ -79,7 +79,7 @@ class Context:
         return np.log(self.moods / self.usual_mood)
 
     @property
-    def lean(self) -> np.ndarray:
+    def shift(self) -> np.ndarray:
         """How far each polarity's share has gone from the usual one, at 0, towards being the only one, at 1."""
         return (self.moods - self.usual_mood) / (1 - self.usual_mood).clip(_LEAST_SHARE)
 
@@ -98,7 +98,7 @@ def _mean_vectors(texts: Sequence[str], segmenter: Segmenter, words: WordVectors
 
 
 def context_of(
-    texts: Sequence[str], known: Clauses, scores: np.ndarray, segmenter: Segmenter, words: WordVectors
+    texts: Sequence[str], known: DistinctClauses, scores: np.ndarray, segmenter: Segmenter, words: WordVectors
 ) -> Context:
     """Regress each known clause on its reviews' `scores` [reviews, A, C], and apply that to the clauses `texts`."""
     sizes = np.array([len(review) for review in known.reviews])

@@ -16,9 +16,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from aspectkit.features.labels._schema import ABSENT
-from aspectkit.pipeline.training.clauses._context import Context
+from aspectkit.pipeline.training.student._context import Context
 
-_NEARLY_ALWAYS = 0.9
+# The numbers in this module were tuned on the checks of benchmarks/short_reviews.py.
 _NAMED = 1.3  # the logit from which a clause names an aspect
 _LEADING = 1.8  # added to the logit of the clause's likeliest aspect
 _FEWEST_EXAMPLES = 200
@@ -48,12 +48,6 @@ def negation_parts(clause: str) -> tuple[str, ...]:
     """What stands before and after a word of negation that is near the clause's end; or nothing."""
     match = _NEGATION.fullmatch(clause)
     return (match["before"], match["denied"]) if match else ()
-
-
-def _general_aspect(labels: np.ndarray) -> int | None:
-    """One that nearly every review mentions, such as the overall experience."""
-    rates = (labels > ABSENT).sum(0) / (labels >= ABSENT).sum(0).clip(1)
-    return int(rates.argmax()) if rates.max() >= _NEARLY_ALWAYS else None
 
 
 def _mentions(alone: ClauseLabels, context: Context, reviews: Sequence[np.ndarray]) -> np.ndarray:
@@ -97,8 +91,8 @@ def _polarities(
 def _add_verdicts(labels: ClauseLabels, general: int, alone: ClauseLabels, context: Context) -> None:
     """A clause that names no aspect, but tells the mood of its review, is a verdict on the general one."""
     reading = alone.polarities[:, general]
-    lean = np.maximum((context.lean * reading).sum(1), context.lean.max(1) - 0.1)
-    verdict = expit(12 * (lean + 0.4 * context.terseness.clip(max=0.45) - 0.3))
+    shift = np.maximum((context.shift * reading).sum(1), context.shift.max(1) - 0.1)
+    verdict = expit(12 * (shift + 0.4 * context.terseness.clip(max=0.45) - 0.3))
     labels.mentions[:, general] = 0
     labels.mentions[:, general] = verdict * (1 - labels.mentions.max(1) ** 3)
     labels.polarities[:, general] = softmax(np.log(reading.clip(0.01)) / 2 + 2 * context.lift, -1)
@@ -110,7 +104,7 @@ def _clear_denied_faults(
     """`不差` and `not bad` are no complaints. A few thousand reviews hold too few negations to teach that."""
     numbers = {text: number for number, text in enumerate(texts)}
     leading = alone.polarities[np.arange(len(texts)), alone.mentions.argmax(1)]
-    faults = (leading[:, negative] > 0.85) & (context.lean[:, negative] > 0.25)
+    faults = (leading[:, negative] > 0.85) & (context.shift[:, negative] > 0.25)
     for number, text in enumerate(texts):
         if not (parts := negation_parts(text)) or parts[1] not in numbers:
             continue
@@ -128,13 +122,14 @@ def pseudo_labels(
     reviews: Sequence[np.ndarray],
     labels: np.ndarray,
     negative: int | None,
+    general: int | None,
 ) -> ClauseLabels:
     """For the clauses `texts`, from the folds' reading of each `alone`.
 
-    `reviews` are the labelled ones, as numbers of clauses, and `labels` theirs. `negative` is a polarity's number.
+    `reviews` are the labelled ones, as numbers of clauses, and `labels` theirs. `negative` is a polarity's number,
+    and `general` the overall aspect's.
     """
     mentions = _mentions(alone, context, reviews)
-    general = _general_aspect(labels)
     named = (mentions > 0.5) & (np.arange(mentions.shape[1]) != general)
     corrected = ClauseLabels(mentions, _polarities(alone, named, context, reviews, labels).copy())
     if general is not None:

@@ -1,0 +1,1 @@
+"""Distillation: a teacher labels reviews, passages and clauses, and one clause network learns from them."""
