@@ -48,7 +48,7 @@ class AspectClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        preset: str = "fast",
+        preset: str = "default",
         *,
         settings: Mapping[str, Any] | None = None,
         unlabelled: FilePath | list[str] | None = None,

@@ -4,6 +4,8 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,18 +14,19 @@ import pandas as pd
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._description import read_description
+from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.tables._columns import checked_review, text_column
 from aspectkit.features.tables._joining import with_joined_text
-from aspectkit.features.tables._table import Table, frame_table
+from aspectkit.features.tables._table import frame_table
 from aspectkit.features.tables._writers import label_cell
-from aspectkit.pipeline.data._loading import TrainingData, open_file, read_training, read_unlabelled
+from aspectkit.pipeline.data._loading import File, TrainingData
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import make_plan, merge
 from aspectkit.pipeline.system._saved_model import find_model, read_system
 from aspectkit.pipeline.system._snapshot import Snapshot
 from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._predictions import Part
-from aspectkit.pipeline.training._planning import resolve
+from aspectkit.pipeline.training._data import read_for
 from aspectkit.support._console import silenced
 
 FilePath = str | os.PathLike[str]
@@ -149,34 +152,29 @@ def _restored(snapshot: Snapshot) -> Predictor:
         return Predictor._of(read_system(Path(folder, "model")), snapshot.save)
 
 
-def _table(data: pd.DataFrame | FilePath, settings: Data) -> Table:
+def _labelled(data: pd.DataFrame | FilePath, settings: Data) -> File:
     if isinstance(data, str | os.PathLike):
-        return open_file(Path(data), settings)
+        return Path(data)
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"labelled data must be a DataFrame or a file's path, not {type(data).__name__}.")
     return with_joined_text(frame_table(data), settings.text_column)
 
 
-def _unlabelled_texts(unlabelled: Unlabelled, settings: Data, column: str) -> list[str]:
-    if isinstance(unlabelled, str | os.PathLike):
-        return read_unlabelled(Path(unlabelled), settings, column)
-    return [] if unlabelled is None else review_texts(unlabelled, None, column).tolist()
-
-
-def _unlabelled_tables(unlabelled: Unlabelled, settings: Data) -> list[Table]:
-    """A whole table, since it may hold star ratings."""
-    if unlabelled is None:
-        return []
-    if not isinstance(unlabelled, str | os.PathLike | pd.DataFrame):
-        unlabelled = review_texts(unlabelled).to_frame("text")
-    return [_table(unlabelled, settings)]
+def _with_integer_labels(data: TrainingData, frames: Iterable[pd.DataFrame]) -> TrainingData:
+    """Label sets that were given as lists of integers are answered in integers."""
+    if not isinstance(schema := data.train.schema, LabelSchema):
+        return data
+    lists = (cell for frame in frames for cell in frame.to_numpy().ravel() if pd.api.types.is_list_like(cell))
+    integers = {str(item) for cell in lists for item in cell if isinstance(item, Integral)}
+    schema = replace(schema, integers=integers.issuperset(schema.labels))
+    return replace(data, train=replace(data.train, schema=schema))
 
 
 def fit(
     data: pd.DataFrame | FilePath | Sequence[pd.DataFrame | FilePath] | None = None,
     *,
     describe: FilePath | None = None,
-    preset: str = "fast",
+    preset: str = "default",
     valid: pd.DataFrame | FilePath | None = None,
     unlabelled: Unlabelled = None,
     text_column: str | None = None,
@@ -187,28 +185,28 @@ def fit(
 ) -> Predictor:
     """Train on one labelled table or several, as `aspectkit train` does.
 
-    With `describe`, a built-in description's name or a TOML file, it learns from `unlabelled`, and `data` is optional.
+    With `describe`, a built-in description's name or a TOML file, or with a teacher, `data` is optional.
     `settings` takes the keys of `--set`, such as `{"training.epochs": 5}`. `verbose` shows progress on stderr.
     """
-    from aspectkit.pipeline.training._cross_validation import CrossValidation
-    from aspectkit.pipeline.weak._brief import read_brief
-    from aspectkit.pipeline.weak._student import student_data, student_plan
+    from aspectkit.pipeline.training._train import train
 
     flags = {"data.text_column": text_column, "data.aspects": aspects}
     plan = make_plan(preset, merge(settings or {}, {key: value for key, value in flags.items() if value is not None}))
-    layout = plan.config.data
+    description = (
+        None if describe is None else read_description(describe if isinstance(describe, str) else Path(describe))
+    )
+    parts = data if isinstance(data, list | tuple) and data else [data]
+    if data is None and (description or plan.config.distil.teacher):
+        parts = []
+    files = [_labelled(part, plan.config.data) for part in parts]
+    held = None if valid is None else _labelled(valid, plan.config.data)
     with silenced(not verbose), tempfile.TemporaryDirectory(prefix="aspectkit-") as work:
-        kept = Path(cache or Path(work, "cache"))
-        parts = data if isinstance(data, list | tuple) and data else [data]
-        tables = [] if describe is not None and data is None else [_table(part, layout) for part in parts]
-        held_table = None if valid is None else _table(valid, layout)
-        if describe is None:
-            corpus, held, column = read_training(tables, held_table, layout)
-            rows = TrainingData(corpus, held, column, _unlabelled_texts(unlabelled, layout, column))
+        if isinstance(unlabelled, str | os.PathLike | pd.DataFrame):
+            file = frame_table(unlabelled) if isinstance(unlabelled, pd.DataFrame) else Path(unlabelled)
+            rows = read_for(plan, files, held, [file], description)
         else:
-            description = read_description(describe if isinstance(describe, str) else Path(describe))
-            brief = read_brief(description, _unlabelled_tables(unlabelled, layout), tables, held_table, layout)
-            plan = student_plan(plan, brief)
-            rows = student_data(plan, brief, kept)
-        trained = CrossValidation(resolve(plan, rows), rows, Path(work), kept).run()
+            texts = [] if unlabelled is None else review_texts(unlabelled).tolist()
+            rows = replace(read_for(plan, files, held, [], description), unlabelled=texts)
+        rows = _with_integer_labels(rows, (part for part in parts if isinstance(part, pd.DataFrame)))
+        trained = train(rows, plan, Path(work), Path(cache) if cache else None)
     return Predictor._of(trained.system, trained.save)

@@ -17,6 +17,7 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.tables._columns import checked_review, parts_of, reviews, text_choice, text_column
 from aspectkit.features.tables._joining import with_joined_text
+from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._reader import kind_of
 from aspectkit.features.tables._table import Row, Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, table_writer
@@ -64,7 +65,8 @@ def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[in
         table.index(settings.id_column)
     lengths = []
     for number, cells in table.rows():
-        text = checked_review(cells[column], place := f"{table.source}, row {number}, column {table.columns[column]!r}")
+        place = f"{table.source}, row {number}, column {table.columns[column]!r}"
+        text = review_text(checked_review(cells[column], place))
         system.task.check_text(text, place)
         lengths.append(0 if text.isspace() else len(text) if system.reads(text) else _UNREAD)
     note(f"Reviews: {text_choice(table, column)}, {len(lengths):,} rows")

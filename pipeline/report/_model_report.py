@@ -6,9 +6,8 @@ from pathlib import Path
 from aspectkit.features.labels._schema import schema_from_json
 from aspectkit.pipeline.report._page import Wording, write_page
 from aspectkit.pipeline.system._manifest import read_manifest
-from aspectkit.pipeline.system._saved_model import find_model
+from aspectkit.pipeline.system._saved_model import find_model, read_diagnostics
 from aspectkit.pipeline.tasks._choice import task_of
-from aspectkit.pipeline.tasks._held_out import read_diagnostics
 
 
 def write_model_report(model: Path, out: Path, language: str = "en") -> None:
@@ -17,7 +16,7 @@ def write_model_report(model: Path, out: Path, language: str = "en") -> None:
     diagnostics = read_diagnostics(folder)
     schema = schema_from_json(manifest["schema"])
     card = task_of(schema).card
-    measures = diagnostics.get("measures", "model" if manifest.get("checked", True) else "nothing")
+    measures = diagnostics["measures"]
     held = defaultdict(lambda: None, {} if measures == "nothing" else diagnostics)
     scores = {"validation": diagnostics.get("validation"), measures: held["score"]}
     cards = {source: score for source, score in scores.items() if score}
@@ -27,7 +26,7 @@ def write_model_report(model: Path, out: Path, language: str = "en") -> None:
         out,
         Wording("model", language),
         preset=manifest["preset"],
-        checked=manifest.get("checked", True),
+        checked=manifest["checked"],
         schema=schema,
         key=card.key,
         cards=cards,

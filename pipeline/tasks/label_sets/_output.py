@@ -16,6 +16,11 @@ from aspectkit.pipeline.tasks._predictions import Part, Predictions, gold_name
 _ALWAYS_RANKED = 10
 
 
+def label_values(schema: LabelSchema) -> tuple[int | str, ...]:
+    """The labels for Python, in the type that they were given in."""
+    return tuple(map(int, schema.labels)) if schema.integers else schema.labels
+
+
 class LabelSetPredictions(Predictions):
     """`labels` is a set array, and `probabilities` a ranking."""
 
@@ -56,13 +61,16 @@ class LabelSetPredictions(Predictions):
     def to_frame(self, part: Part) -> Any:
         import pandas as pd
 
+        values = label_values(self.schema)
         if part == "labels":
-            return pd.Series(self.schema.names(self.labels), dtype=object).to_frame("labels")
+            sets = [[values[label] for label in row if label >= 0] for row in self.labels.tolist()]
+            return pd.Series(sets, dtype=object).to_frame("labels")
         if part == "probabilities":
-            pairs = pd.Series([answer["ranked"] for answer in self.to_answers()], dtype=object).explode().dropna()
-            return pd.DataFrame(pairs.tolist(), pairs.index, ["label", "probability"])
+            rows, places = np.nonzero(self.probabilities["label"] >= 0)
+            ranked = [(values[label], float(f"{score:.5g}")) for label, score in self.probabilities[rows, places]]
+            return pd.DataFrame(ranked, rows, ["label", "probability"])
         quotes = list(self.quotes())
-        cells = [(self.schema.labels[label], *quote.values()) for _, label, quote in quotes]
+        cells = [(values[label], *quote.values()) for _, label, quote in quotes]
         return pd.DataFrame(cells, [row for row, *_ in quotes], ["label", "start", "end", "clause"])
 
 

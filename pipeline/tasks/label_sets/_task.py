@@ -27,7 +27,7 @@ from aspectkit.pipeline.tasks._task import Task
 from aspectkit.pipeline.tasks.label_sets import _metrics
 from aspectkit.pipeline.tasks.label_sets._card import LabelSetCard
 from aspectkit.pipeline.tasks.label_sets._decision import LabelDecision, Rules, fit_decision
-from aspectkit.pipeline.tasks.label_sets._output import LabelSetPredictions
+from aspectkit.pipeline.tasks.label_sets._output import LabelSetPredictions, label_values
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest
 
@@ -125,7 +125,7 @@ class LabelSetTask(Task[LabelSchema]):
         ]
 
     def names(self) -> tuple[tuple[str, ...], tuple[int | str, ...]]:
-        return (), self.schema.labels
+        return (), label_values(self.schema)
 
     def rows_to_label(self, table: Table) -> Table:
         return mention_table(table)

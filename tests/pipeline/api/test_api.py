@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_predict, cross_val_score
-from support import TINY
+from support import TINY, TOPICS, tagged_rows
 
 import aspectkit
 
@@ -80,7 +80,7 @@ def test_a_missing_extra_is_answered_with_its_install_command(planted, monkeypat
 
 def test_a_fitted_estimator_goes_through_joblib(planted, tmp_path):
     train = pd.read_csv(planted / "train.csv")
-    fitted = aspectkit.AspectClassifier(settings=TINY).fit(train["评论"], train.iloc[:, 4:])
+    fitted = aspectkit.AspectClassifier("fast", settings=TINY).fit(train["评论"], train.iloc[:, 4:])
     joblib.dump(fitted, tmp_path / "estimator")
     copy = joblib.load(tmp_path / "estimator")
     np.testing.assert_allclose(copy.predict_proba(train["评论"]), fitted.predict_proba(train["评论"]), atol=1e-6)
@@ -125,3 +125,22 @@ def test_reviews_in_another_language_get_no_verdict_or_are_refused(model):
     assert labels["口味"].tolist() == ["未提及", "差评"]
     with pytest.raises(aspectkit.InputError, match="cannot read"):
         aspectkit.load(model).predict(["The food was awful"] * 10)
+
+
+def test_byte_strings_are_read_as_text(frame, model):
+    predictor = aspectkit.fit(frame.map(lambda cell: str(cell).encode()), preset="linear", settings=TINY)
+    assert predictor.classes == ("未提及", "差评", "好评")
+    assert predictor.predict(["菜很难吃".encode()]).equals(predictor.predict("菜很难吃"))
+
+
+@pytest.mark.parametrize(("kind", "container"), [(int, list), (int, np.array), (str, tuple)])
+def test_label_sets_come_back_in_their_type_and_a_null_list_is_unlabelled(kind, container, tmp_path, capsys):
+    frame = pd.DataFrame(tagged_rows(120, 1))
+    sets = [container([kind(list(TOPICS).index(label)) for label in labels]) for labels in frame["labels"]]
+    frame["labels"] = pd.Series([None if row % 2 else labels for row, labels in enumerate(sets)], dtype=object)
+    aspectkit.fit(frame, preset="linear", settings=TINY).save(tmp_path / "model")
+    predictor = aspectkit.load(tmp_path / "model")
+    assert "60 rows have no label at all" in capsys.readouterr().err
+    assert list(map(set, predictor.predict(frame)["labels"]))[::2] == list(map(set, sets))[::2]
+    for found in (predictor.classes, predictor.predict_proba(frame)["label"], predictor.evidence(frame)["label"]):
+        assert set(found) == set(map(kind, range(len(TOPICS))))

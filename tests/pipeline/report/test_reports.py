@@ -40,4 +40,7 @@ def test_the_model_report_names_sorts_and_fits(finished_run, page, tmp_path):
     scores = page.locator("#aspects td b").all_text_contents()
     assert len(scores) == 20
     assert scores == sorted(scores)
+    assert page.locator("section h2").all_text_contents() == ["On the validation file", "On held-out rows"]
+    assert "taken for" in page.locator("#confusions summary").first.text_content()
+    assert page.locator("#confusions blockquote").count() >= 20
     assert page.locator(".series").count() == 6
