@@ -70,7 +70,7 @@ def text_column(table: Table, named: str | None = None, remembered: str | None =
     if named:
         return _named_column(table, named)
     if len(table.columns) == 1:
-        return 0
+        return _unless_lists(table, 0)
     known = table.find(remembered) if remembered else None
     if known is not None and not _holds_no_reviews(table.filled(known)):
         return known
@@ -155,7 +155,7 @@ def parts_of(table: Table, column: int) -> Iterator[tuple[list[list[Any]], list[
     size = 0
     for _, cells in table.rows():
         rows.append(cells)
-        texts.append(as_text(cells[column]))
+        texts.append(review_text(cells[column]))
         size += len(texts[-1])
         if len(rows) >= _PART_ROWS or size >= _PART_CHARACTERS:
             yield rows, texts

@@ -46,7 +46,7 @@ _SHORT_NAMED = re.compile(rf"(?:(\d\d?)[- /])?({_WORD.pattern})\.?(?(1)[- /]|(?:
 _LONE_YEAR = re.compile(rf"(?<![\d+:]){_YEAR}(?![\d:])")
 _LONE_DAY = re.compile(r"(?<![\d+:])\d\d?(?![\d:])")
 _SERIAL = re.compile(r"[2-6]\d{4}([.,]\d+)?")
-_EPOCH = re.compile(r"(1\d{9}|2[0-4]\d{8})(\d{3}){0,3}([.,]\d+)?")
+_EPOCH = re.compile(r"(?:/date\()?(1\d{9}|2[0-4]\d{8})(\d{3}){0,3}([.,]\d+|\)/)?")
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ MAX_DOCUMENT_BYTES = 500 * 2**20
 _BLOCK = 2**17
 _START_CHARACTERS = 2**18
 _LONG_ASCII = re.compile(rb"([\t-~]{16})(?:[\t-~]{2})+")  # in pairs, which keeps UTF-16 in step
-# Given every encoding to choose from, a detector takes short Chinese tables for Korean or Thai.
+# Given every encoding to choose from, a detector takes short Chinese tables for Thai.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "gb18030", "cp950", "cp1252")
+_ENCODINGS = (*_UNICODE, "gb18030", "cp950", "cp949", "cp932", "cp1251", "cp1252")
+_UTF8_PER_FAULT = 4  # characters outside ASCII; in other encodings, most of them are faults
 # Excel's Big5 differs from Python's in a few marks.
 _CODECS = {"big5hkscs": "cp950", "ascii": "utf-8"}
 
@@ -119,6 +120,9 @@ class TextFile:
 def _detected_encoding(path: Path) -> str:
     # Only bytes outside ASCII tell encodings apart, and a wide or English table has few of them.
     block = next((block for block in blocks(path) if not block.isascii()), None) or next(blocks(path), b"")
+    as_utf8 = block.decode(errors="replace")
+    if len(re.findall("[\x80-\U0010ffff]", as_utf8)) > _UTF8_PER_FAULT * max(as_utf8.count("\ufffd"), 1):
+        return "utf-8-sig"  # chardet gives up on UTF-8 at one cut character, where the user should be told its line
     sample = _LONG_ASCII.sub(rb"\1", block)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
     # Plain ASCII with a few control characters is called binary too.

@@ -78,10 +78,17 @@ def document_table(source: str, document: Any, part: str | None) -> Table:
             return _table_of_values(source, lambda: enumerate([document["columns"], *document["data"]]))
         if table := _columnar_table(source, document):
             return table
-        if list_items(document) is None and (path := review_list(source, [document], part, is_document=True)):
+        if len(document) > 1 and all(_is_shop(key, value) for key, value in document.items()) and part not in document:
+            document = [{"name": key, "reviews": value} for key, value in document.items()]
+        elif list_items(document) is None and (path := review_list(source, [document], part, is_document=True)):
             document = items_at(document, path)
     entries = items_at(document, ())
     return _table_of_values(source, lambda: enumerate(entries, 1), part)
+
+
+def _is_shop(key: str, value: Any) -> bool:
+    """Whether a key is a proper name, such as `Harbour Cafe` and unlike `train`, over a list."""
+    return isinstance(value, list) and text_hint(key) < Hint.LIKELY and not re.fullmatch("[A-Za-z][a-z_]*", key)
 
 
 def _is_text_key(key: str) -> bool:

@@ -96,7 +96,9 @@ def review_list(source: str, entries: Sequence[Any], part: str | None, is_docume
         if (name := ".".join(path)) == part:
             return path
         is_named = (_REVIEWS_NAME if has_text else _LIST_NAME).search(name_words(name))
-        if (is_named or (is_document and not has_text)) and text_hint(name) != Hint.UNLIKELY and _holds_prose(items):
+        is_grid = any(isinstance(item, list) for item in items)
+        is_possible = (is_named or not has_text) if is_document else (is_named and not is_grid)
+        if is_possible and not re.search("repl(y|ies)", name) and _holds_prose(items):
             found.append(path)
     found = [path for path in found if any(map(_has_text, lists[path]))] or found
     if len(found) > 1:
@@ -119,7 +121,7 @@ def _reviews_in(entry: Any, path: KeyPath) -> Iterator[Any]:
     plain = {key: value for key, value in _leaves("", entry, 2).items() if not isinstance(value, list | dict)}
     plain.pop(".".join(path), None)
     for item in items_at(entry, path):
-        review = item if isinstance(item, dict) else {"text": item}
+        review = item if isinstance(item, dict) else {path[-1]: item}
         own = set(map(fold_name, review))
         shared = {key for key in plain if fold_name(key) in own or _SHARED_NAME.search(name_words(key))}
         yield {f"{PARENT}{key}" if key in shared else key: value for key, value in plain.items()} | review

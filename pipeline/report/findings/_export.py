@@ -1,14 +1,14 @@
 """An export as the reviews that count, each with its date, stars and groups. No model has read it yet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import compress, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.tables._columns import id_column
+from aspectkit.features.tables._columns import checked_review, id_column
 from aspectkit.features.tables._copies import find_copies
 from aspectkit.features.tables._dates import Dates, date_columns, is_time_name, read_dates, time_zone
 from aspectkit.features.tables._names import SOURCE_FILE
@@ -62,6 +62,7 @@ class Export:
     """The lists and arrays have an entry for each review. `positions` are their places among the file's rows.
 
     `stars` is NaN where there is no rating. `doubtful_dates` counts the dates that were unreadable, or strays.
+    `unread` counts the reviews that were left out because the model cannot read them.
     """
 
     source: str
@@ -77,13 +78,25 @@ class Export:
     choices: dict[str, Choice]
     doubtful_dates: int
     zone: str | None
+    copies: int = 0
+    unread: int = 0
 
     def __len__(self) -> int:
         return len(self.positions)
 
-    @property
-    def copies(self) -> int:
-        return self.rows - self.without_text - len(self)
+    def only(self, keep: np.ndarray) -> "Export":
+        """The reviews for which `keep` is true. The others count as `unread`."""
+        return replace(
+            self,
+            positions=self.positions[keep],
+            texts=list(compress(self.texts, keep)),
+            days=list(compress(self.days, keep)),
+            months=self.months[keep],
+            stars=self.stars[keep],
+            versions=list(compress(self.versions, keep)),
+            groupings=[grouping_of(g.column, [g.names[code] for code in g.codes[keep]]) for g in self.groupings],
+            unread=self.unread + int((~keep).sum()),
+        )
 
 
 def _named(table: Table, names: Sequence[str]) -> list[int]:
@@ -183,7 +196,8 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
     cells = dict(zip(columns, read, strict=True))
     if not numbers:
         raise InputError(f"{table.source}: there is a header but no rows.")
-    texts = list(map(review_text, cells[text]))
+    places = (f"{table.source}, row {number}, column {text_choice.column!r}" for number in numbers)
+    texts = list(map(checked_review, map(review_text, cells[text]), places))
     with_text = [row for row, written in enumerate(texts) if text is None or not is_empty(written)]
     if not with_text:
         raise InputError(f"{table.source}: the column {text_choice.column!r} has no text. Name one with --text-column.")
@@ -239,6 +253,7 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
         choices=choices,
         doubtful_dates=doubtful,
         zone=dated.zone,
+        copies=len(with_text) - len(rows),
     )
     note(
         f"{export.rows:,} rows, of which {len(export):,} count as reviews. Left out: {export.without_text:,} without "

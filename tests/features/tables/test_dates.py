@@ -35,6 +35,15 @@ def days(*cells, date_format=None, zone="UTC"):
         ),
         *("5 Mar 2024", "March 5th, 2024", "05-Mar-24", "Tue Mar 05 10:00:00 +0800 2024", "发表于 2024-03-05"),
         *("Reviewed in the United States on March 5, 2024", "2024-03-05T10:00:00.123Z", "'2024-03-05"),
+        *("Rezension aus Deutschland vom 5. März 2024", "Commenté en France le 5 mars 2024", "5 марта 2024 г."),
+        *("Revisado en México el 5 de marzo de 2024", "Recensito in Italia il 5 marzo 2024", "5 maart 2024"),
+        *(
+            "2024年3月5日に日本でレビュー済み",
+            "2024년 3월 5일",
+            "Avaliado no Brasil em 5 de março de 2024",
+            "5 Mart 2024",
+        ),
+        *("Reviewed in the United Kingdom 🇬🇧 on 5 March 2024", "/Date(1709632800000)/", "05-Mär-24"),
         *(45356, "45356.5", 1709632800, "1709632800000", "20240305100000", datetime.date(2024, 3, 5)),
     ],
 )
@@ -48,10 +57,31 @@ def test_a_month_gets_no_day(cell):
 
 
 @pytest.mark.parametrize(
-    "cell", ["3天前", "2 years ago", "Nov 19", "19-Nov", "11-02", "3月5日", "2052-03-05", "0", "2024-13-01"]
+    "cell",
+    [
+        "3天前",
+        "2 years ago",
+        "Nov 19",
+        "19-Nov",
+        "11-02",
+        "3月5日",
+        "2052-03-05",
+        "0",
+        "2024-13-01",
+        "1970-01-01",
+        "1969-12-31 16:00",
+        "1899-12-30",
+        "1900/1/1",
+        "0001-01-01T00:00:00Z",
+        "0000-00-00",
+    ],
 )
 def test_no_year_is_guessed_and_the_future_is_no_date(cell):
     assert days(cell, "2024-03-05") == ["", "2024-03-05"]
+
+
+def test_a_weekday_is_no_month():
+    assert days("mar., 2 ene 2024", "3. 12. 2024", "25. 12. 2024") == ["2024-01-02", "2024-12-03", "2024-12-25"]
 
 
 def test_the_column_shows_the_order_of_day_month_and_year():
@@ -79,6 +109,34 @@ def test_what_could_be_two_dates_is_asked_about(cells, cause):
 def test_a_format_needs_a_year():
     with pytest.raises(InputError, match="never guessed"):
         days("03-05", date_format="%m-%d")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Sun Mar 31 2024 20:00:00 GMT-0400 (Eastern Daylight Time)",
+        "2024/03/31 8:00:00 PM GMT-4",
+        "2024/03/31 下午8:00:00 GMT+2",
+        "Sun, 31 Mar 2024 20:00:00 GMT",
+        "Sun Mar 31 20:00:00 +0000 2024",
+        "2024-03-31 20:00:00 UTC+01:00",
+        "2024-03-31 20:00:00.123-0700",
+        "3/31/2024 8:00 p.m. EDT",
+    ],
+)
+def test_a_zone_however_it_is_written(cell):
+    assert days(cell, zone=None) == ["2024-03-31"]
+    assert days(cell, zone="Asia/Shanghai") == ["2024-04-01"]
+
+
+def test_the_computers_zone_changes_no_day(monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Shanghai")
+    time.tzset()
+    try:
+        assert days("1711915200", "2024-03-31T20:00:00Z", zone=None) == ["2024-03-31"] * 2
+    finally:
+        monkeypatch.undo()
+        time.tzset()
 
 
 def test_time_zones():

@@ -263,7 +263,14 @@ def test_a_page_saved_as_a_workbook(saved):
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
-    [("cp950", "這家餐廳的服務很好～價格‧也不貴"), ("gb18030", "面条很好吃😋，服务员很热情"), ("utf-32", "好吃")],
+    [
+        ("cp950", "這家餐廳的服務很好～價格‧也不貴"),
+        ("gb18030", "面条很好吃😋，服务员很热情"),
+        ("utf-32", "好吃"),
+        ("cp949", "음식이 너무 짜고 직원이 불친절했어요"),
+        ("cp932", "配送が早くて助かりました"),
+        ("cp1251", "Доставка была долгой"),
+    ],
 )
 def test_encodings_give_the_exact_text(saved, encoding, text):
     assert texts_of(saved("a.csv", f"id,text\n1,{text}\n".encode(encoding))) == [text]
@@ -281,6 +288,13 @@ def test_the_first_foreign_letter_may_come_late(saved, encoding, text, capsys):
 def test_a_character_may_straddle_the_sample(saved, encoding, shift):
     text = shift + "這家餐廳的服務很好，價格也不貴" * 2
     assert set(texts_of(saved("a.csv", ("text\n" + f"{text}\n" * 5000).encode(encoding)))) == {text}
+
+
+@pytest.mark.parametrize("text", ["Très bon accueil, mais l’hôtel est bruyant", "Доставка была долгой", "面条很好吃"])
+def test_one_cut_character_garbles_no_file(saved, text):
+    content = f"text\n{text}\n{text}\n".encode() + "café".encode()[:-1] + b"\nFine\n"
+    with pytest.raises(InputError, match="line 4: not valid utf-8"):
+        texts_of(saved("a.csv", content))
 
 
 def test_control_characters_do_not_make_a_file_binary(saved):
@@ -305,6 +319,12 @@ def test_a_merged_shop_is_on_each_of_its_rows():
 
 def test_error_cells_are_not_blanks():
     assert [record["taste"] for record in records_of(CASES / "label_errors.xlsx")].count("#REF!") == 10
+
+
+def test_a_date_that_excel_lacks_is_written_as_text(tmp_path):
+    with table_writer(tmp_path / "a.xlsx", ["text", "date"]) as write:
+        write(["Fine", datetime.date(1, 1, 1)])
+    assert records_of(tmp_path / "a.xlsx") == [{"text": "Fine", "date": "0001-01-01"}]
 
 
 def test_a_sheet_that_starts_further_in(tmp_path, capsys):
