@@ -20,8 +20,8 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import ABSENT
 from aspectkit.features.text._text import clauses, normalise
-from aspectkit.pipeline.labelling._clauses import words_of
-from aspectkit.pipeline.labelling._discovery import MAX_ASPECTS, discover_aspects, words_pattern
+from aspectkit.pipeline.discovery._clauses import words_of
+from aspectkit.pipeline.discovery._discovery import MAX_ASPECTS, discover_aspects, words_pattern
 
 FILES = {
     "fsauor": TRAIN,

@@ -1,9 +1,10 @@
 """`discover` and `label`: the ways to start without labels."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,10 +16,10 @@ from aspectkit.pipeline.api._predictor import FilePath, review_texts
 from aspectkit.pipeline.commands._discover import refuse_existing
 from aspectkit.pipeline.commands._label import labelled_cells, labelled_columns
 from aspectkit.pipeline.data._loading import open_file
-from aspectkit.pipeline.labelling._discovery import discover_aspects
-from aspectkit.pipeline.labelling._endpoint import Endpoint
-from aspectkit.pipeline.labelling._labeller import Labeller
-from aspectkit.pipeline.labelling._replies import ReplyStore
+from aspectkit.pipeline.discovery._discovery import discover_aspects
+from aspectkit.pipeline.llm._endpoint import Endpoint
+from aspectkit.pipeline.llm._labeller import Labeller
+from aspectkit.pipeline.llm._replies import ReplyStore
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note, silenced
 
@@ -63,6 +64,8 @@ def label(
     text_column: str | None = None,
     concurrency: int = 4,
     timeout: float = 120,
+    max_tokens: int = 4096,
+    extra_body: Mapping[str, Any] | None = None,
     cache: FilePath = ".",
     verbose: bool = True,
 ) -> pd.DataFrame:
@@ -71,7 +74,8 @@ def label(
     The rows keep their index. Replies are kept in the folder `cache`, so that none is paid for twice.
     """
     description = read_description(describe if isinstance(describe, str) else Path(describe))
-    with silenced(not verbose), closing(Endpoint(llm, llm_model, concurrency, timeout)) as endpoint:
+    endpoint = Endpoint(llm, llm_model, concurrency, timeout, max_tokens, extra_body or {})
+    with silenced(not verbose), closing(endpoint):
         texts, _ = _read(reviews, text_column)
         columns = labelled_columns([str(texts.name)], description)
         with closing(ReplyStore(Path(cache))) as store:

@@ -1,11 +1,13 @@
-"""Commands that help to get labels."""
+"""The commands that get aspects and labels: `discover`, `label` and `suggest`."""
 
+import json
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
 
 _ENDPOINT = "The endpoint"
@@ -48,6 +50,10 @@ def label(
     dry_run: Annotated[bool, Option("--dry-run", help="Print the token estimate, and send nothing.")] = False,
     concurrency: Annotated[int, Option(help="How many requests at a time.", rich_help_panel=_ENDPOINT)] = 4,
     timeout: Annotated[float, Option(help="Seconds to wait for a reply.", rich_help_panel=_ENDPOINT)] = 120,
+    max_tokens: Annotated[int, Option(help="The longest reply, with its reasoning.", rich_help_panel=_ENDPOINT)] = 4096,
+    extra_body: Annotated[
+        str, Option(metavar="JSON", help="Further fields for each request.", rich_help_panel=_ENDPOINT)
+    ] = "{}",
     text_column: o.TextColumn = None,
     id_column: o.IdColumn = None,
     sheet: o.Sheet = None,
@@ -59,12 +65,19 @@ def label(
     """
     from aspectkit.features.labels._description import read_description
     from aspectkit.pipeline.commands._label import label_file
-    from aspectkit.pipeline.labelling._endpoint import Endpoint
+    from aspectkit.pipeline.llm._endpoint import Endpoint
 
     settings = o.data_from(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
     description = read_description(describe)
-    with closing(Endpoint(llm, llm_model, concurrency, timeout)) as endpoint:
+    with closing(Endpoint(llm, llm_model, concurrency, timeout, max_tokens, _json_object(extra_body))) as endpoint:
         print(label_file(source, out, description, endpoint, count, settings, dry_run))
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text).items())
+    except (AttributeError, ValueError):
+        raise InputError(f'--extra-body takes a JSON object such as {{"top_k": 1}}, and was given {text}') from None
 
 
 def suggest(

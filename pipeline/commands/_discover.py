@@ -6,7 +6,7 @@ from aspectkit.errors import InputError
 from aspectkit.features.labels._description import write_description
 from aspectkit.features.tables._columns import reviews, text_choice, text_column
 from aspectkit.pipeline.data._loading import open_file
-from aspectkit.pipeline.labelling._discovery import Discovery, discover_aspects
+from aspectkit.pipeline.discovery._discovery import Discovery, discover_aspects
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note
 from aspectkit.support._storage import refuse_overwriting

@@ -10,12 +10,13 @@ from aspectkit.features.tables._columns import id_column, text_choice, text_colu
 from aspectkit.features.tables._table import Table, as_text, fold_name
 from aspectkit.features.tables._writers import check_output_name, label_cell, table_writer
 from aspectkit.pipeline.data._loading import open_file
-from aspectkit.pipeline.labelling._endpoint import Endpoint
-from aspectkit.pipeline.labelling._labeller import Labelled, Labeller
-from aspectkit.pipeline.labelling._replies import ReplyStore
+from aspectkit.pipeline.llm._endpoint import Endpoint
+from aspectkit.pipeline.llm._labeller import Labelled, Labeller
+from aspectkit.pipeline.llm._replies import ReplyStore
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note
-from aspectkit.support._storage import digest_files, refuse_overwriting, workspace
+from aspectkit.support._outputs import OutputFiles
+from aspectkit.support._storage import digest_files
 
 LABELLED_BY = "labelled_by"
 
@@ -40,28 +41,27 @@ def label_file(
 ) -> str:
     """Returns the line to print."""
     check_output_name(out)
-    refuse_overwriting(out, source)
     table = open_file(source, settings)
     text = text_column(table, settings.text_column)
     ids = _id_columns(table, text, settings)
     note(f"Reviews: {text_choice(table, text)}")
     columns = labelled_columns([table.columns[index] for index in (*ids, text)], description)
-    with workspace(out), closing(ReplyStore(out.parent)) as store:
-        _refuse_edited(out, store)
+    with closing(ReplyStore(out.parent)) as store:
+        earlier = out.is_file() and store.get(digest_files([out])) is not None  # release 0.3 recorded its files there
+        output = OutputFiles(out, inputs=[source], earlier=earlier)
         labeller = Labeller(description, endpoint, store)
         reviews = ((as_text(cells[text]), [cells[index] for index in ids]) for _, cells in table.rows())
         chosen = labeller.choose(reviews, count, table.source)
         if dry_run:
             return labeller.estimate(chosen)
         note(labeller.estimate(chosen))
-        labelled = labeller.label(chosen)
-        _refuse_edited(out, store)
-        aspects = range(len(ids) + 2, len(columns))
-        choices = dict.fromkeys(aspects, description.schema.classes)
-        with table_writer(out, columns, labels=aspects, choices=choices) as write:
-            for review in labelled:
-                write([*review.row, *labelled_cells(review, endpoint)])
-        store.put(digest_files([out]), "written")
+        with output.replacing() as (draft,):
+            labelled = labeller.label(chosen)
+            aspects = range(len(ids) + 2, len(columns))
+            choices = dict.fromkeys(aspects, description.schema.classes)
+            with table_writer(draft, columns, labels=aspects, choices=choices) as write:
+                for review in labelled:
+                    write([*review.row, *labelled_cells(review, endpoint)])
     return (
         f"{len(labelled):,} model-labelled reviews are in {out}. Nobody has checked them: read some before you train."
     )
@@ -70,12 +70,3 @@ def label_file(
 def _id_columns(table: Table, text: int, settings: Data) -> list[int]:
     found = id_column(table, settings.id_column)
     return [] if found is None or found == text else [found]
-
-
-def _refuse_edited(out: Path, store: ReplyStore) -> None:
-    """Only a file that is still as `label` wrote it may be replaced."""
-    if out.exists() and store.get(digest_files([out])) is None:
-        raise InputError(
-            f"{out}: this exists and may hold your own labels, so it is left alone. Choose another --out in the same "
-            "folder, where the replies so far are kept."
-        )

@@ -1,6 +1,7 @@
-"""`aspectkit suggest`: which reviews to label next."""
+"""`aspectkit suggest`: a workbook of the reviews to label next."""
 
 import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,12 @@ from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._manifest import MANIFEST
 from aspectkit.pipeline.system._saved_model import find_model, labelled_keys, read_aspect_system
 from aspectkit.pipeline.system._system import System, is_empty
-from aspectkit.pipeline.tasks._held_out import HeldOut
-from aspectkit.support._console import note, progress
-from aspectkit.support._storage import digest, digest_files, refuse_overwriting
+from aspectkit.pipeline.tasks._held_out import ARRAYS, HeldOut
+from aspectkit.support._console import progress
+from aspectkit.support._outputs import OutputFiles
+from aspectkit.support._storage import digest, digest_files
+
+_SMOOTHING = 5  # added to each class's count of labels, which may be 0
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def usefulness(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     Macro-F1 counts a rare class as much as a common one, so a likely example of a rare class is worth most.
     """
     counts = (labels[..., None] == np.arange(probabilities.shape[-1])).sum(0)
-    return (probabilities * (1 - probabilities) / (counts + 5)).sum((1, 2))
+    return (probabilities * (1 - probabilities) / (counts + _SMOOTHING)).sum((1, 2))
 
 
 def suggest_file(
@@ -45,54 +49,55 @@ def suggest_file(
 ) -> int:
     if out.suffix.lower() != ".xlsx":
         raise InputError(f"{out}: drop-downs need a workbook, so the name must end in .xlsx.")
-    refuse_overwriting(out, source)
-    if out.exists():
-        raise InputError(f"{out}: this exists and may hold labels, so it is left alone. Choose another --out.")
+    output = OutputFiles(out, inputs=[source])
     system = read_aspect_system(model, device, "`suggest`")
     table = open_reviews(source, settings, system)
     column, lengths = check_reviews(table, settings, system)
+    labelled = labelled_keys(model)
+
+    def is_new(text: str) -> bool:
+        return not is_empty(text) and len(text) <= XLSX_CHARACTERS and digest(text) not in labelled
+
     if random:
-        offers = _at_random(model, table, column, count)
+        offers = _at_random(find_model(model), table, column, is_new, count)
     else:
-        offers = _most_useful(model, system, table, column, count, len(lengths))
+        offers = _most_useful(find_model(model), system, table, column, is_new, count, len(lengths))
     if not offers:
         raise InputError(f"{source}: every review here is empty or already labelled.")
-    _write_workbook(out, system, table, column, offers)
+    with output.replacing() as (draft,):
+        _write_workbook(draft, system, table, column, offers)
     return len(offers)
 
 
-def _at_random(model: Path, table: Table, column: int, count: int) -> list[_Offer]:
-    """Every review has the same chance, and no guess is shown that could sway the labels.
+def _at_random(model: Path, table: Table, column: int, is_new: Callable[[str], bool], count: int) -> list[_Offer]:
+    """Every new review has the same chance, and no guess is shown that could sway the labels.
 
     The seed comes from the model, so that one which was trained on an earlier sample is checked on a fresh one.
     """
-    texts = enumerate(reviews(table, column))
-    positions = [position for position, text in texts if not is_empty(text) and len(text) <= XLSX_CHARACTERS]
-    seed = int(digest_files([find_model(model) / MANIFEST]), 16)
+    positions = [position for position, text in enumerate(reviews(table, column)) if is_new(text)]
+    seed = int(digest_files([model / MANIFEST]), 16)
     drawn = np.random.default_rng(seed).permutation(positions)[:count].tolist()
     wanted = set(drawn)
     rows = {position: cells for position, (_, cells) in enumerate(table.rows()) if position in wanted}
     return [_Offer(rows[position]) for position in drawn]
 
 
-def _most_useful(model: Path, system: System, table: Table, column: int, count: int, total: int) -> list[_Offer]:
-    """The best first. No text comes twice, nor one that the model has true labels for."""
-    held = HeldOut.load(find_model(model))
-    if held.labelled is None and any(member.config.folds.count == 1 for member in system.members.values()):
-        note(
-            "Warning: this older one-fold model knows only some of its labelled rows. Train it again to skip them all."
-        )
-    labelled = labelled_keys(model)
+def _most_useful(
+    model: Path, system: System, table: Table, column: int, is_new: Callable[[str], bool], count: int, total: int
+) -> list[_Offer]:
+    """The best new reviews first, each text once."""
+    no_labels = np.zeros((0, len(system.schema.aspects)), int)
+    known_labels = HeldOut.load(model).labels if (model / ARRAYS).is_file() else no_labels
     best: list[tuple[float, int, str, list[Any], list[int]]] = []
     done = 0
     with progress("Ranking", total) as report:
         for rows, texts in parts_of(table, column):
             probabilities = system.probabilities(texts)
             labels = system.decision.labels(probabilities).tolist()
-            scores = usefulness(probabilities, held.labels).tolist()
+            scores = usefulness(probabilities, known_labels).tolist()
             taken = {entry[2] for entry in best}
             for row, text in enumerate(texts):
-                if is_empty(text) or len(text) > XLSX_CHARACTERS or text in taken or digest(text) in labelled:
+                if text in taken or not is_new(text):
                     continue
                 taken.add(text)
                 heapq.heappush(best, (scores[row], -done - row, text, rows[row], labels[row]))

@@ -1,19 +1,20 @@
-"""Has a language model label well-spread reviews, and pays for none twice."""
+"""Labelling of a well-spread sample of reviews by a language model, with no review paid for twice."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features.labels._description import Description
-from aspectkit.pipeline.labelling._endpoint import NO_CONNECTION, Endpoint, NoReplyError, Reply
-from aspectkit.pipeline.labelling._prompt import Prompt
-from aspectkit.pipeline.labelling._replies import ReplyStore
-from aspectkit.pipeline.labelling._sampling import draw_distinct
-from aspectkit.pipeline.labelling._spread import spread_order
+from aspectkit.pipeline.llm._endpoint import NO_CONNECTION, Endpoint, NoReplyError, Reply
+from aspectkit.pipeline.llm._prompt import Prompt
+from aspectkit.pipeline.llm._replies import ReplyStore
+from aspectkit.pipeline.suggest._sampling import draw_distinct
+from aspectkit.pipeline.suggest._spread import spread_order
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import digest
 
@@ -21,12 +22,13 @@ MAX_COUNT = 50_000
 MAX_REVIEW_CHARACTERS = 5000
 MAX_FAULTS_IN_A_ROW = 10
 
-_POOL = 10_000
+_POOL = 10_000  # the reviews that are clustered
+_TRIES_FOR_AN_EMPTY_REPLY = 3
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """`row` is whatever came with the text, and `labels` has a word of the schema for each aspect."""
+    """A review with a word of the schema for each aspect. `row` is whatever came with the text."""
 
     text: str
     row: Any
@@ -39,7 +41,8 @@ class Labeller:
         self._prompt = Prompt(description)
         self._endpoint = endpoint
         self._store = store
-        self._question = digest(endpoint.model, self._prompt.instructions)
+        self._question = digest(endpoint.address, endpoint.model, endpoint.extra_body, self._prompt.instructions)
+        self._earlier_question = digest(endpoint.model, self._prompt.instructions)  # as release 0.3 stored it
 
     def choose(self, reviews: Iterable[tuple[str, Any]], count: int, source: str) -> dict[str, Any]:
         """Texts with their rows. Those that have a reply come first, so a grown file costs no more than it must."""
@@ -108,21 +111,29 @@ class Labeller:
         return labelled
 
     def _stored(self, text: str) -> Reply | None:
-        entry = self._store.get(digest(self._question, text))
-        return None if entry is None else Reply(**entry)
+        """The review's reply, unless asking again may give a better one."""
+        get = self._store.get
+        entry = get(digest(self._question, text)) or get(digest(self._earlier_question, text))
+        if entry is None:
+            return None
+        reply = Reply(entry["text"], entry["cut"])
+        has_more_room = reply.cut and entry.get("max_tokens", 0) < self._endpoint.max_tokens
+        return None if reply.empty or has_more_room else reply
 
     def _fault(self, reply: Reply) -> str | None:
         if reply.cut:
-            return "cut short"
-        if not reply.text.strip():
-            return "empty"
+            return "cut short (a reasoning model may need a larger --max-tokens)"
         return "outside the schema" if self._prompt.labels(reply.text) is None else None
 
     def _ask(self, text: str) -> Reply:
         """The thread stores the reply itself, so one that arrives after Ctrl-C is kept too."""
-        reply = self._endpoint.ask(self._prompt, text)
-        self._store.put(digest(self._question, text), {"text": reply.text, "cut": reply.cut})
-        return reply
+        for _ in range(_TRIES_FOR_AN_EMPTY_REPLY):
+            reply = self._endpoint.ask(self._prompt, text)
+            if not reply.empty:
+                entry = {"text": reply.text, "cut": reply.cut, "max_tokens": self._endpoint.max_tokens}
+                self._store.put(digest(self._question, text), entry)
+                return reply
+        raise NoReplyError("an empty reply")
 
     def _ask_all(self, texts: Sequence[str]) -> Counter[str]:
         """Returns the failed requests by cause. A run of faults ends it, before more is spent on a wrong setup."""
@@ -131,7 +142,9 @@ class Labeller:
         replies = []
         if not texts:
             return failures
-        with ThreadPoolExecutor(self._endpoint.concurrency) as pool, progress("Labelling", len(texts)) as report:
+        with ExitStack() as stack, progress("Labelling", len(texts)) as report:
+            pool = stack.enter_context(ThreadPoolExecutor(self._endpoint.concurrency))
+            stack.callback(self._endpoint.stop_waiting)  # or Ctrl-C would wait with the pool's threads
             for done, request in enumerate(self._requests(pool, texts), 1):
                 try:
                     replies.append(request.result())

@@ -1,5 +1,6 @@
-"""An order of reviews in which any first few are spread over what the reviews talk about."""
+"""Stratified sampling by topic: an order of reviews whose first few cover what they all talk about."""
 
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -11,11 +12,11 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from aspectkit.features.text._text import normalise
-from aspectkit.pipeline.labelling._clauses import words_of
 
 _CLUSTERS = 50
 _WIDTH = 50
 _CHARACTERS = 300  # of each review
+_TERM = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+")  # a Chinese character, or a word
 
 
 def spread_order(texts: Sequence[str]) -> list[int]:
@@ -34,7 +35,7 @@ def spread_order(texts: Sequence[str]) -> list[int]:
 
 
 def _terms(text: str) -> list[str]:
-    return words_of(normalise(text[:_CHARACTERS])) or [text[:1]]
+    return _TERM.findall(normalise(text[:_CHARACTERS]).lower()) or [text[:1]]
 
 
 def _clusters(texts: Sequence[str]) -> np.ndarray:

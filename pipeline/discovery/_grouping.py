@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from aspectkit.pipeline.labelling._clauses import Clauses
-from aspectkit.pipeline.labelling._similarity import spelling_likeness, word_vectors
-from aspectkit.pipeline.labelling._targets import Targets
+from aspectkit.pipeline.discovery._clauses import Clauses
+from aspectkit.pipeline.discovery._similarity import spelling_likeness, word_vectors
+from aspectkit.pipeline.discovery._targets import Targets
 
 _NOUNS = 2000
 _OPINIONS = 500

@@ -1,4 +1,4 @@
-"""The replies that have been paid for, in an SQLite file, so that no review is sent twice. See docs/formats.md."""
+"""An SQLite store of the replies that have been paid for. See docs/formats.md."""
 
 import json
 import sqlite3

@@ -8,10 +8,10 @@ from aspectkit.errors import InputError
 from aspectkit.features.labels._description import LANGUAGES, Aspect, Description
 from aspectkit.features.tables._table import fold_name
 from aspectkit.features.text._text import normalise
-from aspectkit.pipeline.labelling._clauses import Clauses, is_chinese
-from aspectkit.pipeline.labelling._grouping import group_words
-from aspectkit.pipeline.labelling._sampling import draw_distinct
-from aspectkit.pipeline.labelling._targets import find_targets
+from aspectkit.pipeline.discovery._clauses import Clauses, is_chinese
+from aspectkit.pipeline.discovery._grouping import group_words
+from aspectkit.pipeline.discovery._targets import find_targets
+from aspectkit.pipeline.suggest._sampling import draw_distinct
 
 MAX_ASPECTS = 20
 MIN_REVIEWS = 30

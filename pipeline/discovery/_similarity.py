@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from aspectkit.pipeline.labelling._clauses import Clauses, is_chinese
+from aspectkit.pipeline.discovery._clauses import Clauses, is_chinese
 
 _CONTEXT_WORDS = 8000
 _WIDTH = 60

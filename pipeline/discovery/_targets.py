@@ -10,7 +10,7 @@ import rjieba
 import wordfreq
 
 from aspectkit.errors import InputError
-from aspectkit.pipeline.labelling._clauses import Clauses
+from aspectkit.pipeline.discovery._clauses import Clauses
 
 _MIN_CUE_SHARE = 0.005  # of all words, for the reviews to be in that language
 _UNLISTED_FREQUENCY = 1e-6  # where wordfreq's small lists end

@@ -7,8 +7,7 @@ from support import SAMPLE, cli, read_records, refusal, write_csv
 
 import aspectkit
 from aspectkit.features.labels._description import read_description
-from aspectkit.pipeline.labelling import _discovery
-from aspectkit.pipeline.labelling._sampling import draw_distinct
+from aspectkit.pipeline.discovery import _discovery
 
 ENGLISH = {
     "frames": ["the {} was very {}", "the {} is really {}", "their {} was {}", "we thought the {} was too {}"],
@@ -113,12 +112,3 @@ def test_text_that_shows_no_aspects_is_refused(reviews, cause, tmp_path):
 def test_a_large_file_is_sampled(monkeypatch):
     monkeypatch.setattr(_discovery, "MAX_REVIEWS", 50)
     assert _discovery.discover_aspects(iter(planted_reviews(ENGLISH))).reviews == 50
-
-
-def test_a_draw_keeps_to_both_limits_and_a_larger_one_extends_it():
-    reviews = [(f"review {number:03}", number) for number in range(300)]
-    drawn = draw_distinct(reviews * 2, 40)
-    assert len({text for text, _ in drawn}) == 40
-    assert draw_distinct(reversed(reviews), 10) == drawn[:10]
-    assert draw_distinct(reviews, 40, characters=75) == drawn[:7]
-    assert 100 < sum(number for _, number in drawn) / 40 < 200

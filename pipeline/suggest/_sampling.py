@@ -14,17 +14,17 @@ def draw_distinct(
 ) -> list[tuple[str, Row]]:
     """Different texts, each with its first row: at most `count`, and as many as fit in `characters`.
 
-    A text's hash is its lot. So the order of the rows plays no part, and a larger draw begins with the smaller one.
+    The order is that of the texts' hashes. So the rows' order plays no part, and a larger draw extends a smaller one.
     """
     drawn: dict[str, Row] = {}
     heap: list[tuple[int, str]] = []
     size = 0
     cutoff = -(2**64)
     for text, row in reviews:
-        lot = -int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
-        if lot <= cutoff or text in drawn or not text.strip():
+        key = -int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+        if key <= cutoff or text in drawn or not text.strip():
             continue
-        heapq.heappush(heap, (lot, text))
+        heapq.heappush(heap, (key, text))
         drawn[text] = row
         size += len(text)
         while len(heap) > count or size > characters:

@@ -1,0 +1,1 @@
+"""Aspects that are proposed from the reviews themselves."""

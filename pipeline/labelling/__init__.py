@@ -1,1 +1,0 @@
-"""Ways to start without labels: aspects found in the reviews, and reviews chosen for labelling."""

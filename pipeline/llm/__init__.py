@@ -1,0 +1,1 @@
+"""Labels from a language model at an endpoint that the user names."""

@@ -1,0 +1,1 @@
+"""Sampling of the reviews to label or to read."""
