@@ -1,6 +1,5 @@
 """Stratified sampling by topic: an order of reviews whose first few cover what they all talk about."""
 
-import re
 import warnings
 from collections.abc import Sequence
 
@@ -12,11 +11,11 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from aspectkit.features.text._text import normalise
+from aspectkit.pipeline.suggest._words import words_of
 
 _CLUSTERS = 50
 _WIDTH = 50
 _CHARACTERS = 300  # of each review
-_TERM = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+")  # a Chinese character, or a word
 
 
 def spread_order(texts: Sequence[str]) -> list[int]:
@@ -35,7 +34,7 @@ def spread_order(texts: Sequence[str]) -> list[int]:
 
 
 def _terms(text: str) -> list[str]:
-    return _TERM.findall(normalise(text[:_CHARACTERS]).lower()) or [text[:1]]
+    return words_of(normalise(text[:_CHARACTERS])) or [text[:1]]
 
 
 def _clusters(texts: Sequence[str]) -> np.ndarray:
