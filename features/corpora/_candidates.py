@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from aspectkit.features.corpora._label_words import fold_label, is_sheet_error
-from aspectkit.features.tables._columns import is_metadata_name
+from aspectkit.features.tables._columns import ID_NAME
 from aspectkit.features.tables._table import Table, as_text, fold_name
 
 MAX_CLASSES = 20
@@ -19,7 +19,12 @@ _OURS = (SUGGESTIONS, LABELLED_BY, "model_checked", "model_read", "kinds", "not_
 _ADDED = re.compile(r"(.+)_(gold(_\d+)?|evidence(_start|_end)?|p_.+)")
 _OUTPUT = re.compile(r"tokens|mentions|ranked|evidence|attention|.*_gold(_\d+)?")
 _BOOKKEEPING = re.compile(
-    r"annotator|annotated_by|completed_by|rater|labell?er|coder|worker|reviewer|lead_time|agreement|confidence"
+    r"|(.*_)?(date|datetime|timestamp|month)|time|day|created(_at)?|.*日期|(评论|评价|点评|发布|消费)?时间|月份"
+    r"|(.*_)?(stars?|ratings?|scores?|id|name|count)|(is|has|num)_.*|unnamed.*|index_level_\d+|shop|store|restaurant"
+    r"|branch|brand|city|region|user|author|source|platform|channel|year|split|fold|likes|vip|member|gender|notes?"
+    r"|remarks?|.*(星级|评分|打分|店名|名称|编号)|星|总分|门店|店铺|商家|餐厅|分店|品牌|城市|地区|用户|来源|平台|渠道"
+    rf"|年份|点赞数?|会员|性别|备注|是否会员|{ID_NAME.pattern}"
+    r"|annotator|annotated_by|completed_by|rater|labell?er|coder|worker|reviewer|lead_time|agreement|confidence"
     r"|useful|funny|cool|helpful(ness)?|(.*_)?(up|down)?votes?|thumbs_?up|verified(_purchase)?|标注(员|人|者)|有用数?"
 )
 _RATING = re.compile(r"(overall_)?(stars?|ratings?|scores?)|星级|评分|打分|总分")
@@ -32,7 +37,7 @@ _SAMPLED_ROWS = 300
 
 def is_bookkeeping_name(name: str) -> bool:
     """Stars, shop, votes, annotator and the like."""
-    return is_metadata_name(name) or bool(_BOOKKEEPING.fullmatch(fold_name(name)))
+    return bool(_BOOKKEEPING.fullmatch(fold_name(name)))
 
 
 def is_output_name(name: str) -> bool:

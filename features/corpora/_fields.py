@@ -2,22 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._candidates import (
-    MAX_CLASSES,
-    is_polarity_name,
-    is_rating_name,
-    label_of,
-)
+from aspectkit.features.corpora._candidates import MAX_CLASSES, filled_rows, is_polarity_name, is_rating_name, label_of
 from aspectkit.features.corpora._label_words import fold_label, holds_polarities, is_number, share_among
 from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._records import Record
-from aspectkit.features.tables._table import as_text, fold_name
+from aspectkit.features.corpora._reviews import LongRows
+from aspectkit.features.tables._table import Table, as_text, fold_name
 
 Review = tuple[str, list[Record]]  # a text, and its opinions
+RowReader = Callable[[list[Any]], list[Record]]
 
 _ASPECT = re.compile(
     r"(.*_)?aspe[ck]t[eo]?s?(_?(categor(y|ies)|names?|terms?|types?|labels?|ids?))?|.*(方面|维度)(类别|名称)?"
@@ -70,12 +69,33 @@ class Field:
 
 
 @dataclass(frozen=True)
+class OpinionLayout:
+    """`read` takes a row's cells to its records, whose `aspect` and `polarity` fields make an opinion."""
+
+    description: str
+    columns: tuple[int, ...]
+    read: RowReader
+    aspect: str = "1"
+    polarity: str = "2"
+    runner_up: str | None = None
+    long: LongRows | None = None
+
+
+@dataclass(frozen=True)
 class Fields:
     """The chosen fields. `runner_up` is the next best for the aspect."""
 
     aspect: Field
     polarity: Field
     runner_up: str | None = None
+
+    def laid_out(
+        self, name: str, columns: Sequence[int], read: RowReader, long: LongRows | None = None
+    ) -> OpinionLayout:
+        description = f"{name}, with the aspect in {self.aspect.name!r} and its polarity in {self.polarity.name!r}"
+        return OpinionLayout(
+            description, tuple(columns), read, self.aspect.name, self.polarity.name, self.runner_up, long
+        )
 
 
 def profile(reviews: Sequence[Review]) -> list[Field]:
@@ -111,27 +131,57 @@ def is_polarity_field(found: Field, layout: Layout) -> bool:
     return holds_polarities(found.counts)
 
 
-def choose_fields(source: str, fields: Sequence[Field], layout: Layout, paired: bool = False) -> Fields | None:
-    """None if these are no opinions. In `paired` records the second field is the polarity, whatever it holds."""
-    if named := named_fields(layout):
-        by_name = {fold_name(found.name): found for found in fields}
-        if all(fold_name(name) in by_name for name in named):
-            return Fields(by_name[fold_name(named[0])], by_name[fold_name(named[1])])
-        return None
-    polarities = _polarity_fields(fields, layout, paired)
-    aspects = _aspect_fields([found for found in fields if found not in polarities])
-    if not polarities or not aspects:
-        return None
-    aspect = aspects[0]
-    polarity = polarities[0]
-    if len(polarities) > 1:
-        raise _ambiguity(source, "polarity", polarities, f"{aspect.name}={polarity.name}")
-    if len(aspects) == 1:
-        return Fields(aspect, polarity)
-    rival = aspects[1]
-    if _doubts(rival) == _doubts(aspect) and len(rival.counts) < 2 * len(aspect.counts):
-        raise _ambiguity(source, "aspect", aspects, f"{aspect.name}={polarity.name}")
-    return Fields(aspect, polarity, rival.name)
+@dataclass(frozen=True)
+class Search:
+    """`free` are the columns in which opinions may be."""
+
+    table: Table
+    text: int | None
+    layout: Layout
+    free: list[int]
+
+    @cached_property
+    def samples(self) -> dict[int, list[list[Any]]]:
+        return filled_rows(self.table, self.worded)
+
+    @cached_property
+    def worded(self) -> list[int]:
+        """The free columns, less those that begin with numbers alone, as thousands of 0/1 columns may."""
+        samples = {index: set(self.table.sample[index]) - {""} for index in self.free}
+        return [index for index, cells in samples.items() if not cells or not all(map(is_number, cells))]
+
+    @cached_property
+    def polarity_columns(self) -> list[int]:
+        return [index for index in self.free if self.holds_polarities(self.table.sample[index])]
+
+    def cells(self, column: int) -> list[Any]:
+        return [cells[column] for cells in self.samples.get(column, ())]
+
+    def holds_polarities(self, items: Sequence[Any]) -> bool:
+        return is_polarity_field(Field("", Counter(map(label_of, items))), self.layout)
+
+    def profile(self, rows: Sequence[list[Any]], read: RowReader) -> list[Field]:
+        return profile([("" if self.text is None else as_text(cells[self.text]), read(cells)) for cells in rows])
+
+    def choose(self, fields: Sequence[Field], paired: bool = False) -> Fields | None:
+        """None if these are no opinions. In `paired` records the second field is the polarity, whatever it holds."""
+        if named := named_fields(self.layout):
+            by_name = {fold_name(found.name): found for found in fields}
+            aspect, polarity = (by_name.get(fold_name(name)) for name in named)
+            return Fields(aspect, polarity) if aspect and polarity else None
+        polarities = _polarity_fields(fields, self.layout, paired)
+        aspects = _aspect_fields([found for found in fields if found not in polarities])
+        if not polarities or not aspects:
+            return None
+        aspect, *rivals = aspects
+        is_tied = rivals and _doubts(rivals[0]) == _doubts(aspect) and len(rivals[0].counts) < 2 * len(aspect.counts)
+        if len(polarities) > 1 or is_tied:
+            role, (first, second, *_) = ("polarity", polarities) if len(polarities) > 1 else ("aspect", aspects)
+            raise InputError(
+                f"{self.table.source}: each opinion's {role} could be in {first.name!r} or in {second.name!r}. "
+                f'Name the aspect and the polarity, as in --aspects "{aspect.name}={polarities[0].name}".'
+            )
+        return Fields(aspect, polarities[0], rivals[0].name if rivals else None)
 
 
 def _polarity_fields(fields: Sequence[Field], layout: Layout, paired: bool) -> list[Field]:
@@ -164,10 +214,3 @@ def _varying(fields: list[Field]) -> list[Field]:
 
 def _doubts(found: Field) -> tuple[bool, bool, bool]:
     return not found.holds_names, found.is_quotation, bool(re.search("term|target", fold_name(found.name)))
-
-
-def _ambiguity(source: str, role: str, rivals: Sequence[Field], example: str) -> InputError:
-    return InputError(
-        f"{source}: each opinion's {role} could be in {rivals[0].name!r} or in {rivals[1].name!r}. "
-        f'Name the aspect and the polarity, as in --aspects "{example}".'
-    )

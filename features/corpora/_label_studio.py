@@ -1,6 +1,5 @@
 """Label Studio's full JSON, whose `annotations` become a column for each question that the labellers answered."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from aspectkit.features.corpora._label_words import fold_label, is_absent, is_polarity
@@ -56,15 +55,12 @@ def label_studio_table(table: Table) -> Table:
         return table
     # Label Studio's own lists, such as `drafts` and `predictions`, are no labels.
     replaced = {column, *map(table.find, (*single, "drafts", "predictions", "meta", "comment_authors"))}
-    kept = [index for index in range(len(table.columns)) if index not in replaced]
 
-    def rows() -> Iterator[Row]:
-        for number, cells in table.rows():
-            given = answers[number]
-            added = [None if given is None else _cell(given.get(name, []), single[name]) for name in single]
-            yield number, [*(cells[index] for index in kept), *added]
+    def answered(row: Row) -> list[Any]:
+        given = answers[row[0]]
+        return [None if given is None else _cell(given.get(name, []), single[name]) for name in single]
 
-    return Table(table.source, (*(table.columns[index] for index in kept), *single), rows)
+    return table.reshaped(replaced, list(single), answered)
 
 
 def _cell(chosen: list[Any], is_single: bool) -> Any:

@@ -3,15 +3,13 @@
 from typing import Any
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._candidates import (
-    MAX_ASPECTS,
-    is_bookkeeping_name,
-    is_polarity_name,
-    is_rating_name,
-)
+from aspectkit.features.corpora._candidates import MAX_ASPECTS, is_bookkeeping_name, is_polarity_name, is_rating_name
 from aspectkit.features.corpora._fields import (
     Field,
     Fields,
+    OpinionLayout,
+    RowReader,
+    Search,
     is_aspect_name,
     is_category_name,
     is_polarity_field,
@@ -22,7 +20,6 @@ from aspectkit.features.corpora._label_words import is_number
 from aspectkit.features.corpora._lists import item_text, items_of, plain_separators, split_cell
 from aspectkit.features.corpora._records import Record
 from aspectkit.features.corpora._reviews import LongRows, long_rows
-from aspectkit.features.corpora._search import OpinionLayout, RowReader, Search, laid_out
 from aspectkit.features.tables._table import Table
 
 
@@ -49,7 +46,7 @@ def in_long_table(search: Search) -> OpinionLayout | None:
     aspect = table.index(chosen.aspect.name)
     polarity = table.index(chosen.polarity.name)
     read = _reading_long_row(table, aspect, polarity, _joining_marks(chosen.aspect))
-    return laid_out("a row for each opinion", [aspect, polarity], read, chosen, long)
+    return chosen.laid_out("a row for each opinion", [aspect, polarity], read, long)
 
 
 def _candidates(search: Search) -> dict[int, str]:

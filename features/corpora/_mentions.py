@@ -9,11 +9,6 @@ from aspectkit.features.tables._table import Row, Table
 _OWN_COLUMNS = ("text", "start", "end", "labels", "ranked")
 
 
-def has_mentions(table: Table) -> bool:
-    first, columns = next(table.rows(), None), [table.find("tokens"), table.find("mentions")]
-    return first is not None and all(column is not None and isinstance(first[1][column], list) for column in columns)
-
-
 def _marked(tokens: Any, mention: Any, place: str) -> str:
     if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
         raise InputError(f"{place}: `tokens` must be a list of words.")
@@ -30,9 +25,11 @@ def _marked(tokens: Any, mention: Any, place: str) -> str:
 
 def mention_table(table: Table) -> Table:
     """A row for each mention, if the table has a row for each sentence, with `tokens` and `mentions`."""
-    if not has_mentions(table):
+    tokens = table.find("tokens")
+    mentions = table.find("mentions")
+    first = next(table.rows(), None)
+    if tokens is None or mentions is None or first is None or not isinstance(first[1][mentions], list):
         return table
-    tokens, mentions = table.index("tokens"), table.index("mentions")
     dropped = {tokens, mentions, *map(table.find, _OWN_COLUMNS)}
     kept = [index for index in range(len(table.columns)) if index not in dropped]
 

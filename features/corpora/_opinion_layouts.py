@@ -15,11 +15,7 @@ from aspectkit.features.corpora._candidates import (
     is_rating_name,
     label_of,
 )
-from aspectkit.features.corpora._fields import (
-    Fields,
-    is_category_name,
-    named_fields,
-)
+from aspectkit.features.corpora._fields import Fields, OpinionLayout, RowReader, Search, is_category_name, named_fields
 from aspectkit.features.corpora._label_words import is_absent, is_flag, is_number, is_polarity
 from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._lists import (
@@ -32,7 +28,6 @@ from aspectkit.features.corpora._lists import (
 )
 from aspectkit.features.corpora._long import in_long_table, repeats_reviews_by_aspect
 from aspectkit.features.corpora._records import CellReader, Record
-from aspectkit.features.corpora._search import OpinionLayout, RowReader, Search, laid_out
 from aspectkit.features.tables._table import Table, as_text, fold_name
 
 _OPINIONS_NAME = re.compile(r"opinions?|labels?|aspects?|annotations?|标签")
@@ -101,7 +96,7 @@ def _cell_opinions(search: Search, column: int, insisted: bool) -> tuple[Opinion
         paired = is_pairs and (expected if kind == "tuples" else insisted and kind == "mappings")
         fields = search.choose(search.profile(search.samples[column], read), paired)
         if fields and kind == "tuples" and not (is_pairs and fields.polarity.name == "2"):
-            return laid_out(f"tuples in column {name!r}", [column], read, fields), fields
+            return fields.laid_out(f"tuples in column {name!r}", [column], read), fields
         if fields and fields.polarity.name == "2":
             return OpinionLayout(f"{kind} of aspect and polarity in column {name!r}", (column,), read), fields
     return None
@@ -119,7 +114,7 @@ def _in_parallel_lists(search: Search) -> OpinionLayout | None:
         read = _reading_lists(search.table, columns, separators)
         if fields := search.choose(search.profile(rows, read)):
             columns = [search.table.index(found.name) for found in (fields.aspect, fields.polarity)]
-            return laid_out("parallel lists", columns, _reading_lists(search.table, columns, separators), fields)
+            return fields.laid_out("parallel lists", columns, _reading_lists(search.table, columns, separators))
     return None
 
 
@@ -172,7 +167,7 @@ def _in_numbered_columns(search: Search) -> OpinionLayout | None:
     rows = [cells for _, cells in islice(search.table.rows(), 500)]
     fields = search.choose(search.profile(rows, read))
     columns = [column for slot in filled for column in slot.values()]
-    return laid_out("numbered columns", columns, read, fields) if fields else None
+    return fields.laid_out("numbered columns", columns, read) if fields else None
 
 
 def _unnumbered(search: Search, slot: dict[str, int]) -> dict[str, int]:

@@ -10,13 +10,13 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._candidates import MAX_ASPECTS
+from aspectkit.features.corpora._fields import OpinionLayout
 from aspectkit.features.corpora._label_words import CONFLICT, LabelMap, fold_label, is_absent, is_sheet_error
 from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._lists import item_text
 from aspectkit.features.corpora._part import Encoded, Pair, Part
 from aspectkit.features.corpora._records import Record
 from aspectkit.features.corpora._reviews import LongRows, read_reviews
-from aspectkit.features.corpora._search import OpinionLayout
 from aspectkit.features.labels._schema import ABSENT, NEGATIVE, NEUTRAL, OFFICIAL, POSITIVE, UNKNOWN
 from aspectkit.features.tables._columns import id_column
 from aspectkit.features.tables._table import Table, as_text, fold_name

@@ -10,42 +10,14 @@ from aspectkit.features.tables._joining import JOINER, is_joined, text_parts
 from aspectkit.features.tables._names import name_words
 from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._prose import has_words, is_data
-from aspectkit.features.tables._table import Table, as_text, fold_name
+from aspectkit.features.tables._table import Table, as_text
 from aspectkit.features.tables._text_candidates import MOST_VERDICTS, plausible_columns, text_candidates
 from aspectkit.features.text._text import MAX_CHARACTERS
 
-_ID = re.compile(r"(review_?|comment_?|row_?|评论_?|点评_?)?(id|编号|編號)|index|idx|no\.?|序号|序號")
-_DATE = re.compile(
-    r"(.*_)?(date|datetime|timestamp|month)|time|day|created(_at)?|.*日期|(评论|评价|点评|发布|消费)?时间|月份"
-)
-_OTHER = re.compile(
-    r"(.*_)?(stars?|ratings?|scores?|id|name|count)|(is|has|num)_.*|unnamed.*|index_level_\d+|shop|store|restaurant|branch|brand|city"
-    r"|region|user|author|source|platform|channel|year|split|fold|likes|votes|vip|member|gender|notes?|remarks?"
-    r"|.*(星级|评分|打分|店名|名称|编号)|星|总分|门店|店铺|商家|餐厅|分店|品牌|城市|地区|用户|来源|平台|渠道|年份|点赞数?|会员|性别|备注|是否会员"
-)
+ID_NAME = re.compile(r"(review_?|comment_?|row_?|评论_?|点评_?)?(id|编号|編號)|index|idx|no\.?|序号|序號")
 _RARER_ID = re.compile(r"(sentence|content|text|post|doc|document)_?id|uuid|guid")
 _PART_ROWS = 2000
 _PART_CHARACTERS = 400_000
-
-
-def is_date_name(name: str) -> bool:
-    return bool(_DATE.fullmatch(fold_name(name)))
-
-
-def is_metadata_name(name: str) -> bool:
-    """Stars, shop, date and the like."""
-    folded = fold_name(name)
-    return not folded or any(pattern.fullmatch(folded) for pattern in (_ID, _DATE, _OTHER))
-
-
-def _named_column(table: Table, name: str) -> int:
-    """Several names mean the column that `with_joined_text` made of them."""
-    parts = text_parts(table, name)
-    joined = JOINER.join(parts)
-    if table.find(joined) is None:
-        for part in parts:
-            table.index(part)  # the error should name the part that is missing
-    return table.index(joined)
 
 
 def _holds_no_reviews(cells: list[str]) -> bool:
@@ -68,7 +40,9 @@ def _unless_lists(table: Table, column: int) -> int:
 def text_column(table: Table, named: str | None = None, remembered: str | None = None) -> int:
     """By the user's word, by the name that training saw, or else by what the columns hold and are called."""
     if named:
-        return _named_column(table, named)
+        parts = text_parts(table, named)  # several mean the column that `with_joined_text` made of them
+        missing = [part for part in parts if table.find(part) is None and table.find(JOINER.join(parts)) is None]
+        return table.index(missing[0] if missing else JOINER.join(parts))
     if len(table.columns) == 1:
         return _unless_lists(table, 0)
     known = table.find(remembered) if remembered else None
@@ -95,7 +69,7 @@ def _id_candidates(table: Table) -> list[int]:
     ranks = {}
     for index, name in enumerate(table.columns):
         folded = name_words(name)
-        is_usual = bool(_ID.fullmatch(folded))
+        is_usual = bool(ID_NAME.fullmatch(folded))
         if not is_usual and not _RARER_ID.fullmatch(folded):
             continue
         cells = table.sample[index]

@@ -101,15 +101,10 @@ def _month_named(word: str) -> int | None:
     return date.month if date and (date.day, date.year) == (15, 2001) else None
 
 
-def _full_year(year: int) -> int:
-    if year >= 100:
-        return year
-    return year + (1900 if year >= 70 else 2000)
-
-
 def _written(year: int, month: int, day: str | int | None) -> str:
     """Raises ValueError for a day or month that the calendar lacks."""
-    date = datetime.date(_full_year(year), month, int(day or 1))
+    century = 0 if year >= 100 else 1900 if year >= 70 else 2000
+    date = datetime.date(century + year, month, int(day or 1))
     return date.isoformat() if day else date.isoformat()[:7]
 
 
@@ -144,10 +139,9 @@ def _calendar_day(text: str, order: str) -> str:
 
 
 def _day(text: str, order: str) -> str:
-    try:
+    with suppress(ValueError):
         return _calendar_day(text, order)
-    except ValueError:
-        return ""
+    return ""
 
 
 def _is_future(day: str) -> bool:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO
 
@@ -31,7 +32,7 @@ _UTF8_PER_FAULT = 4  # characters outside ASCII; in other encodings, most of the
 _CODECS = {"big5hkscs": "cp950", "ascii": "utf-8"}
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+def _open_bytes(path: Path) -> IO[bytes]:
     try:
         with path.open("rb") as file:
             packed = file.read(2) == b"\x1f\x8b"
@@ -41,7 +42,7 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def blocks(path: Path) -> Iterator[bytes]:
-    with open_bytes(path) as file:
+    with _open_bytes(path) as file:
         try:
             while block := file.read(_BLOCK):
                 if isinstance(file, gzip.GzipFile) and file.tell() > MAX_UNPACKED_BYTES:
@@ -61,11 +62,8 @@ class TextFile:
     @cached_property
     def start(self) -> str:
         """Enough of the text to tell its layout."""
-        with io.TextIOWrapper(open_bytes(self.path), self.encoding, errors="replace", newline="") as text:
-            try:
-                return text.read(_START_CHARACTERS).removeprefix("\ufeff")
-            except (OSError, EOFError, zlib.error, UnicodeError) as error:
-                raise InputError(f"{self.path}: damaged or cut short ({error}).") from None
+        first = b"".join(islice(blocks(self.path), 4 * _START_CHARACTERS // _BLOCK))
+        return first.decode(self.encoding, errors="replace")[:_START_CHARACTERS].removeprefix("\ufeff")
 
     @property
     def is_long(self) -> bool:
@@ -76,18 +74,15 @@ class TextFile:
         """For reading a line at a time."""
         if line := self._overlong_line:
             raise InputError(f"{self.path}, line {line}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
-        return io.TextIOWrapper(open_bytes(self.path), self.encoding, newline=newline)
+        return io.TextIOWrapper(_open_bytes(self.path), self.encoding, newline=newline)
 
     def whole(self) -> str:
         """For a document that is parsed as one."""
-        size = 0
-        for block in blocks(self.path):
-            size += len(block)
-            if size > MAX_DOCUMENT_BYTES:
-                raise InputError(
-                    f"{self.path}: a JSON, XML or HTML document may have {MAX_DOCUMENT_BYTES >> 20} MB, and this has "
-                    "more. Save it as CSV, Parquet, or JSONL with a review on each line."
-                )
+        if any(size > MAX_DOCUMENT_BYTES for size in accumulate(map(len, blocks(self.path)))):
+            raise InputError(
+                f"{self.path}: a JSON, XML or HTML document may have {MAX_DOCUMENT_BYTES >> 20} MB, and this has more. "
+                "Save it as CSV, Parquet, or JSONL with a review on each line."
+            )
         return "".join(text for _, text in self._pieces()).removeprefix("\ufeff")
 
     @cached_property

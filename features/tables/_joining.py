@@ -1,8 +1,6 @@
 """Reviews that are spread over several columns, such as a title and a text, or what was liked and what was not."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
 
 from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._table import Row, Table
@@ -35,9 +33,7 @@ def with_joined_text(table: Table, text: str | None) -> Table:
     if len(found) < 2 or None in found or table.find(name) is not None:
         return table
 
-    def rows() -> Iterator[Row]:
-        for number, cells in table.rows():
-            texts = [review_text(cells[index]).strip() for index in indices]
-            yield number, [*cells, "\n".join(filter(None, texts))]
+    def joined(row: Row) -> list[str]:
+        return ["\n".join(filter(None, (review_text(row[1][index]).strip() for index in indices)))]
 
-    return replace(table, columns=(*table.columns, name), rows=rows)
+    return table.reshaped((), [name], joined)

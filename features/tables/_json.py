@@ -13,7 +13,7 @@ from aspectkit.features.tables._names import Hint, text_hint
 from aspectkit.features.tables._nested import SAMPLE, Values, items_at, list_items, nested_table, review_list
 from aspectkit.features.tables._table import Table, table_of
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+_VALUE_START = re.compile(r"[^\s\ufeff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Python writes a missing value as NaN, and scrapers leave tabs in strings.
@@ -36,8 +36,8 @@ def _parse(text: str, source: str, line: int) -> list[Any]:
     values = []
     position = 0
     try:
-        while (position := _after_space(text, position)) < len(text):
-            value, position = _DECODER.raw_decode(text, position)
+        while start := _VALUE_START.search(text, position):
+            value, position = _DECODER.raw_decode(text, start.start())
             values.append(value)
         if _SURROGATE_ESCAPE.search(text):
             values = _DECODER.decode(_SURROGATE.sub("\ufffd", json.dumps(values, ensure_ascii=False)))
@@ -45,11 +45,6 @@ def _parse(text: str, source: str, line: int) -> list[Any]:
         line += getattr(error, "lineno", 1) - 1
         raise InputError(f"{source}, line {line}: not valid JSON ({getattr(error, 'msg', error)}).") from None
     return values
-
-
-def _after_space(text: str, position: int) -> int:
-    match = _SPACE.match(text, position)
-    return match.end() if match else position
 
 
 def _has_a_value_a_line(file: TextFile) -> bool:
@@ -91,21 +86,15 @@ def _is_shop(key: str, value: Any) -> bool:
     return isinstance(value, list) and text_hint(key) < Hint.LIKELY and not re.fullmatch("[A-Za-z][a-z_]*", key)
 
 
-def _is_text_key(key: str) -> bool:
-    return text_hint(key) >= Hint.LIKELY
-
-
 def _columnar_table(source: str, document: dict[str, Any]) -> Table | None:
     """A list for each column, or an object from row numbers to cells, which is what pandas writes by default."""
-    if all(isinstance(column, dict) for column in document.values()):
-        keys = list(dict.fromkeys(key for column in document.values() for key in column))
-        by_row = any(map(_is_text_key, document)) or all(map(str.isdigit, keys))
-        if not by_row or any(map(_is_text_key, keys)) or any(len(column) != len(keys) for column in document.values()):
-            return None
-        columns = [[column[key] for key in keys] for column in document.values()]
-    elif all(isinstance(column, list) for column in document.values()):
-        columns = list(document.values())
-    else:
+    columns = list(document.values())
+    if columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        keys = list(columns[0])
+        is_by_row = max(map(text_hint, document)) >= Hint.LIKELY or all(map(str.isdigit, keys))
+        if is_by_row and all(text_hint(key) < Hint.LIKELY for key in keys):
+            columns = [[column[key] for key in keys] for column in columns]
+    if not all(isinstance(column, list) for column in columns):
         return None
     has_strings = any(isinstance(cell, str) for column in columns for cell in column[:SAMPLE])
     if len(set(map(len, columns))) != 1 or not has_strings or "tokens" in document:
@@ -114,18 +103,17 @@ def _columnar_table(source: str, document: dict[str, Any]) -> Table | None:
 
 
 def _table_of_values(source: str, values: Values, part: str | None = None) -> Table:
+    def lists() -> Iterator[tuple[int, list[Any]]]:
+        for number, value in values():
+            if not isinstance(value, list):
+                raise InputError(f"{source}, row {number}: expected a list, as in the rows above.")
+            yield number, value
+
     sample = [value for _, value in islice(values(), SAMPLE)]
     if sample and all(isinstance(value, list) for value in sample):
         if any(isinstance(cell, dict) for cell in sample[0][:1]):  # pages of results, or files that were joined
-            return nested_table(source, lambda: ((n, entry) for n, page in _lists(source, values) for entry in page))
-        return grid_table(source, lambda: _lists(source, values))
+            return nested_table(source, lambda: ((number, entry) for number, page in lists() for entry in page))
+        return grid_table(source, lists)
     if sample and all(isinstance(value, str | None) for value in sample):
         return Table(source, ("text",), lambda: ((number, [value]) for number, value in values()))
     return nested_table(source, values, part)
-
-
-def _lists(source: str, values: Values) -> Iterator[tuple[int, list[Any]]]:
-    for number, value in values():
-        if not isinstance(value, list):
-            raise InputError(f"{source}, row {number}: expected a list, as in the rows above.")
-        yield number, value

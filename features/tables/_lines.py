@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -61,17 +62,12 @@ def labelled_line_table(file: TextFile) -> Table | None:
         labelled = [bool(pattern.search(line)) for line in top]
         # A first line without labels may be the header of a table whose cells hold such labels.
         if sum(labelled) > len(top) / 2 and (labelled[0] or not re.fullmatch(r"\w+([\t,;]\w+)+", top[0])):
-            return _parsed_lines(file, column, cells_of)
+            return Table(str(file.path), ("text", column), partial(_parsed_lines, file, cells_of))
     return None
 
 
-def _parsed_lines(file: TextFile, column: str, cells_of: Callable[[str], list[Any]]) -> Table:
-    def rows() -> Iterator[Row]:
-        for number, line in _lines(file):
-            if line.strip():
-                yield number, cells_of(line)
-
-    return Table(str(file.path), ("text", column), rows)
+def _parsed_lines(file: TextFile, cells_of: Callable[[str], list[Any]]) -> Iterator[Row]:
+    return ((number, cells_of(line)) for number, line in _lines(file) if line.strip())
 
 
 def is_aapd_name(path: Path) -> bool:

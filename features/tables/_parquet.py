@@ -67,8 +67,6 @@ def _cells(column: Any) -> list[Any]:
     cells = column.to_pylist()
     if pa.types.is_floating(column.type):
         return [None if cell is None or math.isnan(cell) else cell for cell in cells]
-    if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):  # how old writers keep text
-        return [None if cell is None else as_text(cell) for cell in cells]
     return cells
 
 
@@ -129,4 +127,4 @@ def parquet_writer(path: Path, names: Sequence[str]) -> Iterator[Callable[[Seque
 
 
 def _plain(cell: Any) -> str:
-    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else str(cell)
+    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else as_text(cell)

@@ -7,7 +7,7 @@ import re
 import sys
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -73,12 +73,9 @@ def check_width(source: str, columns: int) -> None:
 
 @dataclass(frozen=True)
 class Table:
-    """In a `sparse` table, an aspect that no review mentions has no column."""
-
     source: str
     columns: tuple[str, ...]
     rows: Callable[[], Iterator[Row]]
-    sparse: bool = False
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.columns))
@@ -111,6 +108,18 @@ class Table:
         texts = (as_text(cells[index]) for _, cells in self.rows())
         return list(islice(filter(str.strip, texts), SAMPLE_ROWS))
 
+    def reshaped(
+        self, dropped: Collection[int | None], added: Sequence[str] = (), new: Callable[[Row], Any] = lambda _: ()
+    ) -> "Table":
+        """Without the `dropped` columns, and with `added` ones, whose cells `new` makes from each row."""
+        kept = [index for index in range(len(self.columns)) if index not in dropped]
+
+        def rows() -> Iterator[Row]:
+            for number, cells in self.rows():
+                yield number, [*(cells[index] for index in kept), *new((number, cells))]
+
+        return Table(self.source, (*(self.columns[index] for index in kept), *added), rows)
+
     def find(self, name: str) -> int | None:
         if name in self.columns:
             return self.columns.index(name)
@@ -122,8 +131,8 @@ class Table:
         return found
 
 
-def table_of(source: str, columns: Sequence[str], rows: Sequence[list[Any]], sparse: bool = False) -> Table:
-    return Table(source, tuple(columns), lambda: enumerate(rows, 1), sparse)
+def table_of(source: str, columns: Sequence[str], rows: Sequence[list[Any]]) -> Table:
+    return Table(source, tuple(columns), lambda: enumerate(rows, 1))
 
 
 def record_table(source: str, records: Callable[[], Iterator[tuple[int, Any]]]) -> Table:

@@ -1,10 +1,12 @@
 """The sheet of reviews in a workbook, with its cells as the sheet shows them."""
 
+import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,12 @@ from aspectkit.errors import InputError
 from aspectkit.features.tables._grid import Records, grid_table, header_number
 from aspectkit.features.tables._names import Hint, text_hint
 from aspectkit.features.tables._table import Row, Table
-from aspectkit.features.tables._xlsx import check_size
 from aspectkit.support._console import note
 
+MAX_WORKBOOK_BYTES = 2 * 2**30
+MAX_SHEET_CELLS = 100_000_000
+
+_FILLED_CELL = rb'<(?:\w+:)?c [^<>]*?\br="%b"[^<>/]*>'
 _EXACT_UP_TO = 2.0**53
 _LOST_DIGITS = "a long number, such as an id, has lost its digits after the 15th. Export that column as text."
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError)
@@ -26,7 +31,7 @@ def workbook_table(path: Path, sheet_name: str | None, header_name: str | None =
     """`header_name` is known to be a column's name."""
     try:
         if zipfile.is_zipfile(path):
-            check_size(path)
+            _check_size(path)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         sheet = _chosen_sheet(path, book, sheet_name)
@@ -40,6 +45,33 @@ def workbook_table(path: Path, sheet_name: str | None, header_name: str | None =
     if _has_merges(path) and sheet.merged_cell_ranges:
         records = _filled_down(sheet, records, header_number(str(path), records))
     return grid_table(str(path), records, header_name)
+
+
+def _furthest(archive: zipfile.ZipFile, sheet: str, reference: bytes) -> bytes:
+    """The highest column or row of a filled cell: whichever the pattern `reference` captures."""
+    found = {b""}
+    block = b""
+    with archive.open(sheet) as file:
+        for fresh in iter(partial(file.read, 2**22), b""):
+            block = block[-1000:] + fresh  # a cell's tag may straddle two blocks
+            found.update(re.findall(_FILLED_CELL % reference, block))
+    return max(found, key=lambda name: (len(name), name))
+
+
+def _check_size(path: Path) -> None:
+    """A sheet is read as a full grid, so one stray cell far from the rest would take all the memory there is."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise InputError(f"{path}: unpacks to over {MAX_WORKBOOK_BYTES >> 30} GB. Save it as CSV.")
+        for sheet in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            last = _furthest(archive, sheet, rb"([A-Z]{2,3})\d+")  # up to column Z, no sheet has rows enough
+            columns = sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(last)))
+            rows = int(_furthest(archive, sheet, rb"[A-Z]+(\d{1,9})")) if columns << 20 > MAX_SHEET_CELLS else 0
+            if rows * columns > MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{path}: a sheet reaches column {last.decode()} and row {rows:,}, which is over the limit of "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete any stray cell there, or save it as CSV."
+                )
 
 
 def _has_merges(path: Path) -> bool:
