@@ -1,5 +1,6 @@
 """A score card for the terminal, as CSV and as JSON."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,11 @@ _HELD_OUT = {
 }
 
 
-def print_table(headers: list[str], rows: list[list[Any]]) -> None:
+def print_table(headers: list[str], rows: list[list[Any]], left: Collection[int] = (0,)) -> None:
+    """The `left` columns hold words, and the others numbers."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
-        table.add_column(Text(header), justify="right" if position else "left", no_wrap=True)
+        table.add_column(Text(header), justify="left" if position in left else "right", no_wrap=True)
     for row in rows:
         table.add_row(*(Text("-" if c is None else f"{c:.3f}" if isinstance(c, float) else str(c)) for c in row))
     Console(width=240).print(table)

@@ -82,8 +82,10 @@ def _calibrate(scores: np.ndarray, gold: np.ndarray, rules: Rules) -> tuple[np.n
     from scipy.optimize import minimize
 
     labels, features = _features(scores, rules)
-    real, members, sizes = labels >= 0, len(scores), np.log1p(rules.counts)
-    hits, labels, sizes = holds(gold, labels)[real], labels[real], sizes - sizes.mean()
+    hits, members, sizes = holds(gold, labels), len(scores), np.log1p(rules.counts)
+    # No fold has learnt a label from the only row that has it, so that row's score for it says nothing.
+    real = (labels >= 0) & ~(hits & (rules.counts[labels] == 1))
+    hits, labels, sizes = hits[real], labels[real], sizes - sizes.mean()
     design = np.vstack([features[:, real], sizes[labels], np.ones(len(labels))])
     start = np.zeros(len(design) + len(sizes))
     start[:members] = 1 / members

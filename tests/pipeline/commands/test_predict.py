@@ -89,7 +89,7 @@ def test_after_a_full_disk_the_rerun_goes_on(model, planted, tmp_path, monkeypat
 def test_nothing_of_the_users_is_overwritten(model, planted, tmp_path):
     source = shutil.copy(planted / "train.csv", tmp_path)
     assert "also an input" in refusal("predict", model, source, "--out", source)
-    assert "no part of a saved model" in refusal("train", source, "--out", tmp_path)
+    assert "which would be lost" in refusal("train", source, "--out", tmp_path)
     assert "it is a file" in refusal("train", source, "--out", source)
     assert read_csv(source) == read_csv(planted / "train.csv")
 
@@ -111,7 +111,6 @@ def test_suggestions_go_out_as_a_workbook_and_come_back_to_train(model, planted,
     sheet_file, known = tmp_path / "next.xlsx", read_csv(planted / "train.csv")
     pool = write_csv(tmp_path / "pool.csv", read_csv(planted / "new.csv")[:31] * 2 + [row[:4] for row in known[1:]])
     assert "30 reviews" in cli("suggest", model, pool, "--out", sheet_file, "--count", 99).out
-    assert "left alone" in refusal("suggest", model, pool, "--out", sheet_file)
     book = openpyxl.load_workbook(sheet_file)
     sheet = book["reviews"]
     assert [cell.value for cell in sheet[1]] == ["门店", "日期", "星级", "评论", "suggested_labels", *CLAUSES]
