@@ -1,1 +1,1 @@
-"""Private. Labelled tables to a `Corpus`."""
+"""Reading labelled tables, in any layout, as a `Corpus`."""

@@ -1,1 +1,1 @@
-"""Private. Files to a `Table` and back, and which column is which."""
+"""Reading and writing files as a `Table`, and finding its reviews, ratings, dates and people."""

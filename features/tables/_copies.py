@@ -10,7 +10,7 @@ from aspectkit.features.tables._table import Table, as_text
 
 # Columns that tell of the export, and so differ between a row and its copy.
 _OF_THE_EXPORT = re.compile(
-    rf"|unnamed.*|index|idx|row|no|序号|{SOURCE_FILE}|(.*_)?(page|position|scrap|crawl|fetch|export).*|.*(采集|爬取|抓取|页码).*"
+    rf"|unnamed.*|index|idx|row|no|序号|{SOURCE_FILE}|(.*_)?(page|url|position|scrap|crawl|fetch|export).*|.*(采集|爬取|抓取|页码).*"
 )
 _SHORTEST_BLOCK = 3  # different texts in a row
 _UNIQUE_BYTES = 60  # two people do not write so much alike, at one time and with one rating

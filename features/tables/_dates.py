@@ -194,10 +194,11 @@ def _refuse_days_for_years(texts: set[str]) -> None:
         raise _AmbiguityError(short[0], "the number could be a day or a year")
 
 
-def _formatted_day(cell: str, date_format: str) -> str:
+def _formatted_day(cell: str, date_format: str, zone: datetime.tzinfo | None) -> str:
     text = cell.strip()
-    with suppress(ValueError, re.error):
+    with suppress(ValueError, OverflowError, re.error):
         moment = datetime.datetime.strptime(text, date_format)
+        moment = moment.astimezone(zone) if zone and moment.tzinfo else moment
         return _written(moment.year, moment.month, moment.day if "%d" in date_format else None)
     with suppress(ValueError):  # a workbook's true dates, among those that were typed as text
         return datetime.datetime.fromisoformat(text).date().isoformat()
@@ -220,7 +221,7 @@ def read_dates(
     if date_format:
         if not re.search("%[YyGcxDF]", date_format):
             raise InputError(f"--date-format {date_format}: it has no year (%Y or %y), and a year is never guessed.")
-        known = {cell: _formatted_day(cell, date_format) for cell in set(cells)}
+        known = {cell: _formatted_day(cell, date_format, zone) for cell in set(cells)}
     else:
         parts = {cell: _split(cell) for cell in set(cells)}
         dates = {date for date, _ in parts.values()}

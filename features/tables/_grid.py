@@ -23,7 +23,9 @@ _VERDICT = re.compile(
     r"|love[dy]?|lovely|best|worst|rude|slow)\b|[很太挺真差]|不[错好]|好[吃喝评]|难吃|一般|非常|还[行可不]"
 )
 _TOTAL = re.compile(
-    r"(grand |sub-?)?totals?|sum|summary|gesamt|summe|[合总總小共][计計]|汇总|(?P<mean>average|avg|mean|平均[分值]?)"
+    r"((grand |sub-?)?totals?|sum|summary|gesamt|summe|[合总總小共][计計]|汇总|共|(?P<mean>average|avg|mean|平均))"
+    r"( (of )?(reviews|responses|rows|count|rating|score)|评?分|值)?[ :：]*"
+    r"([\d.,]+ ?(条\w{0,2}|reviews|responses|rows)?)?"
 )
 _SUBHEADING = re.compile(r'open-ended response|\{"importid".*')  # SurveyMonkey's and Qualtrics'
 _MOST_HEADERS = 4
@@ -149,9 +151,9 @@ def _is_further_header(cells: list[str], names: list[str], columns: list[list[st
 def _is_total(cells: list[Any], width: int) -> bool:
     """A review may be the one word "Average" too, but then its row has a date, or at least no blank cell."""
     first = next(filter(None, cells), "")
-    if not isinstance(first, str) or not (total := _TOTAL.fullmatch(first[:20].strip(" :：").lower())):
+    if not isinstance(first, str) or not (total := _TOTAL.fullmatch(first[:40].strip().lower())):
         return False
-    figures = list(filter(None, _names(cells)))[1:]
+    figures = [cell for cell in _names(cells) if cell.strip("-")][1:]
     are_figures = all(re.search(r"\d", figure) and not is_sentence(figure) for figure in figures)
     is_sparse = len(figures) < width - 1 and all(map(_NUMBER.fullmatch, figures))
     return width > 1 and are_figures and (is_sparse or not total["mean"])

@@ -52,6 +52,8 @@ def _leaves(name: str, value: Any, depth: int = _DEEPEST) -> dict[str, Any]:
     """The columns for one value. One that is wrapped, as in Apple's `{"label": "5"}`, keeps its wrapper's name."""
     if not isinstance(value := _merged(value), dict) or not depth:
         return {name: value}
+    if value.keys() == {"year", "month", "day"}:
+        return {name: "{year}-{month}-{day}".format_map(value)}
     plain = [key for key, part in value.items() if not isinstance(part, dict | list)]
     own = OWN_TEXT if OWN_TEXT in plain else "label" if plain == ["label"] else "value"
     columns: dict[str, Any] = {}

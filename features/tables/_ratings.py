@@ -62,9 +62,10 @@ def _rating(cell: str) -> _Rating | None:
 def _is_average(table: Table, column: int) -> bool:
     """A shop's average has decimals, and is the same in all its reviews."""
     cells = table.sample[column]
-    if not any((rating := _rating(cell)) and rating.value % 0.5 for cell in cells):
+    if not any((rating := _rating(cell)) and rating.value % 1 for cell in cells):
         return False
-    named = (index for index, name in enumerate(table.columns) if is_business_name(name) or name in ("name", "title"))
+    names = map(name_words, table.columns)
+    named = (index for index, name in enumerate(names) if is_business_name(name) or name in ("name", "title"))
     shops = [[""] * len(cells), *(table.sample[index] for index in named if index != column)]
     return any(len(set(zip(shop, cells, strict=True))) == len(set(shop)) <= len(cells) / 2 for shop in shops)
 
@@ -121,11 +122,10 @@ def _scales(values: Mapping[int, float], sites: Sequence[object], days: Mapping[
     scales: dict[int, int] = {}
     for rows in by_site.values():
         own = _scale([values[row] for row in rows]) if len(rows) >= _FEWEST_FOR_A_SCALE else usual
-        dated = sorted(filter(days.get, rows), key=days.__getitem__)
+        scales |= dict.fromkeys(rows, own)
+        dated = sorted(filter(days.get, rows), key=days.__getitem__) if own > 5 else []
         for run in (dated, dated[::-1]):
-            ratings = [values[row] for row in run]
-            scales |= dict.fromkeys(run[: _start_out_of_five(ratings) if own > 5 else 0], 5)
-        scales = dict.fromkeys(rows, own) | scales
+            scales |= dict.fromkeys(run[: _start_out_of_five([values[row] for row in run])], 5)
     return scales
 
 

@@ -26,12 +26,24 @@ def _identifier() -> Any:
     return identifier
 
 
-def language_of(texts: Sequence[str]) -> str:
-    """The language of the reviews that hold most of the text, measured in bytes so that scripts weigh alike."""
+def _sizes(texts: Sequence[str]) -> Counter[str]:
+    """How much of a sample is in each language, by ISO code. It is measured in bytes, so that scripts weigh alike."""
     sizes: Counter[str] = Counter()
     for text in texts[:: len(texts) // _SAMPLED_TEXTS + 1]:
         start = text[:_SAMPLED_CHARACTERS]
         if any(map(str.isalpha, start)):
             code, _ = _identifier().classify(start)
-            sizes[_NAMES.get(code, OTHER)] += len(start.encode(errors="replace"))
-    return next((language for language, size in sizes.items() if size > _USUAL_SHARE * sizes.total()), OTHER)
+            sizes[code] += len(start.encode(errors="replace"))
+    return sizes
+
+
+def language_code(texts: Sequence[str]) -> str:
+    """The ISO code of the commonest language, or "en" if there are no letters."""
+    sizes = _sizes(texts)
+    return max(sizes, key=sizes.__getitem__, default="en")
+
+
+def language_of(texts: Sequence[str]) -> str:
+    """Chinese or English if that holds nearly all of the text."""
+    sizes = _sizes(texts)
+    return next((name for code, name in _NAMES.items() if sizes[code] > _USUAL_SHARE * sizes.total()), OTHER)

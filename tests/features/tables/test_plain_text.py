@@ -14,6 +14,7 @@ from aspectkit.features.tables._plain_text import review_text
         ("It wasn&amp;#39;t hot.&lt;br&gt;Slow", "It wasn't hot.\nSlow"),
         ('<p class="a">Cold&nbsp;<b>soup</b></p><P>Price <3, tip > 5</P>', "Cold soup\nPrice <3, tip > 5"),
         ('太咸<img src="a.png" alt="">，<a href="/x?a=1&b=2">别来</a>&#x3002;', "太咸，别来。"),
+        ("[h1]Pros[/h1][list][*][b]Fun[/b] [笑][/list]", "Pros\nFun [笑]"),
         ("<sigh> B&B &amp; R&D &copy=1", "<sigh> B&B & R&D &copy=1"),
     ],
 )
@@ -64,7 +65,12 @@ def test_other_text_stays_as_it_was_typed(text):
             " No Positive ",
         ),
         *("There are no comments available for this review", "This guest didn’t leave a comment."),
-        *("The user didn't write a review, and has left just a rating.", "(no comment)"),
+        *(
+            "The user didn't write a review, and has left just a rating.",
+            "(no comment)",
+            "15天内买家未作出评价",
+            "The host canceled this reservation 3 days before arrival. This is an automated posting.",
+        ),
     ],
 )
 def test_words_for_nothing_written_are_no_text(cell):

@@ -1,6 +1,6 @@
 import pytest
 
-from aspectkit.features.text._language import CHINESE, ENGLISH, OTHER, language_of
+from aspectkit.features.text._language import CHINESE, ENGLISH, OTHER, language_code, language_of
 
 IN_ENGLISH = ["The soup was cold and the waiter rude.", "Great battery, but it scratches easily.", "Awful!"]
 IN_CHINESE = ["汤是凉的，服务员态度也不好。", "iPhone 的电池很耐用", "湯很好喝", "ok"]
@@ -30,3 +30,7 @@ IN_SPANISH = ["La sopa estaba fría y no me gustó el servicio.", "Muy buena rel
 )
 def test_the_language_is_that_of_most_of_the_text(texts, language):
     assert language_of(texts) == language
+
+
+def test_the_code_is_that_of_the_commonest_language():
+    assert [language_code(texts) for texts in (IN_SPANISH * 2 + IN_ENGLISH, IN_CHINESE, ["😊"])] == ["es", "zh", "en"]

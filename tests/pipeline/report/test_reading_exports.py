@@ -143,6 +143,9 @@ DOCUMENTS = {
     "mongo": each(
         lambda a, b, c: {"_id": {"$oid": f"{b}{c}"}, "text": a, "stars": {"$numberInt": str(b)}, "date": {"$date": c}}
     ),
+    "split dates": each(
+        lambda a, b, c: {"text": a, "stars": b, "date": dict(zip(("year", "month", "day"), c.split("-"), strict=True))}
+    ),
     "pages of shops": [
         {
             "page": 1,
@@ -197,6 +200,7 @@ def test_lists_of_texts_are_read_and_other_lists_are_asked_about(sheet):
         ([["What did you think of us?", "How many stars?", "Recorded Date"], ["string", "int", "date"]], []),
         ([], [["Total", 36, ""]]),
         ([], [["Average", 3.0, ""], ["", "", "合计"]]),
+        ([], [["Total responses: 12"], ["共12条评价", "-", "-"]]),
         ([], [["总计：", 36, "12条"]]),
     ],
 )
