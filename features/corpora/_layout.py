@@ -1,4 +1,4 @@
-"""What the user says of their labelled tables, and what comes of reading them."""
+"""The options for reading labelled tables, and the result of reading them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

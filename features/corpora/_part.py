@@ -1,4 +1,4 @@
-"""What the readers of both kinds of layout give: one table's reviews, with labels that are still words."""
+"""One table's reviews with their labels as words, in any layout, and those labels as class numbers."""
 
 from abc import ABC, abstractmethod
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Which column holds the reviews, which the ids, and which are known to be no aspects."""
+"""The choice of the columns of reviews and ids, and the reading of the reviews."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The one way in for files. It tells the format by the file's start and its name, and gives a `Table`."""
+"""The reader of files, which tells the format by the start and the name, and gives a `Table`."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Tables out, a row at a time, as CSV, JSONL, Parquet or xlsx. Text stays text."""
+"""Writers of CSV, JSONL, Parquet and xlsx, a row at a time. Text stays text."""
 
 import csv
 import datetime

@@ -1,1 +1,1 @@
-"""Private. Where work runs: devices, worker processes and clusters."""
+"""Where work runs: devices, worker processes and clusters."""

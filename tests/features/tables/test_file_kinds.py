@@ -319,6 +319,7 @@ def test_a_merged_shop_is_on_each_of_its_rows():
 
 def test_error_cells_are_not_blanks():
     assert [record["taste"] for record in records_of(CASES / "label_errors.xlsx")].count("#REF!") == 10
+    assert [record["taste"] for record in records_of(CASES / "error_cell.xls")] == ["negative", "#REF!"]
 
 
 def test_a_date_that_excel_lacks_is_written_as_text(tmp_path):
