@@ -18,7 +18,7 @@ def main() -> None:
     system, texts = read_system(Path(sys.argv[1]) if sys.argv[1:] else WORK / "fast"), read_corpus(TEST).texts[:300]
     rng, before = np.random.default_rng(0), system.probabilities(texts)
     labels = system.decision.labels(before)
-    evidence = system.task.evidence(texts, labels, system.probabilities).tolist()
+    evidence = system.predict(texts, evidence=True).evidence.tolist()
     cases = [(row, aspect, (start, end)) for row, aspect, start, end in evidence]
     rows, aspects = np.array([case[:2] for case in cases]).T
     given = labels[rows, aspects]

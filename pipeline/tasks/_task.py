@@ -17,6 +17,7 @@ from aspectkit.pipeline.tasks._card import Card
 from aspectkit.pipeline.tasks._held_out import PARTS, HeldOut
 from aspectkit.pipeline.tasks._predictions import Predictions
 
+Reader = Callable[[list[str]], np.ndarray]  # from texts to their calibrated probabilities
 _LENGTHS = (0, 20, 50, 100, 250, 500, MAX_CHARACTERS)
 
 
@@ -140,7 +141,7 @@ class Task(ABC, Generic[SchemaType]):
         """For each cell of `labels`, the number of the aspect or label that it gives, or -1."""
 
     @abstractmethod
-    def chances(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def probabilities_of(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The probability of each cell of `labels`."""
 
     def compare(self, gold: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
@@ -183,19 +184,20 @@ class Task(ABC, Generic[SchemaType]):
             bands.append({"from": below + 1, "to": most, "rows": int(rows.sum()), "score": score})
         return bands
 
-    def evidence(
-        self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray], decision: Any = None
-    ) -> np.ndarray:
-        """For each label given, the clause that makes it most probable when `read` alone, as `Predictions` keeps it."""
+    def evidence(self, texts: Sequence[str], labels: np.ndarray, read: Reader, decision: Any) -> np.ndarray:
+        """A clause for each label given, as `Predictions` keeps it. `read` gets each clause alone."""
         given = self.given(labels)
         rows = np.flatnonzero((given >= 0).any(1)).tolist()
         spans = {row: clauses(texts[row]) or [(0, len(texts[row]))] for row in rows}
-        sizes = [len(spans[row]) for row in rows]
+        words = {row: [texts[row][start:end] for start, end in spans[row]] for row in rows}
+        probabilities = read([clause for row in rows for clause in words[row]])
+        ends = np.cumsum([len(spans[row]) for row in rows], dtype=int)
         evidence = []
-        if rows:
-            probabilities = read([texts[row][start:end] for row in rows for start, end in spans[row]])
-            chances = self.chances(probabilities, labels[rows].repeat(sizes, 0))
-            for row, block in zip(rows, np.split(chances, np.cumsum(sizes)[:-1]), strict=True):
-                best = zip(given[row].tolist(), block.argmax(0).tolist(), strict=True)
-                evidence += [(row, number, *spans[row][clause]) for number, clause in best if number >= 0]
+        for row, alone in zip(rows, np.split(probabilities, ends), strict=False):
+            best = zip(given[row].tolist(), self.best_clauses(words[row], alone, labels[row], decision), strict=True)
+            evidence += [(row, number, *spans[row][clause]) for number, clause in best if number >= 0 and clause >= 0]
         return np.array(evidence, dtype=np.int32).reshape(-1, 4)
+
+    def best_clauses(self, words: list[str], alone: np.ndarray, labels: np.ndarray, decision: Any) -> list[int]:
+        """For each of a text's `labels`, the number of the clause that `alone` makes it most probable, or -1."""
+        return self.probabilities_of(alone, labels[None].repeat(len(words), 0)).argmax(0).tolist()

@@ -33,6 +33,7 @@ class AspectDecision:
     """`weights` [members, A] and `biases` [A, C] blend and calibrate. `offsets` [A, C] touch only labels.
 
     They serve the `metric`. `possible` [A, C] is false for a class that an aspect never had in training.
+    With `quotes_summary`, the evidence for the whole visit is a clause that sums it up, or none.
     """
 
     weights: np.ndarray
@@ -41,6 +42,7 @@ class AspectDecision:
     possible: np.ndarray
     metric: str = "macro_f1"
     favour_absent: bool = True
+    quotes_summary: bool = True
 
     @property
     def rules(self) -> AspectRules:
@@ -59,9 +61,8 @@ class AspectDecision:
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "AspectDecision":
         weights, biases, offsets, possible = (np.array(entry[n]) for n in ("weights", "biases", "offsets", "possible"))
-        return cls(
-            weights, biases, offsets, possible, entry.get("metric", "macro_f1"), entry.get("favour_absent", True)
-        )
+        metric, favour_absent = entry.get("metric", "macro_f1"), entry.get("favour_absent", True)
+        return cls(weights, biases, offsets, possible, metric, favour_absent, entry.get("quotes_summary", False))
 
 
 def possible_classes(labels: np.ndarray, classes: int) -> np.ndarray:

@@ -144,8 +144,8 @@ class AspectPredictions(Predictions):
     def to_answers(self) -> list[dict[str, Any]]:
         schema = self.schema
 
-        def verdict(label: int, chances: list[float]) -> dict[str, Any]:
-            probabilities = dict(zip(schema.class_names, chances, strict=False)) or None
+        def verdict(label: int, calibrated: list[float]) -> dict[str, Any]:
+            probabilities = dict(zip(schema.class_names, calibrated, strict=False)) or None
             meaning = schema.meanings[label] or "other"
             return {"label": schema.classes[label], "meaning": meaning, "probabilities": probabilities}
 

@@ -16,6 +16,7 @@ from aspectkit.pipeline.tasks.aspects import _metrics
 from aspectkit.pipeline.tasks.aspects._card import AspectCard
 from aspectkit.pipeline.tasks.aspects._decision import AspectDecision, AspectRules, fit_decision, possible_classes
 from aspectkit.pipeline.tasks.aspects._output import AspectPredictions, class_values
+from aspectkit.pipeline.tasks.aspects._summary import summary_clause
 from aspectkit.support._console import note
 
 _EXAMPLES = 3  # of each confusion
@@ -93,16 +94,16 @@ class AspectTask(Task[AspectSchema]):
         }
 
     def suspects(self, corpus: Corpus, probabilities: np.ndarray) -> list[dict[str, Any]]:
-        chances = np.where(corpus.labels == UNKNOWN, 1, self.chances(probabilities, corpus.labels))
+        of_given = np.where(corpus.labels == UNKNOWN, 1, self.probabilities_of(probabilities, corpus.labels))
         names = self.schema.class_names
         suspects = []
-        for row in chances.min(1).argsort()[:SUSPECTS]:
-            aspect = chances[row].argmin()
+        for row in of_given.min(1).argsort()[:SUSPECTS]:
+            aspect = of_given[row].argmin()
             given = corpus.labels[row, aspect]
             suggested = probabilities[row, aspect].argmax()
             if given not in (suggested, UNKNOWN):
                 cell = {"aspect": self.schema.aspects[aspect], "given": names[given], "suggested": names[suggested]}
-                suspects.append(excerpt(corpus, row) | cell | {"probability": float(chances[row, aspect])})
+                suspects.append(excerpt(corpus, row) | cell | {"probability": float(of_given[row, aspect])})
         return suspects
 
     def examples(self, corpus: Corpus, predicted: np.ndarray) -> list[dict[str, Any]]:
@@ -127,5 +128,14 @@ class AspectTask(Task[AspectSchema]):
     def given(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels == ABSENT, -1, np.arange(labels.shape[1]))
 
-    def chances(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def probabilities_of(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return np.take_along_axis(probabilities, labels.clip(0)[..., None], -1)[..., 0]
+
+    def best_clauses(
+        self, words: list[str], alone: np.ndarray, labels: np.ndarray, decision: AspectDecision
+    ) -> list[int]:
+        best = super().best_clauses(words, alone, labels, decision)
+        for number in map(self.schema.aspects.index, self.schema.overall[:1]):
+            if decision.quotes_summary and labels[number] != ABSENT:
+                best[number] = summary_clause(words, alone[:, number], labels[number])
+        return best

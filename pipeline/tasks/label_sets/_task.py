@@ -1,6 +1,6 @@
 """The task of giving each text a set of labels. Labels are a set array, and probabilities a ranking."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from aspectkit.features.text._mentions import check_marked, unmarked
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import changed
 from aspectkit.pipeline.tasks._held_out import PARTS, SUSPECTS, HeldOut, excerpt
-from aspectkit.pipeline.tasks._task import Task
+from aspectkit.pipeline.tasks._task import Reader, Task
 from aspectkit.pipeline.tasks.label_sets import _metrics
 from aspectkit.pipeline.tasks.label_sets._card import LabelSetCard
 from aspectkit.pipeline.tasks.label_sets._decision import LabelDecision, Rules, fit_decision
@@ -112,16 +112,16 @@ class LabelSetTask(Task[LabelSchema]):
 
     def suspects(self, corpus: LabelCorpus, probabilities: np.ndarray) -> list[dict[str, Any]]:
         missing = np.where(holds(corpus.labels, probabilities["label"]), 0, probabilities["score"])
-        chances = missing.max(1)
+        highest = missing.max(1)
         return [
             {
                 **excerpt(corpus, row),
                 "given": "; ".join(self.schema.names(corpus.labels[row, None])[0]),
-                "probability": float(chances[row]),
+                "probability": float(highest[row]),
                 "suggested": self.schema.labels[probabilities["label"][row, missing[row].argmax()]],
             }
-            for row in (-chances).argsort(kind="stable")[:SUSPECTS]
-            if chances[row] > 0.5
+            for row in (-highest).argsort(kind="stable")[:SUSPECTS]
+            if highest[row] > 0.5
         ]
 
     def names(self) -> tuple[tuple[str, ...], tuple[int | str, ...]]:
@@ -140,12 +140,10 @@ class LabelSetTask(Task[LabelSchema]):
     def given(self, labels: np.ndarray) -> np.ndarray:
         return labels
 
-    def chances(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def probabilities_of(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return scores_of(probabilities, labels)
 
-    def evidence(
-        self, texts: Sequence[str], labels: np.ndarray, read: Callable[[list[str]], np.ndarray], decision: Any = None
-    ) -> np.ndarray:
+    def evidence(self, texts: Sequence[str], labels: np.ndarray, read: Reader, decision: LabelDecision) -> np.ndarray:
         """A mention is its own evidence."""
         if not self.schema.mentions:
             return super().evidence(texts, labels, read, decision)
