@@ -1,6 +1,12 @@
 """The report on a model, in a browser."""
 
-from support import MARKUP, TINY, cli, options, read_csv, write_csv
+import re
+import tomllib
+
+from support import MARKUP, ROOT, TINY, cli, options, read_csv, write_csv
+
+from aspectkit.features.labels._schema import MEANINGS
+from aspectkit.pipeline.report._page import TEMPLATES
 
 
 def open_offline(page, path):
@@ -19,8 +25,8 @@ def test_the_model_report_shows_a_planted_wrong_label_as_text(planted, page, tmp
     cli("train", write_csv(tmp_path / "a.csv", rows), "--out", tmp_path / "m", *flags)
     cli("report", tmp_path / "m", "--out", tmp_path / "r.html")
     open_offline(page, tmp_path / "r.html")
-    assert page.locator("#suspects h3").first.text_content().strip() == MARKUP
-    assert page.locator("#suspects small").first.text_content() == "a.csv, row 8"
+    assert page.locator("#suspects b").first.text_content().strip() == MARKUP
+    assert page.locator("#suspects blockquote small").first.text_content() == "a.csv, row 8"
     assert page.locator("#aspects svg").count() == 3
 
 
@@ -44,3 +50,17 @@ def test_the_model_report_names_sorts_and_fits(finished_run, page, tmp_path):
     assert "taken for" in page.locator("#confusions summary").first.text_content()
     assert page.locator("#confusions blockquote").count() >= 20
     assert page.locator(".series").count() == 6
+
+
+def test_every_sentence_is_in_both_languages_and_is_used():
+    """A key is used if a template or a module quotes it, or quotes the start that its ending is joined to."""
+    files = [path for path in (ROOT / "pipeline").rglob("*") if path.suffix in (".py", ".html", ".js")]
+    source = "".join(path.read_text(encoding="utf-8") for path in files if "report" in path.parts)
+    words = {word.replace(" ", "_") for word in (*re.findall(r"[\"'`](\w+)[\"'`{$]", source), *MEANINGS)}
+    for page, entries in tomllib.loads((TEMPLATES / "wording.toml").read_text(encoding="utf-8")).items():
+        for key, sentence in entries.items():
+            if "en" not in sentence:
+                continue
+            assert set(sentence) == {"en", "zh"}, key
+            starts = {key[: end + 1] for end, character in enumerate(key) if character == "_"}
+            assert key in words or starts & words, f"{page}.{key} is unused"

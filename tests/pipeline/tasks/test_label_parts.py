@@ -123,7 +123,8 @@ def test_nothing_is_dense_in_rows_and_labels():
     count, rng = 6000, np.random.default_rng(0)
     sets = rng.integers(count, size=(count, 2))
     features = as_matrix(sets, count)
-    build_tree(features[:9, :9], features[:9, :9], 4, None, 0)  # imports what it needs
+    stratified_folds(list("abcdefghi"), features[:9], 2, 0)  # these import what they need
+    build_tree(features[:9, :9], features[:9, :9], 4, None, 0)
     tracemalloc.start()
     stratified_folds([f"text {n}" for n in range(count)], features, 5, 0)
     label_graph(features, 8, False)
