@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from aspectkit.pipeline.settings._config import Config, Section
+from aspectkit.pipeline.settings._config import FIXED, Config, Section
 from aspectkit.pipeline.settings._presets import LABEL_PRESETS, PRESETS, merge
 
 INTRODUCTION = """\
@@ -27,7 +27,16 @@ epochs = 8
 model = "google-bert/bert-base-multilingual-cased"
 ```
 
-Settings for aspects that name `members.bert` make `best` the blend of `bert`, `competition` and `linear`.
+Without a preset, `run` and `tune` take `competition`. `train`, `analyse` and `fit` take `default`, which is the first of
+these that applies:
+
+| Given | Preset |
+|---|---|
+| Label sets | `linear` |
+| A description | `reader`, or `student` for more than 5 million characters of unlabelled reviews |
+| A teacher | `student` |
+| Long Chinese reviews, any setting of a network or its training, or no `bert` extra | `fast` |
+| Other reviews | `auto` |
 """
 
 
@@ -39,7 +48,7 @@ def rows(section: Section, prefix: str = "") -> Iterator[str]:
     for name, field in type(section).model_fields.items():
         if isinstance(value := getattr(section, name), Section):
             yield from rows(value, f"{name}.")
-        else:
+        elif FIXED not in field.metadata:
             words = getattr(field.annotation, "__args__", ())
             choices = [f"`{word}`" for word in words if isinstance(word, str)]
             listed = f" One of {', '.join(choices)}." if choices else ""

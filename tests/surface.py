@@ -2,22 +2,19 @@
 
 import inspect
 import json
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args, get_type_hints
 
 import typer.main
 
 import aspectkit
+from aspectkit.pipeline.cli._main import make_app
+from aspectkit.pipeline.models._kinds import KINDS
+from aspectkit.pipeline.server._app import make_app as make_server
+from aspectkit.pipeline.settings._config import FIXED, Config
+from aspectkit.pipeline.settings._presets import LABEL_PRESETS, PRESETS
 
 STORED = Path(__file__).parent / "stored" / "0.2"
-
-
-def _private(*names):
-    """The first of these modules that exists, since private ones move between releases."""
-    paths = [f"aspectkit.pipeline.{name}" for name in names]
-    return import_module(next(path for path in paths if find_spec(path.rpartition(".")[0]) and find_spec(path)))
 
 
 def _arguments(name, function):
@@ -73,16 +70,16 @@ def setting_lines(section, prefix=""):
         if hasattr(type(value := getattr(section, name)), "model_fields"):
             yield from setting_lines(value, f"{name}.")
             continue
+        if FIXED in field.metadata:
+            continue
         yield f"setting {prefix}{name} = {json.dumps(value)}"
         for word in _choices(field.annotation):
             yield f"setting {prefix}{name} takes {word}"
 
 
 def preset_lines():
-    if find_spec("aspectkit.pipeline.models._kinds"):
-        yield from (f"setting model takes {model}" for _, model in _private("models._kinds").KINDS)
-    presets = _private("settings._presets", "_presets")
-    for kind, table in (("aspects", presets.PRESETS), ("label sets", presets.LABEL_PRESETS)):
+    yield from (f"setting model takes {model}" for _, model in KINDS)
+    for kind, table in (("aspects", PRESETS), ("label sets", LABEL_PRESETS)):
         for name in table:
             yield f"preset {name} for {kind}"
 
@@ -100,9 +97,8 @@ def _fields(schema, definitions, path):
 
 
 def route_lines():
-    make_app = _private("server._app").make_app
     for kind, folder in (("aspects", "exported"), ("label sets", "labels/model")):
-        document = make_app(aspectkit.load(STORED / folder)._system).openapi()
+        document = make_server(aspectkit.load(STORED / folder)._system).openapi()
         for route, methods in document["paths"].items():
             for method, entry in methods.items():
                 for part, body in ({"request": entry.get("requestBody", {})} | entry["responses"]).items():
@@ -111,9 +107,8 @@ def route_lines():
 
 
 def surface():
-    app = typer.main.get_command(_private("cli._main").make_app())
-    config = _private("settings._config", "_config").Config()
-    return {*python_lines(), *command_lines(app), *setting_lines(config), *preset_lines(), *route_lines()}
+    app = typer.main.get_command(make_app())
+    return {*python_lines(), *command_lines(app), *setting_lines(Config()), *preset_lines(), *route_lines()}
 
 
 if __name__ == "__main__":
