@@ -27,16 +27,18 @@ epochs = 8
 model = "google-bert/bert-base-multilingual-cased"
 ```
 
-Without a preset, `run` and `tune` take `competition`. `train`, `analyse` and `fit` take `default`, which is the first of
+Without a preset, `run` takes `competition`. `train`, `analyse` and `fit` take `default`, which is the first of
 these that applies:
 
 | Given | Preset |
 |---|---|
 | Label sets | `linear` |
-| A description | `reader`, or `student` for more than 5 million characters of unlabelled reviews |
+| A description | `reader` |
 | A teacher | `student` |
 | Long Chinese reviews, any setting of a network or its training, or no `bert` extra | `fast` |
 | Other reviews | `auto` |
+
+With more than 5 million characters of unlabelled reviews, `reader` or `auto` goes on to teach a `student`.
 """
 
 

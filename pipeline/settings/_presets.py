@@ -114,6 +114,7 @@ class Plan:
     Until the data are read, a plan is taken to be for aspects. `training/_planning.py` then resolves it.
     For `auto` that adds the `chosen` settings, which yield to the user's, and the lines that tell of that `choice`.
     It may also add a `partner`: a second member, which has these settings in place of the chosen ones.
+    `teacher` names a preset that is trained first, to teach this one.
     """
 
     preset: str
@@ -124,11 +125,14 @@ class Plan:
     chosen: Settings = field(default_factory=dict)
     choice: tuple[str, ...] = ()
     partner: Settings = field(default_factory=dict)
+    teacher: str | None = None
     resolved: bool = False
 
     def changed(self, settings: Mapping[str, Any]) -> "Plan":
         plan = make_plan(self.preset, merge(self.settings, settings), self.kind, self.chosen)
-        return replace(plan.with_partner(self.partner), choice=self.choice, resolved=self.resolved)
+        return replace(
+            plan.with_partner(self.partner), choice=self.choice, teacher=self.teacher, resolved=self.resolved
+        )
 
     def with_partner(self, partner: Settings) -> "Plan":
         if not partner:

@@ -13,7 +13,7 @@ from aspectkit.pipeline.system._saved_model import find_model
 from aspectkit.pipeline.training._auto import Situation, choose
 from aspectkit.support._console import note
 
-_MOST_READ_CHARACTERS = 5_000_000  # from here on, teaching a student is quicker than having the reader read it all
+_MOST_READ_CHARACTERS = 5_000_000  # from here on, teaching a student is quicker than having an encoder read it all
 # Whoever sets one of these has a network over word vectors in mind.
 _OF_FAST = {"model", "members", "text", "vectors", "elmo", "bert", "network", "decoder", "loss", "training", "upsample"}
 
@@ -21,10 +21,10 @@ _OF_FAST = {"model", "members", "text", "vectors", "elmo", "bert", "network", "d
 def _default_preset(plan: Plan, data: TrainingData) -> str:
     """On all but long Chinese reviews, a pretrained encoder is 0.08 to 0.28 of F1 ahead of `fast` (docs/domains.md)."""
     if data.description:
-        return "reader" if sum(map(len, set(data.unlabelled))) <= _MOST_READ_CHARACTERS else "student"
+        return "reader"
     if plan.config.distil.teacher or not data.train or plan.settings.keys() & _OF_FAST:
         return "fast"
-    if Situation.of(plan.config, data).suits_fast:
+    if "merge" in plan.settings.get("folds", {}) or Situation.of(plan.config, data).suits_fast:
         return "fast"
     if not find_spec("transformers"):
         note("Hint: on reviews like these, a pretrained encoder is clearly more accurate. Install the bert extra.")
@@ -52,8 +52,12 @@ def resolve(plan: Plan, data: TrainingData) -> Plan:
             note(f"On label sets, the preset {plan.preset} is {resolved.preset}")
         return replace(resolved, resolved=True)
 
-    preset = _default_preset(plan, data) if plan.preset == DEFAULT else plan.preset
-    if preset == "fast" and (plan.config.distil.teacher or data.description):
+    preset, teacher = plan.preset, "reader" if data.description else None
+    if preset == DEFAULT:
+        preset = _default_preset(plan, data)
+        if preset != "fast" and sum(map(len, set(data.unlabelled))) > _MOST_READ_CHARACTERS:
+            preset, teacher = "student", preset
+    if preset == "fast" and (plan.config.distil.teacher or teacher):
         preset = "student"
     resolved = make_plan(preset, plan.settings, chosen=_inherited(plan, data))
     if resolved.config.model == "reader" and not data.description:
@@ -62,4 +66,4 @@ def resolve(plan: Plan, data: TrainingData) -> Plan:
         resolved = choose(resolved, Situation.of(resolved.config, data))
         for line in resolved.choice:
             note(line)
-    return replace(resolved, resolved=True)
+    return replace(resolved, teacher=None if resolved.config.model == "reader" else teacher, resolved=True)

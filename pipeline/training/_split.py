@@ -34,8 +34,12 @@ class Split:
     holds_out_valid: bool
 
     @property
-    def taught_texts(self) -> tuple[str, ...]:
-        return self.rows.texts[len(self.rows) - self.taught :]
+    def is_taught(self) -> np.ndarray:
+        return np.arange(len(self.rows)) >= len(self.rows) - self.taught
+
+    @property
+    def labelled(self) -> Corpus[Any]:
+        return self.rows.take(np.flatnonzero(~self.is_taught))
 
     def with_probabilities(self, probabilities: np.ndarray, seed: int) -> "Split":
         """The teacher's. Its held-out rows get labels drawn by them: the likeliest would make a student too sure."""

@@ -56,4 +56,6 @@ def test_the_default_follows_the_teacher_or_the_description(planted, model):
     plan = _planning.resolve(make_plan("default"), described)
     assert (plan.preset, plan.config.decision.metric) == ("reader", "pair_f1")
     large = replace(described, unlabelled=[f"{row} " * 1000 for row in range(2000)])
-    assert _planning.resolve(make_plan("default"), large).preset == "student"
+    for rows, teacher in ((large, "reader"), (replace(large, description=None), "auto")):
+        plan = _planning.resolve(make_plan("default"), rows)
+        assert (plan.preset, plan.teacher) == ("student", teacher)
