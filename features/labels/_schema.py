@@ -49,6 +49,7 @@ class AspectSchema:
     meanings: tuple[str, ...]
     titles: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
     overall: tuple[str, ...] = field(default=(), compare=False)
+    integers: bool = field(default=False, compare=False)  # whether Python gave the labels as such
     kind: ClassVar[str] = "aspects"
 
     def __post_init__(self) -> None:
@@ -71,12 +72,13 @@ class AspectSchema:
 
     def to_json(self) -> dict[str, Any]:
         entry = {"kind": self.kind, "aspects": self.aspects, "classes": self.classes, "meanings": self.meanings}
-        return entry | {"titles": self.titles, "overall": self.overall}
+        return entry | {"titles": self.titles, "overall": self.overall, "integers": self.integers}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "AspectSchema":
         aspects, classes, meanings = (tuple(entry[key]) for key in ("aspects", "classes", "meanings"))
-        return cls(aspects, classes, meanings, entry.get("titles", {}), tuple(entry.get("overall", ())))
+        titles, overall = entry.get("titles", {}), tuple(entry.get("overall", ()))
+        return cls(aspects, classes, meanings, titles, overall, entry.get("integers", False))
 
 
 @dataclass(frozen=True)
