@@ -44,14 +44,15 @@ def _grid(source: str, table: LexborNode) -> list[list[str]]:
 
 
 def html_table(file: TextFile, header_name: str | None = None) -> Table:
-    """The page's longest table."""
+    """The page's longest table, with any others that have its header."""
     source = str(file.path)
     page = LexborHTMLParser(BLOCK_EDGE.sub("\n", re.sub(r"[ \t\r\n]+", " ", file.whole())))
     page.strip_tags(["script", "style"])
     grids = [grid for table in page.css("table") if len(grid := _grid(source, table)) > 1]
     if not grids:
         raise InputError(f"{source}: this is a web page with no table in it. Was the download refused?")
-    if len(grids) > 1:
-        note(f"Warning: {source}: only the longest of {len(grids)} tables is read.")
-    rows = max(grids, key=len)
+    header = max(grids, key=len)[0]
+    rows = [row for grid in grids if grid[0] == header for row in grid]
+    if others := sum(grid[0] != header for grid in grids):
+        note(f"{source}: {others} shorter table(s) with other columns are not read.")
     return grid_table(source, lambda: enumerate(rows, 1), header_name)

@@ -32,7 +32,7 @@ def _is_same_text(table: Table, index: int, other: Candidate) -> bool:
 
 def text_candidates(table: Table) -> list[Candidate]:
     """The columns that hold prose or are named for it, the likeliest first."""
-    candidates = []
+    candidates: list[Candidate] = []
     for index, name in enumerate(table.columns):
         hint = text_hint(name)
         cells = table.sample[index]

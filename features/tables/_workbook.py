@@ -14,7 +14,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._grid import Records, grid_table, header_number
-from aspectkit.features.tables._names import Hint, text_hint
+from aspectkit.features.tables._names import Hint, is_text_name, text_hint
+from aspectkit.features.tables._prose import is_sentence
 from aspectkit.features.tables._table import Row, Table
 from aspectkit.support._console import note
 
@@ -90,13 +91,16 @@ def _chosen_sheet(path: Path, book: CalamineWorkbook, name: str | None) -> Calam
         raise InputError(f"{path}: empty.")
     if len(sheets) == 1:
         return sheets[0]
-    hints = [max(text_hint(str(cell)) for row in sheet.to_python(nrows=10) for cell in row) for sheet in sheets]
-    best = [sheet for sheet, hint in zip(sheets, hints, strict=True) if hint == max(hints) >= Hint.LIKELY] or sheets
+    tops = [[str(cell) for row in sheet.to_python(nrows=10) for cell in row] for sheet in sheets]
+    named = [(sheet, top) for sheet, top in zip(sheets, tops, strict=True) if max(map(text_hint, top)) >= Hint.LIKELY]
+    # A summary may have a cell "Total reviews", but none of their sentences.
+    best = [sheet for sheet, top in named if any(map(is_text_name, top)) or any(map(is_sentence, top))]
+    best = best or [sheet for sheet, _ in named] or sheets
     if len(best) > 1:
         rivals = " or ".join(repr(sheet.name) for sheet in best)
         raise InputError(f"{path}: the reviews could be on {rivals}. Name the --sheet.")
     skipped = ", ".join(f"{sheet.name!r} ({sheet.height:,} rows)" for sheet in sheets if sheet is not best[0])
-    note(f"Warning: {path}: only the sheet {best[0].name!r} is read, and not {skipped}. --sheet names another.")
+    note(f"{path}: the reviews are on the sheet {best[0].name!r}, and not on {skipped}. --sheet names another.")
     return best[0]
 
 
@@ -109,8 +113,8 @@ def _shown_rows(path: Path, sheet: CalamineSheet) -> Records:
             note(f"Warning: {path}, row {number}: {fault}")
 
     def records() -> Iterator[Row]:
-        cells: list[Any]
-        for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+        for number, cells in enumerate(rows, 1):
             for index, cell in enumerate(cells):
                 if isinstance(cell, CellError):
                     cells[index] = cell.value

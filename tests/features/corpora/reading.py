@@ -4,7 +4,8 @@ from pathlib import Path
 
 from aspectkit.features.corpora._label_columns import find_label_columns
 from aspectkit.features.corpora._label_sets import read_label_sets
-from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.corpora._labelled import read_labelled
+from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.labels._schema import ABSENT, UNKNOWN
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._table import Table, table_of

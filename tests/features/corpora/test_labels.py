@@ -3,7 +3,8 @@ import pytest
 from support import SAMPLE, read_csv, refusal, shared, write_csv
 
 from aspectkit import InputError
-from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.corpora._labelled import read_labelled
+from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.labels._schema import OFFICIAL, UNKNOWN
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._table import table_of

@@ -4,7 +4,6 @@ import pytest
 from reading import CASES, label_sets, read, table, verdicts
 
 from aspectkit import InputError
-from aspectkit.features.corpora._argilla import argilla_table
 from aspectkit.features.corpora._labelled import read_in_schema
 from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.labels._corpus import Source
@@ -63,7 +62,7 @@ def test_labels_that_do_not_fit_the_schema():
 
 
 def test_argillas_responses_are_the_labels_and_its_suggestions_are_not():
-    found = label_sets(argilla_table(table(CASES / "argilla_flat.jsonl")))
+    found = label_sets(CASES / "argilla_flat.jsonl")
     assert found[:5] == [{"taste"}, {"wait"}, {"price"}, {"taste", "wait"}, {"taste", "price"}]
 
 

@@ -308,9 +308,15 @@ def test_a_named_encoding_wins(saved):
         open_table(path, encoding="base64")
 
 
-def test_a_skipped_sheet_is_named(capsys):
-    assert len(texts_of(CASES / "two_sheets.xlsx")) == 20
-    assert "only the sheet 'Jan' is read, and not 'Feb'" in capsys.readouterr().err
+def test_a_second_sheet_of_reviews_is_asked_about_whatever_its_column_is_called():
+    with pytest.raises(InputError, match=r"'Jan' or 'Feb'.*--sheet"):
+        open_table(CASES / "two_sheets.xlsx")
+    assert len(texts_of(CASES / "two_sheets.xlsx", sheet="Jan")) == 20
+
+
+def test_a_pages_tables_with_one_header_are_one(saved):
+    table = "<table><tr><th>id<th>text<tr><td>1<td>{}</table>"
+    assert texts_of(saved("a.xls", "".join(map(table.format, TEXTS)))) == TEXTS
 
 
 def test_a_merged_shop_is_on_each_of_its_rows():
