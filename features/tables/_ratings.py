@@ -104,9 +104,11 @@ def _scale(values: Sequence[float]) -> int:
     return next(scale for scale in (5, 10, 50, 100) if top <= scale)
 
 
-def _start_out_of_five(values: Sequence[float]) -> int:
+def _start_out_of_five(values: Sequence[float], months: Sequence[str]) -> int:
     """How many ratings at the start are from before a larger scale came in."""
     start = next((place for place, value in enumerate(values) if value > 5), 0)
+    if start and (early := months[:start].count(months[start])) <= _FEWEST_FOR_A_SCALE:
+        start -= early  # so few, in the month of the change, may as well be low ratings on the new scale
     low_share = sum(value <= 5 for value in values[start:]) / max(len(values) - start, 1)
     # Over so many reviews, the top of their scale is no rare rating.
     is_topped = values[:start].count(5) > start / 10
@@ -125,7 +127,8 @@ def _scales(values: Mapping[int, float], sites: Sequence[object], days: Mapping[
         scales |= dict.fromkeys(rows, own)
         dated = sorted(filter(days.get, rows), key=days.__getitem__) if own > 5 else []
         for run in (dated, dated[::-1]):
-            scales |= dict.fromkeys(run[: _start_out_of_five([values[row] for row in run])], 5)
+            start = _start_out_of_five([values[row] for row in run], [days[row][:7] for row in run])
+            scales |= dict.fromkeys(run[:start], 5)
     return scales
 
 

@@ -73,7 +73,7 @@ def test_twelve_reviews_in_four_months(name, without_text, stars):
 
 
 def test_the_other_cases():
-    assert round(read(CASES / "ratings_5_then_10.csv").stars.mean(), 1) == 3.0
+    assert read(CASES / "ratings_5_then_10.csv").stars.mean() == 3.0
     texts = read(CASES / "markup_in_text.csv").texts
     assert texts[::2] == texts[1::2]
     repeated = read(CASES / "repeated_block.tsv")
