@@ -11,27 +11,32 @@ from aspectkit.pipeline.cli import _options as o
 By = Annotated[list[str] | None, Option(help="A column of groups, such as shops; may be repeated. Or none.")]
 DateColumn = Annotated[str | None, Option(help="The column of dates, or none.")]
 DateFormat = Annotated[str | None, Option(help="How they are written, such as %d/%m/%Y.")]
-Timezone = Annotated[str | None, Option(help="For timestamps, as in Asia/Shanghai; this computer's if left out.")]
+Timezone = Annotated[str | None, Option(help="For timestamps, as in Asia/Shanghai; UTC if left out.")]
 RatingColumn = Annotated[str | None, Option(help="The column of stars, or none.")]
 Checked = Annotated[Path | None, Option(help="A labelled random sample of the reviews, to correct the rates.")]
+Period = Annotated[
+    Literal["day", "week", "month", "quarter"] | None,
+    Option(help="The report's step; chosen from the dates if left out."),
+]
 Language = Annotated[Literal["en", "zh"], Option("--language", "--lang", help="The report's language.")]
 
 _PAGES = (".html", ".htm")
 
 
 def analyse(
-    source: Annotated[Path, Argument(metavar="FILE", help="An export of reviews.")],
+    sources: Annotated[list[Path], Argument(metavar="FILE...", help="Exports of reviews; an overlap counts once.")],
     *,
     out: Annotated[Path, Option(help="The folder for the predictions, the report and any new model.")],
     model: Annotated[Path | None, Option(help="A saved model to read the reviews with.")] = None,
     describe: o.Describe = None,
-    labelled: Annotated[list[Path] | None, Option(help="Labelled reviews to train on; may be repeated.")] = None,
+    labelled: Annotated[list[Path] | None, Option(help="Labels or corrections to learn; may be repeated.")] = None,
     checked: Checked = None,
     by: By = None,
     date_column: DateColumn = None,
     date_format: DateFormat = None,
     timezone: Timezone = None,
     rating_column: RatingColumn = None,
+    period: Period = None,
     language: Language = "en",
     cache: o.Cache = None,
     preset: o.Preset = None,
@@ -45,7 +50,7 @@ def analyse(
 
     With no --model, --describe or --labelled, it finds the aspects in the reviews themselves.
     """
-    plan = o.plan_from("fast", preset, config, assignments)
+    plan = o.plan_from("default", preset, config, assignments)
     settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
     from aspectkit.pipeline.commands import _analyse
     from aspectkit.pipeline.commands._supervision import Supervision
@@ -53,7 +58,7 @@ def analyse(
 
     supervision = Supervision(model, describe, labelled or [], plan, cache)
     breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
-    _analyse.analyse(source, out, supervision, settings, breakdown, checked, language)
+    _analyse.analyse(sources, out, supervision, settings, breakdown, checked, language, period)
 
 
 def report(
@@ -67,12 +72,15 @@ def report(
     rating_column: RatingColumn = None,
     checked: Checked = None,
     model: Annotated[Path | None, Option(help="The model that predicted, for its own labels and titles.")] = None,
+    period: Period = None,
     language: Language = "en",
     text_column: o.TextColumn = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
     """Write one self-contained report, on a model or on its predictions."""
+    from aspectkit.support._outputs import OutputFiles
+
     if source.is_dir():
         from aspectkit.pipeline.report._model_report import write_model_report
 
@@ -82,16 +90,19 @@ def report(
             raise InputError(
                 "--by, --date-column, --rating-column and --checked are for a file of predictions, and this is a model."
             )
-        write_model_report(source, out, language)
+        with OutputFiles(out).replacing() as (draft,):
+            write_model_report(source, draft, language)
     else:
         if out.suffix.lower() not in (*_PAGES, ".xlsx", ".json"):
             raise InputError(f"{out}: a report's name must end in .html, .xlsx or .json.")
         from aspectkit.pipeline.report.findings._export import Breakdown
+        from aspectkit.pipeline.report.findings._html import Commands
         from aspectkit.pipeline.report.findings._report import read_analysis, write_report
-        from aspectkit.support._storage import refuse_overwriting
+        from aspectkit.pipeline.report.findings._sentences import Sentences
 
-        refuse_overwriting(out, source, checked or source)
         settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
         breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
-        write_report(read_analysis(source, settings, breakdown, model, checked, language), out, language)
+        with OutputFiles(out, inputs=[source, checked]).replacing() as (draft,):
+            analysis = read_analysis(source, settings, breakdown, model, checked, language, period)
+            write_report(Sentences(analysis, language), draft, Commands.of([source], model, Path("analysis")))
     print(f"Report: {out}")

@@ -19,6 +19,7 @@ class Memory:
         self._database = database
         self._database.execute("CREATE TABLE IF NOT EXISTS cells (text TEXT PRIMARY KEY, cells BLOB)")
         self._earlier = self._database.execute("SELECT ifnull(max(rowid), 0) FROM cells").fetchone()[0]
+        self._used: set[int] = set()
         self.recalled = 0  # rows that an earlier run had predicted
 
     def _find(self, text: str) -> tuple[int, bytes] | None:
@@ -36,8 +37,17 @@ class Memory:
     def recall(self, text: str) -> list[Any]:
         entry = self._find(text)
         assert entry is not None
+        self._used.add(entry[0])
         self.recalled += entry[0] <= self._earlier
         return json.loads(zlib.decompress(entry[1]))
+
+    def forget_unused(self) -> None:
+        """The evidence of a review that has left the export leaves the file too."""
+        unused = [row for row in self._database.execute("SELECT rowid FROM cells") if row[0] not in self._used]
+        with self._database:
+            self._database.executemany("DELETE FROM cells WHERE rowid = ?", unused)
+        if unused:
+            self._database.execute("VACUUM")
 
 
 @contextmanager
@@ -48,6 +58,7 @@ def memory_of(fingerprint: str, folder: Path) -> Iterator[Memory]:
         other.unlink()
     try:
         with closing(sqlite3.connect(path)) as database:
-            yield Memory(database)
+            yield (memory := Memory(database))
+            memory.forget_unused()
     except (sqlite3.DatabaseError, zlib.error) as error:
         raise AspectkitError(f"{path}: {error}. If the disk has room, delete this file and run again.") from None

@@ -1,24 +1,22 @@
 """Rows that a person has labelled, which correct the model's rates."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import ttest_1samp
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._label_words import fold_label
 from aspectkit.features.corpora._labelled import Layout, read_labelled
 from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.labels._schema import UNKNOWN
+from aspectkit.features.labels._schema import ABSENT, UNKNOWN
 from aspectkit.features.tables._table import Table, fold_name
 from aspectkit.pipeline.report.findings._export import Export
 from aspectkit.pipeline.report.findings._statistics import Rate, prediction_powered
 from aspectkit.pipeline.report.findings._verdicts import MEASURES, Verdicts, measures_of
-from aspectkit.pipeline.system._saved_model import find_model, labelled_keys, read_schema
+from aspectkit.pipeline.system._saved_model import labelled_keys, read_schema
 from aspectkit.pipeline.tasks._choice import require_aspects
-from aspectkit.pipeline.tasks._held_out import ARRAYS
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest
 
@@ -33,6 +31,11 @@ class Sample:
     corpus: Corpus
     reviews: np.ndarray
 
+    def within(self, keep: np.ndarray) -> "Sample":
+        """For the export of only those reviews."""
+        rows = np.flatnonzero(keep[self.reviews])
+        return Sample(self.source, self.corpus.take(rows.tolist()), keep.cumsum()[self.reviews[rows]] - 1)
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -40,7 +43,6 @@ class Checked:
 
     reviews: np.ndarray
     truths: dict[str, np.ndarray]
-    looks_random: bool = True
 
     def corrected(self, verdicts: Verdicts, measure: str, aspect: int, rows: np.ndarray) -> Rate | None:
         """The rate among `rows`, if enough of them were checked."""
@@ -48,13 +50,23 @@ class Checked:
         known = np.isin(self.reviews, rows) & ~np.isnan(truths)
         if known.sum() < FEWEST_CHECKED:
             return None
-        chances = verdicts.chances[measure][:, aspect].astype(float)
-        return prediction_powered(chances[rows], chances[self.reviews[known]], truths[known])
+        estimates = verdicts.probabilities[measure][:, aspect].astype(float)
+        return prediction_powered(estimates[rows], estimates[self.reviews[known]], truths[known])
 
 
-def _key(text: str) -> str:
+def text_key(text: str) -> str:
     """A text without what saving it in a spreadsheet may change."""
     return "".join(text.replace("_x000D_", "").split()).lstrip("'")
+
+
+def _with_passed_rows(corpus: Corpus) -> Corpus:
+    """A few blank rows among labelled ones were read, and mention nothing. Leaving them out would raise every rate."""
+    is_blank = (corpus.labels == UNKNOWN).all(1)
+    passed = is_blank & (np.arange(len(corpus)) < np.flatnonzero(~is_blank).max(initial=0))
+    if not 0 < passed.sum() < (~is_blank).sum():
+        return corpus
+    note(f"{passed.sum():,} blank rows among the checked ones are taken to mention nothing.")
+    return replace(corpus, labels=np.where(passed[:, None], ABSENT, corpus.labels))
 
 
 def read_sample(table: Table, export: Export) -> Sample:
@@ -62,13 +74,14 @@ def read_sample(table: Table, export: Export) -> Sample:
     text_column = export.choices["text"].column
     layout = Layout(text_column if text_column and table.find(text_column) is not None else None)
     (corpus,) = read_labelled([table], layout).corpora
-    wanted = set(map(_key, corpus.texts)) - {""}
+    wanted = set(map(text_key, corpus.texts)) - {""}
     places = defaultdict(list)
     for review, text in enumerate(export.texts):
-        if (key := _key(text)) in wanted:
+        if (key := text_key(text)) in wanted:
             places[key].append(review)
+    corpus = _with_passed_rows(corpus)
     labelled = np.flatnonzero((corpus.labels != UNKNOWN).any(1)).tolist()
-    matched = [row for row in labelled if _key(corpus.texts[row]) in places]
+    matched = [row for row in labelled if text_key(corpus.texts[row]) in places]
     if len(matched) < FEWEST_CHECKED:
         raise InputError(
             f"{table.source}: {len(matched)} of its {len(labelled):,} labelled rows are reviews of {export.source}, "
@@ -77,40 +90,42 @@ def read_sample(table: Table, export: Export) -> Sample:
     if strangers := len(labelled) - len(matched):
         note(f"Warning: {strangers:,} rows of {table.source} are no reviews of {export.source}, and are left out.")
     if untouched := len(corpus.texts) - len(labelled):
-        note(
-            f"Warning: {untouched:,} rows of {table.source} have no label, and are left out. If they mention nothing, "
-            "say so in one cell of each, or the rates come out too high."
-        )
+        note(f"{untouched:,} rows of {table.source} have no label, and are left out.")
     random = np.random.default_rng(0)
-    reviews = [random.choice(places[_key(corpus.texts[row])]) for row in matched]
+    reviews = [random.choice(places[text_key(corpus.texts[row])]) for row in matched]
     return Sample(table.source, corpus.take(matched), np.array(reviews))
 
 
-def refuse_unfit(sample: Sample | None, model: Path) -> None:
-    """A model is too right about the rows that it has learnt. A few short texts may be in both by chance."""
+def unlearnt(sample: Sample | None, model: Path) -> Sample | None:
+    """Without the rows that the model has learnt from, since it is too right about those."""
     if sample is None:
-        return
+        return None
     require_aspects(read_schema(model), f"--checked corrects the rates of aspects, and {model} gives label sets.")
-    if (find_model(model) / ARRAYS).is_file():
-        learnt = labelled_keys(model)
-        seen = sum(digest(text) in learnt for text in sample.corpus.texts)
-        if seen > len(sample.corpus) / 2:
+    learnt = labelled_keys(model)
+    rows = [row for row, text in enumerate(sample.corpus.texts) if digest(text) not in learnt]
+    if seen := len(sample.corpus) - len(rows):
+        if len(rows) < max(FEWEST_CHECKED, seen):
             raise InputError(
                 f"{sample.source}: the model has learnt from {seen:,} of these rows. Label another sample."
             )
+        note(f"Warning: the model has learnt from {seen:,} rows of {sample.source}, which are left out.")
+    return Sample(sample.source, sample.corpus.take(rows), sample.reviews[rows])
 
 
 def _looks_random(reviews: np.ndarray, verdicts: Verdicts) -> bool:
     """Rows that were picked for being long, doubtful or angry say more, or complain more, than the rest."""
     for measure in ("mention", "complaint"):
-        totals = verdicts.chances[measure].sum(1, dtype=float)
-        if totals[reviews].std() > 1e-6 and abs(ttest_1samp(totals[reviews], totals.mean()).statistic) > 5:
+        totals = verdicts.probabilities[measure].sum(1, dtype=float)
+        if abs(totals[reviews].mean() - totals.mean()) > 5 * totals.std() / np.sqrt(len(reviews)) + 1e-6:
             return False
     return True
 
 
-def check(sample: Sample, verdicts: Verdicts, titles: list[str]) -> Checked:
+def check(sample: Sample, verdicts: Verdicts, titles: list[str]) -> Checked | None:
     """The sample's columns may have the aspects' names or their titles."""
+    if not _looks_random(sample.reviews, verdicts):
+        note(f"Warning: {sample.source} is no random sample, so it corrects nothing. Draw one with `suggest --random`.")
+        return None
     schema = verdicts.schema
     own = sample.corpus.schema
     columns = {fold_name(aspect): column for column, aspect in enumerate(own.aspects)}
@@ -131,7 +146,4 @@ def check(sample: Sample, verdicts: Verdicts, titles: list[str]) -> Checked:
         raise InputError(f"{sample.source}: its aspects ({', '.join(own.aspects)}) are none of the model's.")
     if missing:
         note(f"Warning: {sample.source} has no labels for {', '.join(missing)}, whose rates stay uncorrected.")
-    looks_random = _looks_random(sample.reviews, verdicts)
-    if not looks_random:
-        note(f"Warning: {sample.source} does not look like a random sample, so the corrected rates may be wrong.")
-    return Checked(sample.reviews, truths, looks_random)
+    return Checked(sample.reviews, truths)

@@ -1,4 +1,4 @@
-"""Every comparison that a report makes, and the findings that survive them all."""
+"""Findings: groups compared with the others, and the recent period with the one before, outside any burst."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ import numpy as np
 
 from aspectkit.pipeline.report.findings._export import Export
 from aspectkit.pipeline.report.findings._groups import Grouping
-from aspectkit.pipeline.report.findings._periods import Calendar, Period, strata
+from aspectkit.pipeline.report.findings._periods import Calendar, Period
 from aspectkit.pipeline.report.findings._statistics import (
     Rate,
-    chance_of_excess,
     discoveries,
+    fisher_p,
     shrunk,
     sums_by,
     unit_sizes,
@@ -22,8 +22,8 @@ from aspectkit.pipeline.report.findings._statistics import (
 
 FEWEST_REVIEWS = 10
 _LARGEST_P = 0.025  # a difference that is likelier than this by chance alone is not worth a word
-# The false discovery rate of 5%, shared out so that many old quarters and themes do not drown the recent period.
-_FAMILIES = {"recent": 0.03, "earlier": 0.01, "themes": 0.01}
+# The false discovery rate of 5%, shared out so that many old quarters and problems do not drown the recent period.
+_FAMILIES = {"recent": 0.03, "earlier": 0.01, "problems": 0.01}
 Kind = Literal["above", "rose", "fell"]
 
 
@@ -54,8 +54,8 @@ class Scope:
     group: int = 0
     period: Period | None = None
 
-    def rows(self, export: Export) -> np.ndarray:
-        inside = np.ones(len(export), bool) if self.period is None else self.period.holds(export.months)
+    def rows(self, export: Export, calendar: Calendar) -> np.ndarray:
+        inside = np.ones(len(export), bool) if self.period is None else self.period.holds(calendar.days)
         if self.grouping is not None:
             inside &= export.groupings[self.grouping].codes == self.group
         return np.flatnonzero(inside)
@@ -66,7 +66,6 @@ class Finding:
     """The `baseline` is the other groups' rate in the same period, or the group's own in the period `before`.
 
     A `current` finding is about the recent period, or about the whole span and to be seen in the recent period too.
-    The latter has that period's own figures in `lately`.
     """
 
     kind: Kind
@@ -79,7 +78,6 @@ class Finding:
     p_value: float
     current: bool = False
     clear: bool = False
-    lately: "Finding | None" = None
 
     @property
     def excess(self) -> float:
@@ -87,18 +85,17 @@ class Finding:
         return (self.shrunk - self.baseline.value) * self.rate.reviews
 
 
-def against_others(values: np.ndarray, export: Export, grouping: Grouping, period: Period | None) -> Contrast:
-    """The others' rate is weighted to each group's own quarters, so a group that came in a bad year is not blamed.
+def against_others(values: np.ndarray, calendar: Calendar, grouping: Grouping, period: Period | None) -> Contrast:
+    """The others' rate is weighted to each group's own times, so a group that came in a bad year is not blamed.
 
-    A quarter in which a group has next to no company is left out of its comparison.
+    A time in which a group has next to no company is left out of its comparison.
     """
     size = len(grouping.names)
-    rows = Scope(period=period).rows(export)
     counts, expected = np.zeros((2, size, values.shape[1]))
     reviews, other_reviews, variance = np.zeros((3, size, 1))
-    for stratum in strata(export.months[rows]):
-        present, codes = np.unique(grouping.codes[rows[stratum]], return_inverse=True)
-        own, sums = sums_by(codes, len(present), values[rows[stratum]])
+    for stratum in calendar.strata(period):
+        present, codes = np.unique(grouping.codes[stratum], return_inverse=True)
+        own, sums = sums_by(codes, len(present), values[stratum])
         others = len(stratum) - own
         has_company = 50 * others >= own
         weights = has_company * own / np.maximum(others, 1)
@@ -111,9 +108,11 @@ def against_others(values: np.ndarray, export: Export, grouping: Grouping, perio
     return Contrast(counts, reviews, (expected / np.maximum(reviews, 1)).clip(0, 1), other_reviews, effective)
 
 
-def _against_before(values: np.ndarray, export: Export, grouping: Grouping, period: Period, before: Period) -> Contrast:
-    def totals(months: Period) -> tuple[np.ndarray, np.ndarray]:
-        inside = months.holds(export.months)
+def _against_before(
+    values: np.ndarray, calendar: Calendar, grouping: Grouping, period: Period, before: Period
+) -> Contrast:
+    def totals(days: Period) -> tuple[np.ndarray, np.ndarray]:
+        inside = days.holds(calendar.days) & calendar.ordinary
         return sums_by(grouping.codes[inside], len(grouping.names), values[inside])
 
     reviews, counts = totals(period)
@@ -125,16 +124,18 @@ def _against_before(values: np.ndarray, export: Export, grouping: Grouping, peri
 def _contrasts(
     values: np.ndarray, export: Export, calendar: Calendar
 ) -> Iterator[tuple[Contrast, Scope, Period | None]]:
-    recent = [period for period, _ in calendar.changes]
-    quarters = [quarter for quarter in calendar.quarters() if quarter != calendar.span]
+    recent = [period for period, _ in calendar.comparisons]
+    quarters = [
+        quarter for quarter in (calendar.span.steps("quarter") if calendar.span else ()) if quarter != calendar.span
+    ]
     everyone = Grouping("", [""], np.zeros(len(export), int))
-    for period, before in calendar.changes:
-        yield _against_before(values, export, everyone, period, before), Scope(period=period), before
+    for period, before in calendar.comparisons:
+        yield _against_before(values, calendar, everyone, period, before), Scope(period=period), before
     for number, grouping in enumerate(export.groupings):
-        for months in dict.fromkeys([None, *recent, *quarters]):
-            yield against_others(values, export, grouping, months), Scope(number, period=months), None
-        for period, before in calendar.changes:
-            yield _against_before(values, export, grouping, period, before), Scope(number, period=period), before
+        for period in dict.fromkeys([None, *recent, *quarters]):
+            yield against_others(values, calendar, grouping, period), Scope(number, period=period), None
+        for period, before in calendar.comparisons:
+            yield _against_before(values, calendar, grouping, period, before), Scope(number, period=period), before
 
 
 def _tested(contrast: Contrast, scope: Scope, before: Period | None, kind: Kind, units: np.ndarray) -> list[Finding]:
@@ -147,7 +148,7 @@ def _tested(contrast: Contrast, scope: Scope, before: Period | None, kind: Kind,
     effective = contrast.effective_reviews[groups, 0]
     own = [contrast.counts[groups, topics], contrast.reviews[groups, 0]]
     other = [contrast.baselines[groups, topics] * effective, effective]
-    p_values = chance_of_excess(np.array(other + own if kind == "fell" else own + other) / units[topics])
+    p_values = fisher_p(np.array(other + own if kind == "fell" else own + other) / units[topics])
     findings = []
     for place in np.flatnonzero(p_values < _LARGEST_P):
         group = int(groups[place])
@@ -162,7 +163,7 @@ def _tested(contrast: Contrast, scope: Scope, before: Period | None, kind: Kind,
 
 
 def compare(values: np.ndarray, aspects: int, export: Export, calendar: Calendar) -> list[Finding]:
-    """From [reviews, topics], of which the first are the aspects and the rest themes."""
+    """From [reviews, topics], of which the first are the aspects and the rest problems."""
     units = unit_sizes(values)
     families: dict[str, list[Finding]] = {family: [] for family in _FAMILIES}
     tests: Counter[str] = Counter()
@@ -171,19 +172,18 @@ def compare(values: np.ndarray, aspects: int, export: Export, calendar: Calendar
         kinds: tuple[Kind, ...] = ("rose", "fell") if before else ("above",)
         for kind in kinds:
             for finding in _tested(contrast, scope, before, kind, units):
-                families[family if finding.topic < aspects else "themes"].append(finding)
+                families[family if finding.topic < aspects else "problems"].append(finding)
             tests[family] += int(contrast.testable.sum()) * aspects
-            tests["themes"] += int(contrast.testable.sum()) * (values.shape[1] - aspects)
+            tests["problems"] += int(contrast.testable.sum()) * (values.shape[1] - aspects)
     findings = []
     for family, found in families.items():
         clear = discoveries([finding.p_value for finding in found], tests[family], _FAMILIES[family])
         findings += [replace(finding, clear=is_clear) for finding, is_clear in zip(found, clear, strict=True)]
-    seen = {(finding.scope, finding.topic): finding for finding in findings if finding.kind == "above"}
+    seen = {(finding.scope, finding.topic) for finding in findings if finding.kind == "above"}
 
     def dated(finding: Finding) -> Finding:
         if finding.scope.period is not None:
             return replace(finding, current=calendar.is_recent(finding.scope.period))
-        lately = seen.get((replace(finding.scope, period=calendar.recent), finding.topic))
-        return replace(finding, current=lately is not None, lately=lately if calendar.recent else None)
+        return replace(finding, current=(replace(finding.scope, period=calendar.recent), finding.topic) in seen)
 
     return list(map(dated, findings))

@@ -24,15 +24,22 @@ def _clauses(cell: Any) -> dict[str, str]:
     return {}
 
 
-def as_aspects(table: Table) -> tuple[Table, AspectSchema]:
-    ranked, evidence = table.index(RANKED_COLUMN), table.find("evidence")
+def _labels(cell: Any) -> list[str]:
+    """As `predict` writes them: a list, JSON or `a; b`."""
+    with suppress(ValueError, TypeError):
+        return list(map(as_text, json.loads(text))) if (text := as_text(cell)).startswith("[") else text.split("; ")
+    return []
 
-    def chances(number: int, cells: list[Any]) -> dict[str, float]:
+
+def as_aspects(table: Table) -> tuple[Table, AspectSchema]:
+    given, ranked, evidence = table.index(LABELS), table.index(RANKED_COLUMN), table.find("evidence")
+
+    def scores(number: int, cells: list[Any]) -> dict[str, float]:
         return {as_text(label): score for label, score in ranked_pairs(cells[ranked], f"{table.source}, row {number}")}
 
     totals: Counter[str] = Counter()
     for row in table.rows():
-        totals.update(chances(*row))
+        totals.update(scores(*row))
     distinct = {fold_name(label): label for label, _ in reversed(totals.most_common(_MOST_LABELS))}
     if not (labels := list(distinct.values())[::-1]):
         raise InputError(f"{table.source}: no row has a ranked label.")
@@ -44,10 +51,14 @@ def as_aspects(table: Table) -> tuple[Table, AspectSchema]:
 
     def rows() -> Iterator[Row]:
         for number, cells in table.rows():
-            found = chances(number, cells)
+            found = scores(number, cells)
+            decided = _labels(cells[given])
             odds = [share for label in labels for share in (1 - found.get(label, 0), found.get(label, 0))]
             quotes = () if evidence is None else map(_clauses(cells[evidence]).get, labels)
-            yield number, [*(cells[index] for index in kept), *[None] * len(labels), *odds, *quotes]
+            yield (
+                number,
+                [*(cells[index] for index in kept), *(int(label in decided) for label in labels), *odds, *quotes],
+            )
 
     quoted = () if evidence is None else evidence_columns(schema)[::3]
     columns = (*(table.columns[index] for index in kept), *schema.aspects, *probability_columns(schema), *quoted)

@@ -1,6 +1,10 @@
 """From a file of predictions to the report, as a page, a workbook or JSON."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._mentions import mention_table
@@ -9,21 +13,24 @@ from aspectkit.features.tables._columns import id_column, text_column, text_riva
 from aspectkit.features.tables._table import Table
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.report.findings._analysis import Analysis
-from aspectkit.pipeline.report.findings._checking import Sample, check, read_sample, refuse_unfit
+from aspectkit.pipeline.report.findings._checking import Sample, check, read_sample, unlearnt
+from aspectkit.pipeline.report.findings._corrections import read_exclusions
 from aspectkit.pipeline.report.findings._export import Breakdown, Choice, Export, read_export
-from aspectkit.pipeline.report.findings._html import write_html
+from aspectkit.pipeline.report.findings._html import Commands, write_html
 from aspectkit.pipeline.report.findings._label_sets import as_aspects
+from aspectkit.pipeline.report.findings._periods import Calendar, Step
+from aspectkit.pipeline.report.findings._sentences import Sentences
 from aspectkit.pipeline.report.findings._summary import summarise
-from aspectkit.pipeline.report.findings._themes import find_themes
-from aspectkit.pipeline.report.findings._verdicts import read_verdicts, schema_of_labels, without_predictions
-from aspectkit.pipeline.report.findings._wording import Wording
+from aspectkit.pipeline.report.findings._verdicts import column_of, read_verdicts, schema_of_labels, without_predictions
 from aspectkit.pipeline.report.findings._workbook import write_workbook
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import read_schema
 from aspectkit.pipeline.tasks._choice import require_aspects
+from aspectkit.pipeline.tasks._predictions import READ
 from aspectkit.pipeline.tasks.aspects._output import schema_in
 from aspectkit.pipeline.tasks.label_sets._evaluation import is_predicted
 from aspectkit.support._console import note
+from aspectkit.support._outputs import is_ours
 from aspectkit.support._storage import write_json
 
 
@@ -44,26 +51,42 @@ def _text_if_any(table: Table, named: str | None) -> int | None:
         return None
 
 
-def with_schema(table: Table, model: Path | None, text_name: str | None) -> tuple[Table, AspectSchema]:
-    if is_predicted(table):
-        return as_aspects(table)
-    if model:
-        refusal = f"{model}: this model gives label sets, and {table.source} has aspects."
-        return table, require_aspects(read_schema(model), refusal)
-    return table, schema_in(table) or schema_of_labels(table, {_text_if_any(table, text_name), id_column(table)})
-
-
 def read_checked(path: Path | None, export: Export) -> Sample | None:
     return read_sample(open_file(path, Data()), export) if path else None
 
 
-def analyse_predictions(
-    table: Table, schema: AspectSchema, export: Export, sample: Sample | None, language: str, label_sets: bool
-) -> Analysis:
-    verdicts = read_verdicts(table, schema, export, label_sets)
-    titles = [schema.title(aspect, language) for aspect in schema.aspects]
-    checked = check(sample, verdicts, titles) if sample else None
-    return Analysis(export, verdicts, titles, find_themes(export, verdicts), checked)
+@dataclass(frozen=True)
+class Predicted:
+    """A file of predictions, with label sets in the shape of aspects. It is `unchanged` if it is as it was written."""
+
+    table: Table
+    schema: AspectSchema
+    label_sets: bool
+    unchanged: bool
+
+    @classmethod
+    def of(cls, table: Table, model: Path | None, text_name: str | None, unchanged: bool) -> "Predicted":
+        if is_predicted(table):
+            return cls(*as_aspects(table), label_sets=True, unchanged=True)
+        if model:
+            refusal = f"{model}: this model gives label sets, and {table.source} has aspects."
+            schema = require_aspects(read_schema(model), refusal)
+        else:
+            schema = schema_in(table) or schema_of_labels(table, {_text_if_any(table, text_name), id_column(table)})
+        return cls(table, schema, label_sets=False, unchanged=unchanged)
+
+    def analysis(
+        self, export: Export, sample: Sample | None, language: str, step: Step | None, corrections: Sequence[Table] = ()
+    ) -> Analysis:
+        if cells := column_of(self.table, READ, export):
+            is_read = np.array(cells) != "no"
+            export, sample = export.only(is_read), sample and sample.within(is_read)
+            note(f"{export.unread:,} reviews are in a language that the model cannot read, and count in no figure.")
+        verdicts = read_verdicts(self.table, self.schema, export, self.label_sets, self.unchanged)
+        titles = [self.schema.title(aspect, language) for aspect in self.schema.aspects]
+        checked = check(sample, verdicts, titles) if sample else None
+        calendar = Calendar(export.days, step)
+        return Analysis(export, verdicts, titles, calendar, checked, read_exclusions(corrections, export))
 
 
 def read_analysis(
@@ -73,29 +96,27 @@ def read_analysis(
     model: Path | None = None,
     checked: Path | None = None,
     language: str = "en",
+    step: Step | None = None,
 ) -> Analysis:
-    given = mention_table(open_file(path, settings))
-    table, schema = with_schema(given, model, settings.text_column)
-    label_sets = table is not given
-    if checked and label_sets:
+    predicted = Predicted.of(mention_table(open_file(path, settings)), model, settings.text_column, is_ours(path))
+    if checked and predicted.label_sets:
         raise InputError(f"--checked corrects the rates of aspects, and {path} has label sets.")
-    own = without_predictions(table, schema)
+    own = without_predictions(predicted.table, predicted.schema)
     text = _text_if_any(own, settings.text_column)
     if text is None:
         note("Warning: no one column holds the reviews, so every row counts as one. --text-column names it.")
     export = read_export(own, text, text_choice(own, text), breakdown)
     sample = read_checked(checked, export)
     if model:
-        refuse_unfit(sample, model)
-    return analyse_predictions(table, schema, export, sample, language, label_sets)
+        sample = unlearnt(sample, model)
+    return predicted.analysis(export, sample, language, step)
 
 
-def write_report(analysis: Analysis, out: Path, language: str) -> None:
+def write_report(sentences: Sentences, out: Path, commands: Commands) -> None:
     """In the format that the name asks for."""
-    wording = Wording(language, analysis.verdicts.measure)
     if out.suffix.lower() == ".json":
-        write_json(out, summarise(analysis))
+        write_json(out, summarise(sentences))
     elif out.suffix.lower() == ".xlsx":
-        write_workbook(analysis, out, wording)
+        write_workbook(sentences, out)
     else:
-        write_html(analysis, out, wording)
+        write_html(sentences, out, commands)

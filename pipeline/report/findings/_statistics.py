@@ -28,22 +28,13 @@ class Rate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        size = self.effective or self.reviews
-        low, high = wilson(self.value * size, size)
-        return float(low), float(high)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"rate": self.value, "count": self.count, "reviews": self.reviews, "interval": list(self.interval)}
+        """Wilson's, at 95%. With no reviews, it runs from 0 to 1."""
+        size = max(self.effective or self.reviews, 1e-9)
+        low, high = proportion_confint(min(self.value, 1) * size, size, method="wilson")
+        return max(float(low), 0), min(float(high), 1)
 
 
-def wilson(counts: Any, reviews: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Intervals at 95%. With no reviews, they run from 0 to 1."""
-    reviews = np.maximum(reviews, 1e-9)
-    low, high = proportion_confint(np.clip(counts, 0, reviews), reviews, method="wilson")
-    return np.clip(low, 0, 1), np.clip(high, 0, 1)
-
-
-def sums_by(codes: np.ndarray, size: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sums_by(codes: np.ndarray, size: int, values: Any) -> tuple[np.ndarray, Any]:
     """For each code below `size`, its rows [size, 1] and the sums of their values [size, columns]."""
     members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), (size, len(codes)))
     return np.bincount(codes, minlength=size)[:, None], members @ values
@@ -59,7 +50,7 @@ def unit_sizes(values: np.ndarray) -> np.ndarray:
     return np.clip(cubes / np.maximum(squares, 1e-9), 0.25, 1)
 
 
-def chance_of_excess(table: np.ndarray) -> np.ndarray:
+def fisher_p(table: np.ndarray) -> np.ndarray:
     """The one-sided p of Fisher's exact test, from the rows: counts, reviews, the others' counts, their reviews."""
     counts, reviews, other_counts, other_reviews = np.rint(table)
     return hypergeom.sf(counts - 1, reviews + other_reviews, counts + other_counts, reviews)
@@ -99,19 +90,19 @@ def star_costs(complaints: np.ndarray, stars: np.ndarray) -> np.ndarray:
     return costs
 
 
-def prediction_powered(chances: np.ndarray, checked_chances: np.ndarray, truths: np.ndarray) -> Rate:
-    """The rate among all reviews, from the model's `chances` for them and its errors on a random few.
+def prediction_powered(estimates: np.ndarray, checked_estimates: np.ndarray, truths: np.ndarray) -> Rate:
+    """The rate among all reviews, from the model's `estimates` for them and its errors on a random few.
 
     This is PPI++ (Angelopoulos, Duchi and Zrnic, 2023): the model counts for as much as it agrees with the truth. Its
     normal interval fails for rare events, so the variance becomes the effective size of Wilson's.
     """
     checked = len(truths)
-    covariance = np.mean((truths - truths.mean()) * (checked_chances - checked_chances.mean()))
-    trust = np.clip(covariance / max(checked_chances.var(), 1e-9), 0, 1)
-    errors = truths - trust * checked_chances
-    rate = float(np.clip(trust * chances.mean() + errors.mean(), 0, 1))
+    covariance = np.mean((truths - truths.mean()) * (checked_estimates - checked_estimates.mean()))
+    trust = np.clip(covariance / max(checked_estimates.var(), 1e-9), 0, 1)
+    errors = truths - trust * checked_estimates
+    rate = float(np.clip(trust * estimates.mean() + errors.mean(), 0, 1))
     # Two errors that the sample may have missed keep a lucky one from claiming a perfect model.
     unseen = 2 / checked
     unexplained = min((errors.var() + unseen) / (truths.var() + unseen), 1)
-    effective = 1 / (unexplained / checked + (1 - unexplained) / len(chances))
-    return Rate(rate * len(chances), len(chances), float(effective))
+    effective = 1 / (unexplained / checked + (1 - unexplained) / len(estimates))
+    return Rate(rate * len(estimates), len(estimates), float(effective))

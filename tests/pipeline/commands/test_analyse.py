@@ -1,13 +1,16 @@
-"""`analyse`, from a made-up export to its files, and its page in a browser."""
+"""`analyse`, from a made-up export to its files."""
 
+import errno
 import json
+import shutil
+import sqlite3
 
 import openpyxl
 import pytest
 from made_up_export import BLANKS, COPIES, FORMULA, HEADER, ILLNESS, REVIEWS, export_rows
 from support import MARKUP, TINY, cli, options, read_csv, refusal, write_csv
 
-from aspectkit.pipeline.report.findings import _page_data
+from aspectkit.pipeline.report.findings import _page_data, _report
 from aspectkit.pipeline.system._system import System
 
 ROWS = export_rows()
@@ -22,7 +25,6 @@ def analysed(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("analysed")
     source = write_csv(folder / "export.csv", [HEADER, *ROWS])
     cli("analyse", source, "--model", model, "--out", folder, "--timezone", "Asia/Shanghai")
-    cli("report", folder / "predictions.csv", "--language", "zh", "--out", folder / "zh.html")
     return folder
 
 
@@ -44,10 +46,10 @@ def test_the_recent_problem_leads_and_the_old_one_is_listed(analysed):
 
 
 def test_a_rare_grave_theme_leads_the_themes(analysed):
-    theme = summary_in(analysed)["themes"][0]
+    theme = next(theme for theme in summary_in(analysed)["themes"] if theme["aspect"] is None)
     assert "拉肚子" in theme["name"]
     assert theme["aspect"] is None
-    assert len(theme["rows"]) >= 16  # of 24, in four wordings
+    assert len(theme["rows"]) >= 20  # of 24, in four wordings
     assert all(any(clause in ROWS[row][3] for clause in ILLNESS) for row in theme["rows"])
 
 
@@ -95,46 +97,6 @@ def test_nothing_of_the_users_is_lost_and_faults_show_before_work(analysed, mode
     assert "has learnt" in refusal("analyse", learnt, "--model", model, "--checked", learnt, "--out", tmp_path / "out")
 
 
-@pytest.mark.parametrize(
-    ("name", "heading", "width"),
-    [
-        ("report.html", "What to fix first", 1280),
-        ("report.html", "What to fix first", 390),
-        ("zh.html", "先改什么", 1280),
-        ("zh.html", "先改什么", 390),
-    ],
-)
-def test_the_page_leads_from_a_finding_to_its_reviews(analysed, browser, name, heading, width):
-    page = browser.new_page(viewport={"width": width, "height": 800}, has_touch=width < 500)
-    events = []
-    page.on("request", lambda request: events.append(request.url))
-    page.on("pageerror", events.append)
-    page.on("console", lambda message: events.append(message.text))
-    page.goto((analysed / name).as_uri())
-    press = page.tap if width < 500 else page.click
-    assert page.text_content("h2") == heading
-    assert MARKUP in page.text_content(".finding h3")
-
-    press(".finding a[href='#reviews']")
-    assert page.input_value("#first-month") == "2024-10"
-    assert all(MARKUP in about and "2024-1" in about for about in page.locator(".review small").all_text_contents())
-    assert set(page.locator(".review mark").all_text_contents()) == {"店员冷漠", "招待粗鲁"}
-    assert set(page.locator(".review p").all_text_contents()) <= {row[3] for row in ROWS}
-    page.fill("#search", "粗鲁")
-    assert set(page.locator(".review mark").all_text_contents()) == {"招待粗鲁"}
-
-    last_point = page.text_content("#point")
-    press("#chart", position={"x": 100, "y": 100})
-    page.wait_for_selector(f"#point a:not(:text('{last_point[:7]}'))")
-    assert page.locator("#chart .xtick").count() >= 3
-
-    page.eval_on_selector_all("details", "all => all.forEach(details => details.open = true)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
-    assert events == [(analysed / name).as_uri()]
-    page.close()
-
-
 def test_a_page_that_cannot_hold_every_review_says_so(analysed, tmp_path, monkeypatch):
     monkeypatch.setattr(_page_data, "_REVIEW_BYTES", 30_000)
     cli("report", analysed / "predictions.csv", "--out", tmp_path / "r.html")
@@ -142,3 +104,83 @@ def test_a_page_that_cannot_hold_every_review_says_so(analysed, tmp_path, monkey
     data = json.loads(page.split('id="data">')[1].split("</script>")[0])
     assert f"a sample of {len(data['reviews'])} of the 1,200 reviews" in page
     assert sum("拉肚子" in text for text, *_ in data["reviews"]) >= 5
+
+
+def test_several_files_are_one_export_whose_overlap_counts_once(model, tmp_path):
+    rows = [row for row in {row[1]: row for row in ROWS}.values() if row[3]][:300]
+    write_csv(tmp_path / "a.csv", [HEADER, *rows[:200]])
+    write_csv(
+        tmp_path / "b.csv",
+        [["时间", "评价内容", "店铺", "星级"], *([row[n] for n in (4, 3, 0, 2)] for row in rows[150:])],
+    )
+    outcome = cli("analyse", tmp_path / "a.csv", tmp_path / "b.csv", "--model", model, "--out", tmp_path / "out")
+    summary = summary_in(tmp_path / "out")
+    assert (summary["reviews"], summary["undated"], summary["group_columns"]) == (300, 0, ["店铺"])
+    assert "50 rows are also in an earlier file" in outcome.err
+    assert outcome.out.splitlines()[-len(summary["headlines"]) :] == summary["headlines"]
+
+
+@pytest.mark.parametrize(("title", "complaints"), [("菜很难吃 {}", 1), ("烤鸭套餐", 0)])
+def test_a_title_is_read_with_its_review_unless_it_is_the_products(model, tmp_path, title, complaints):
+    write_csv(tmp_path / "a.csv", [["标题", "评论"], *([title.format(n), f"店员热情。第{n}号客人"] for n in range(30))])
+    cli("analyse", tmp_path / "a.csv", "--model", model, "--out", tmp_path)
+    assert round(summary_in(tmp_path)["aspects"]["口味"]["complaint"]) == complaints
+
+
+def test_edited_labels_count_as_they_are_written(analysed, tmp_path):
+    header, *rows = read_csv(analysed / "predictions.csv")
+    for row in rows:
+        row[header.index("价格")] = "差评"
+    edited = write_csv(tmp_path / "a.csv", [header, *rows])
+    said = cli("report", edited, "--timezone", "Asia/Shanghai", "--out", tmp_path / "report.json").err
+    assert summary_in(tmp_path)["aspects"]["价格"]["complaint"] > 0.95
+    assert summary_in(tmp_path)["aspects"]["口味"] | {"star_cost": 0} == summary_in(analysed)["aspects"]["口味"] | {
+        "star_cost": 0
+    }
+    assert "count as they are written" in said
+
+
+def test_a_rerun_keeps_an_edited_workbook_and_one_whole_set(model, tmp_path, monkeypatch):
+    def disk_full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    out = tmp_path / "out"
+    command = ("analyse", write_csv(tmp_path / "a.csv", [HEADER, *ROWS[:50]]), "--model", model, "--out", out)
+    cli(*command)
+    before = {path.name: path.read_bytes() for path in out.glob("[pr]*")}
+    write_csv(tmp_path / "a.csv", [HEADER, *ROWS[:90]])
+    monkeypatch.setattr(_report, "write_workbook", disk_full)
+    assert "No space" in cli(*command, code=1).err
+    assert {path.name: path.read_bytes() for path in out.glob("[pr]*")} == before
+    (out / "report.xlsx").write_bytes(b"edited")
+    assert "has been changed" in refusal(*command)
+
+
+def test_removed_rows_leave_nothing_behind(model, tmp_path):
+    for count in (90, 20):
+        cli("analyse", write_csv(tmp_path / "a.csv", [HEADER, *ROWS[:count]]), "--model", model, "--out", tmp_path)
+        (file,) = (tmp_path / ".analysis").glob("*.sqlite")
+        kept = sqlite3.connect(file).execute("SELECT text, cells FROM cells").fetchall()
+        assert len(kept) == len({row[3] for row in ROWS[:count]})
+        if count == 90:
+            earlier = kept
+    assert not any(key.encode() in file.read_bytes() for key, _ in set(earlier) - set(kept))
+
+
+def test_rows_that_the_model_cannot_read_are_in_no_rate(model, tmp_path):
+    rows = [[f"菜很难吃。第{n}号客人"] for n in range(40)] + [[f"The food was awful, said guest {n}"] for n in range(8)]
+    cli("analyse", write_csv(tmp_path / "a.csv", [["评论"], *rows]), "--model", model, "--out", tmp_path)
+    summary = summary_in(tmp_path)
+    assert (summary["reviews"], summary["unread"], summary["copies"]) == (40, 8, 0)
+
+
+def test_a_review_past_the_limit_is_refused_before_training(planted, tmp_path):
+    source = write_csv(tmp_path / "a.csv", [["评论"], ["菜很好吃"], ["好" * 100_001]])
+    assert "the limit is" in refusal("analyse", source, "--labelled", planted / "train.csv", "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_model_that_cannot_say_what_it_has_learnt_is_not_checked(model, planted, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "copy", ignore=shutil.ignore_patterns("held_out.npz"))
+    rows = planted / "train.csv"
+    assert "held_out.npz" in refusal("analyse", rows, "--model", copy, "--checked", rows, "--out", tmp_path / "out")

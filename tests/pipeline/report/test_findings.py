@@ -158,7 +158,7 @@ def test_the_order_of_probability_columns_does_not_matter(report, tmp_path, chan
 def test_labels_alone_are_counted_with_a_warning(planted, tmp_path):
     said = cli("report", planted / "train.csv", "--out", tmp_path / "r.html", "--by", "星级").err
     assert "labels are counted" in said
-    assert "By 星级" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "星级, the worst first" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "no column 'city'" in refusal("report", planted / "train.csv", "--out", tmp_path / "r.html", "--by", "city")
 
 
@@ -183,18 +183,49 @@ def test_checked_rows_correct_a_model_that_misses_half(report, tmp_path):
     assert "at least 30" in refusal("report", tmp_path / "a.csv", *options)
 
 
+@pytest.mark.parametrize("checked", [30, 150])
 @pytest.mark.parametrize("rate", [0.01, 0.2])
-def test_corrected_intervals_hold_the_true_rate(rate):
+def test_corrected_intervals_hold_the_true_rate(rate, checked):
     rng = np.random.default_rng(0)
     truths = (rng.random(5000) < rate).astype(float)
     chances = np.where(rng.random(5000) < 0.7, truths, rng.random(5000) / 4)
-    samples = (rng.choice(5000, 150, replace=False) for _ in range(300))
+    samples = (rng.choice(5000, checked, replace=False) for _ in range(300))
     intervals = np.array([prediction_powered(chances, chances[rows], truths[rows]).interval for rows in samples])
     assert np.mean((intervals[:, 0] <= truths.mean()) & (truths.mean() <= intervals[:, 1])) >= 0.93
-    assert np.diff(intervals).mean() < np.diff(Rate(150 * rate, 150).interval)
+    assert np.diff(intervals).mean() < np.diff(Rate(checked * rate, checked).interval)
 
 
 def test_a_group_is_one_however_its_name_was_typed():
     grouping = _groups.grouping_of("shop", ["Café 1", "cafe\u0301  1", "Ｃａｆé １", "Café 1.", "Café 1.5"])
     assert grouping.names == ["Café 1", "Café 1.5"]
     assert grouping.codes.tolist() == [0, 0, 0, 0, 1]
+
+
+def test_thirty_checked_rows_without_a_complaint_leave_room_for_some():
+    assert prediction_powered(np.full(5000, 0.02), np.full(30, 0.02), np.zeros(30)).interval[1] > 0.1
+
+
+def test_an_unchecked_models_rates_have_no_interval(report):
+    summary, _ = report(["model_checked", "review"], [["no", f"visit {n}", n % 2] for n in range(50)])
+    assert summary["aspects"]["taste"]["intervals"]["complaint"] is None
+
+
+def test_a_small_shop_whose_stars_fell_is_called_the_worst(report):
+    def stars(shop, day, n):
+        return 2 + n % 2 if shop == "C" and day > "2024-07" else 4 + n % 2
+
+    rows = year_of_reviews(lambda shop, day: 0.1)
+    rows = [[stars(*row[:2], n // 12), *row] for n, row in enumerate(rows) if row[0] != "C" or n % 12 == 2]
+    summary, _ = report(["stars", "shop", "date", "review"], rows)
+    assert "shop C does worst, with 2.50 stars, worse than 4.50 before." in summary["headlines"]
+
+
+def test_a_sample_that_was_picked_corrects_nothing_and_blank_rows_within_one_count(report, tmp_path):
+    rows = [[f"visit {n}", 0.9 if n % 5 else 0.02] for n in range(1000)]
+
+    def checked(numbers):
+        labelled = [["review", "taste"], *([f"visit {n}", "negative" if n % 5 else ""] for n in numbers)]
+        return report(["review"], rows, "--checked", write_csv(tmp_path / "checked.csv", labelled))[0]
+
+    assert checked([n for n in range(500) if n % 5 == 0 or n % 10 == 1])["checked_rows"] == 0
+    assert checked(range(200))["aspects"]["taste"]["complaint"] == pytest.approx(0.8, abs=0.01)

@@ -1,251 +1,228 @@
-// The chart and the list of reviews. Users' words are only ever set as text, and none is handed to Plotly,
-// which would read markup in them.
+// The list of reviews, its filters and its corrections. The filters live in the address. Users' words are only set as text.
 "use strict";
 
-const data = JSON.parse(document.getElementById("data").textContent);
-const MEASURES = ["mention", "praise", "complaint"];
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const form = byId("filters");
+const ASPECTS = data.header.length - 2;
 const FIRST_PAGE = 5;
 const PAGE = 30;
-const RED = "#c0392b";
-const GREY = "#7b8794";
-const groupNames = new Map(data.groups);
-const byId = (id) => document.getElementById(id);
+const reviews = data.reviews.map(([text, day, stars, groups, version, kinds, marks], number) => ({
+  number, text, day, stars, groups, version, kinds,
+  marks: marks.map(([topic, label, percent, start, end]) => ({ topic, label, percent, start, end })),
+}));
 
 function say(key, parts = {}) {
-  return data.words[key].replace(/\{(\w+)\}/g, (_, name) => parts[name]);
+  return data.words[`script_${key}`].replace(/\{(\w+)\}/g, (_, name) => parts[name].toLocaleString("en"));
 }
 
-function element(tag, text, className = "") {
-  const node = document.createElement(tag);
-  node.textContent = text;
-  node.className = className;
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
   return node;
 }
 
-function monthName(month) {
-  return `${Math.floor(month / 12)}-${String((month % 12) + 1).padStart(2, "0")}`;
+// Corrections: for a review's number, each topic's new class. A problem's is 0, as "not mentioned" is.
+
+let corrections = {};
+try {
+  corrections = JSON.parse(localStorage.getItem(data.id)) ?? {};
+} catch {} // where storage is refused, corrections last as long as the page
+
+const modelLabel = (review, aspect) => review.marks.find((mark) => mark.topic === aspect)?.label ?? 0;
+const labelOf = (review, aspect) => corrections[review.number]?.[aspect] ?? modelLabel(review, aspect);
+
+function correct(review, topic, label) {
+  const own = (corrections[review.number] ??= {});
+  own[topic] = label;
+  if (label === null) delete own[topic];
+  if (!Object.keys(own).length) delete corrections[review.number];
+  try {
+    localStorage.setItem(data.id, JSON.stringify(corrections));
+  } catch {}
+  countCorrections();
 }
 
-function topicName(topic) {
-  return topic < data.aspects ? data.topics[topic] : `“${data.topics[topic]}”`;
+function countCorrections() {
+  const count = Object.keys(corrections).length;
+  byId("corrections").hidden = !count;
+  byId("corrections").firstChild.textContent = say("corrections", { count });
 }
 
-function fillGroups(select, keys) {
-  select.append(new Option(say("all_groups"), ""));
-  data.columns.forEach((column, number) => {
-    const options = document.createElement("optgroup");
-    options.label = column;
-    for (const key of keys.filter((key) => key.startsWith(`${number}:`))) {
-      options.append(new Option(groupNames.get(key), key));
-    }
-    select.append(options);
+function saveCorrections() {
+  const guarded = (text) => (/^\s*[=+\-@]/.test(text) ? `'${text}` : text); // or a spreadsheet would run it
+  const rows = Object.entries(corrections).map(([number, own]) => {
+    const topics = Object.keys(own).map(Number);
+    const isLabelled = topics.some((topic) => topic < ASPECTS); // else nobody has vouched for its labels
+    const labels = data.header.slice(1, -1).map((_, aspect) => (isLabelled ? data.classes[labelOf(reviews[number], aspect)].word : ""));
+    const problems = topics.filter((topic) => topic >= ASPECTS).map((topic) => data.topics[topic].slice(1, -1));
+    return [guarded(reviews[number].text), ...labels, guarded(problems.join("\n"))];
   });
+  const lines = [data.header.map(guarded), ...rows].map((row) => row.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(","));
+  const file = new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" });
+  element("a", { href: URL.createObjectURL(file), download: "corrections.csv" }).click();
 }
 
-// The reviews
-
-let matches = [];
-
-function matchingMarks(marks, topic, measure) {
-  const isOfTopic = (mark) => topic === "" || mark[0] === Number(topic);
-  const isOfMeasure = (mark) => measure === "" || measure === "mention" || MEASURES[mark[1]] === measure;
-  return marks.filter((mark) => isOfTopic(mark) && isOfMeasure(mark));
+function editor(review, redraw) {
+  const choices = data.topics.slice(0, ASPECTS).map((title, aspect) => {
+    const select = element("select", {}, ...data.classes.map(({ name }, label) => new Option(name, label)));
+    select.value = labelOf(review, aspect);
+    select.onchange = () => {
+      correct(review, aspect, Number(select.value) === modelLabel(review, aspect) ? null : Number(select.value));
+      redraw();
+    };
+    return element("label", {}, title, select);
+  });
+  const problems = review.marks.filter(({ topic }) => topic >= ASPECTS).map(({ topic }) => {
+    const box = element("input", { type: "checkbox", checked: corrections[review.number]?.[topic] !== 0 });
+    box.onchange = () => {
+      correct(review, topic, box.checked ? null : 0);
+      redraw();
+    };
+    return element("label", {}, box, say("belongs", { topic: data.topics[topic] }));
+  });
+  return element("div", { className: "editor" }, ...problems, ...choices);
 }
 
-function markedText(text, marks) {
+// One review
+
+function markedText(text, marks, searches) {
   const characters = Array.from(text); // the offsets count code points
-  const paragraph = element("p", "");
-  let done = 0;
-  for (const [, , , start, end] of [...marks].sort((a, b) => a[3] - b[3])) {
-    if (start >= done && end > start) {
-      paragraph.append(characters.slice(done, start).join(""));
-      paragraph.append(element("mark", characters.slice(start, end).join("")));
-      done = end;
-    }
+  const styles = characters.map(() => "");
+  for (const { start, end } of marks) styles.fill("evidence", start, end);
+  for (const match of searches.flatMap((search) => [...text.matchAll(search)])) {
+    const start = Array.from(text.slice(0, match.index)).length;
+    styles.fill("found", start, start + Array.from(match[0]).length);
   }
-  paragraph.append(characters.slice(done).join(""));
+  const paragraph = element("p", {});
+  for (let start = 0, end = 1; end <= styles.length; end++) {
+    if (styles[end] === styles[start]) continue;
+    const part = characters.slice(start, end).join("");
+    paragraph.append(styles[start] ? element("mark", { className: styles[start] }, part) : part);
+    start = end;
+  }
   return paragraph;
 }
 
-function reviewCard({ review: [text, day, stars, groups], marks }) {
-  const about = groups.map((code, number) => groupNames.get(`${number}:${code}`));
-  about.push(day || (data.span && say("undated_review")), stars && `${stars}★`);
-  const card = element("article", "", "review");
-  card.append(element("small", about.filter(Boolean).join(" · ")), markedText(text, marks));
-  for (const [topic, measure, sureness] of marks) {
-    const verdict = topic < data.aspects ? `: ${say(MEASURES[measure])} ${sureness}%` : "";
-    card.append(element("span", topicName(topic) + verdict, `tag ${MEASURES[measure]}`));
-  }
-  return card;
-}
-
-function showMore(count) {
-  const shown = byId("list").childElementCount;
-  byId("list").append(...matches.slice(shown, shown + count).map(reviewCard));
-  byId("more").hidden = shown + count >= matches.length;
-}
-
-function filterReviews(count = PAGE) {
-  const topic = byId("topic").value;
-  const measure = byId("measure").value;
-  const [column, code] = byId("group").value.split(":");
-  const first = byId("first-month").value;
-  const last = byId("last-month").value;
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  matches = [];
-  for (const review of data.reviews) {
-    const [text, day, , groups, allMarks] = review;
-    const month = day.slice(0, 7);
-    const marks = matchingMarks(allMarks, topic, measure);
-    if ((topic !== "" || measure !== "") && !marks.length) continue;
-    if (column !== "" && groups[column] !== Number(code)) continue;
-    if ((first && month < first) || (last && (!month || month > last))) continue;
-    if (words.every((word) => text.toLowerCase().includes(word))) matches.push({ review, marks });
-  }
-  const sureness = (match) => (topic === "" ? 0 : match.marks[0][2]);
-  matches.sort((a, b) => sureness(b) - sureness(a) || b.review[1].localeCompare(a.review[1]));
-  const parts = { count: matches.length.toLocaleString("en"), kept: data.reviews.length.toLocaleString("en") };
-  byId("shown").textContent = say(data.sampled ? "shown_of_sample" : "shown", parts);
-  byId("list").replaceChildren();
-  showMore(count);
-}
-
-function setFilters({ topic, measure, group, first, last }) {
-  byId("topic").value = topic;
-  byId("measure").value = measure;
-  byId("group").value = group;
-  byId("first-month").value = first;
-  byId("last-month").value = last;
-  byId("search").value = "";
-  filterReviews();
-}
-
-// The chart
-
-function pointsOf(trend, topic) {
-  const [rates, lows, highs] = trend.rates[topic];
-  return trend.starts.map((start, place) => {
-    const first = Math.max(start, data.span[0]);
-    const last = Math.min(start + trend.step - 1, data.span[1]);
-    return {
-      middle: new Date(Date.UTC(Math.floor(start / 12), start % 12, 15 * trend.step)).toISOString().slice(0, 10),
-      first: monthName(first),
-      last: monthName(last),
-      reviews: trend.reviews[place],
-      rate: rates[place] / 10000,
-      low: lows[place] / 10000,
-      high: highs[place] / 10000,
-      isThin: trend.reviews[place] < data.thin,
-      isPartial: last === data.span[1] && (data.partial || last < start + trend.step - 1),
-    };
+function tags(review) {
+  const own = corrections[review.number] ?? {};
+  const topics = new Set([...review.marks.map((mark) => mark.topic), ...Object.keys(own).map(Number)]);
+  const distinct = new Map([...topics].map((topic) => [data.topics[topic], topic])); // a change may bear its problem's name
+  return [...distinct].map(([title, topic]) => {
+    if (topic >= ASPECTS) return element("span", { className: topic in own ? "tag removed" : "tag" }, title);
+    const { name, measure } = data.classes[labelOf(review, topic)];
+    const mark = review.marks.find((mark) => mark.topic === topic);
+    const remark = topic in own ? say("corrected") : data.calibrated ? say("confidence", mark) : "";
+    return element("span", { className: `tag ${measure}` }, say("verdict", { topic: title, verdict: name }), " ", element("small", {}, remark));
   });
 }
 
-function describePoint(point) {
-  const percent = (share) => `${(100 * share).toFixed(1)}%`;
-  const period = point.first === point.last ? point.first : `${point.first} – ${point.last}`;
-  const rates = { rate: percent(point.rate), low: percent(point.low), high: percent(point.high) };
-  const link = element("a", say("point", { period, reviews: point.reviews.toLocaleString("en"), ...rates }));
-  link.href = "#reviews";
-  link.dataset.topic = byId("trend-topic").value;
-  link.dataset.group = byId("trend-group").value;
-  link.dataset.measure = byId("trend-start").dataset.measure;
-  link.dataset.first = point.first;
-  link.dataset.last = point.last;
-  byId("point").replaceChildren(link, point.isPartial ? ` (${say("partial")})` : "");
-}
-
-function drawChart() {
-  const topic = byId("trend-topic").value;
-  const group = byId("trend-group").value;
-  const trend = data.trends[group];
-  const hasTrend = Boolean(trend?.rates[topic]);
-  byId("chart").hidden = !hasTrend;
-  if (!hasTrend) {
-    byId("point").textContent = say("no_trend");
-    return;
-  }
-  const points = pointsOf(trend, topic);
-  const everyone = group ? pointsOf(data.trends[""], topic).filter((point) => !point.isThin) : [];
-  const solid = points.filter((point) => !point.isThin);
-  const line = solid.length > 1 ? solid : points;
-  const top = 1.1 * Math.max(0.01, ...line.map((point) => point.high), ...everyone.map((point) => point.rate));
-  const column = (list, key) => list.map((point) => point[key]);
-  const quiet = { mode: "lines", hoverinfo: "skip" };
-  const traces = [
-    { ...quiet, x: column(line, "middle"), y: column(line, "low"), line: { width: 0 } },
-    { ...quiet, x: column(line, "middle"), y: column(line, "high"), line: { width: 0 }, fill: "tonexty", fillcolor: "rgba(192,57,43,.12)" },
-    { ...quiet, x: column(everyone, "middle"), y: column(everyone, "rate"), line: { color: GREY, width: 1.5, dash: "dot" } },
-    { ...quiet, x: column(line, "middle"), y: column(line, "rate"), line: { color: RED, width: 2 } },
-    {
-      mode: "markers",
-      hoverinfo: "none",
-      cliponaxis: false,
-      x: column(points, "middle"),
-      y: points.map((point) => Math.min(point.rate, top)),
-      customdata: points,
-      marker: {
-        color: RED,
-        size: 9,
-        line: { width: points.map((point) => (point.isPartial ? 2 : 0)) },
-        opacity: points.map((point) => (point.isThin ? 0.3 : 1)),
-        symbol: points.map((point) => (point.rate > top ? "triangle-up" : point.isPartial ? "circle-open" : "circle")),
-      },
-    },
-  ];
-  const months = trend.starts.at(-1) - trend.starts[0] + trend.step;
-  const room = Math.max(byId("chart").clientWidth / 80, 3);
-  const tick = [1, 2, 3, 6, 12, 24, 60, 120].find((length) => months / length <= room) ?? 240;
-  const layout = {
-    margin: { l: 46, r: 12, t: 10, b: 30 },
-    showlegend: false,
-    dragmode: false,
-    hovermode: "x",
-    hoverdistance: -1,
-    xaxis: { type: "date", dtick: `M${tick}`, tick0: "2000-01-15", tickformat: tick < 12 ? "%Y-%m" : "%Y", fixedrange: true },
-    yaxis: { range: [0, top], tickformat: ".1~%", fixedrange: true },
+function card({ review, marks }, searches) {
+  const about = review.groups.map((code, number) => data.groups[number][code]);
+  about.push(review.day, data.releases[review.version], review.stars && `${review.stars}★`, ...review.kinds.map((kind) => data.kinds[kind]));
+  const tagLine = element("span", {}, ...tags(review));
+  const button = element("button", { type: "button", hidden: !data.correctable }, say("correct"));
+  const article = element("article", { className: "review" }, element("small", {}, about.filter(Boolean).join(" · ")));
+  article.append(markedText(review.text, marks, searches), tagLine, button);
+  button.onclick = () => {
+    if (article.lastChild === button) article.append(editor(review, () => tagLine.replaceChildren(...tags(review))));
+    else article.lastChild.remove();
   };
-  Plotly.react("chart", traces, layout, { displayModeBar: false, responsive: true });
-  byId("chart-step").textContent = say(`step_${trend.step}`);
-  describePoint(points.at(-1));
+  return article;
 }
 
-function setChart({ topic, group }) {
-  if (topic !== "") byId("trend-topic").value = topic;
-  byId("trend-group").value = group;
-  drawChart();
+// The filters
+
+function searchFor(word) {
+  const pattern = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/['’]/g, "['’]");
+  const letter = "[\\p{sc=Latin}\\p{sc=Cyrillic}\\p{sc=Greek}\\p{N}]"; // of the scripts that put spaces between words
+  const edge = (character, test) => (new RegExp(letter, "u").test(character) ? `(${test}${letter})` : "");
+  return new RegExp(edge(word[0], "?<!") + pattern + edge(word.at(-1), "?!"), "giu");
+}
+
+function matching(filters, searches) {
+  const differs = (name, value) => name in filters && Number(filters[name]) !== value;
+  const isOfMeasure = ({ topic, label }) =>
+    !filters.measure || (topic < ASPECTS ? ["mention", data.classes[label].measure].includes(filters.measure) : "topic" in filters);
+  const matches = [];
+  for (const review of reviews) {
+    const marks = review.marks.filter((mark) => !differs("topic", mark.topic) && isOfMeasure(mark));
+    const day = review.day && `${review.day}-01`.slice(0, 10);
+    if (("topic" in filters || filters.measure) && !marks.length) continue;
+    if (review.groups.some((code, number) => differs(`group${number}`, code))) continue;
+    if (differs("version", review.version) || differs("stars", review.stars)) continue;
+    if ("kind" in filters && !review.kinds.includes(Number(filters.kind))) continue;
+    if ((filters.first && day < filters.first) || (filters.last && (!day || day > filters.last))) continue;
+    if (searches.every((search) => review.text.search(search) >= 0)) matches.push({ review, marks: "topic" in filters || filters.measure ? marks : [] });
+  }
+  const merit = ({ marks }) => ("topic" in filters ? marks[0].percent : 0);
+  return matches.sort((a, b) => merit(b) - merit(a) || b.review.day.localeCompare(a.review.day));
+}
+
+function addressFilters() {
+  return Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value));
+}
+
+function formFilters() {
+  return Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
+}
+
+function go(filters, how = "pushState") {
+  history[how](null, "", `#${new URLSearchParams(filters)}`);
+  show();
+}
+
+function activeFilters() {
+  const filters = formFilters();
+  const chips = Object.keys(filters).map((name) => {
+    const field = form.elements[name];
+    const { [name]: _, ...others } = filters;
+    const text = say("verdict", { topic: field.labels[0].firstChild.textContent, verdict: field.selectedOptions?.[0].text ?? field.value });
+    return element("button", { type: "button", onclick: () => go(others) }, `${text} ✕`);
+  });
+  return chips.length ? [...chips, element("button", { type: "button", id: "clear", onclick: () => go({}) }, say("clear"))] : [];
+}
+
+function show() {
+  const filters = addressFilters();
+  for (const field of form.elements) {
+    if (field.value !== (filters[field.name] ?? "")) field.value = filters[field.name] ?? "";
+  }
+  const searches = (filters.search ?? "").split(/\s+/).filter(Boolean).map(searchFor);
+  const matches = matching(filters, searches);
+  const sentence = !data.sampled ? "shown" : filters.count ? "shown_of" : "shown_in_sample";
+  byId("shown").textContent = say(sentence, { count: matches.length, total: Number(filters.count) });
+  byId("active").replaceChildren(...activeFilters());
+  const showMore = (count) => {
+    const shown = byId("list").childElementCount;
+    byId("list").append(...matches.slice(shown, shown + count).map((match) => card(match, searches)));
+    byId("more").hidden = shown + count >= matches.length;
+  };
+  byId("list").replaceChildren();
+  byId("more").onclick = () => showMore(PAGE);
+  showMore(Object.keys(filters).length ? PAGE : FIRST_PAGE);
 }
 
 // Setting up
 
-byId("topic").append(...data.order.map((topic) => new Option(topicName(topic), topic)));
-fillGroups(byId("group"), [...groupNames.keys()]);
-for (const id of ["topic", "measure", "group", "first-month", "last-month"]) {
-  byId(id).addEventListener("change", () => filterReviews());
+const options = { topic: data.topics, kind: data.kinds, version: data.releases, stars: { 1: "1★", 2: "2★", 3: "3★", 4: "4★", 5: "5★" } };
+data.groups.forEach((names, number) => (options[`group${number}`] = names));
+for (const [name, texts] of Object.entries(options)) {
+  for (const [value, text] of Object.entries(texts)) form.elements[name]?.append(new Option(text, value));
 }
-byId("search").addEventListener("input", () => {
-  if (byId("topic").value === "") byId("measure").value = ""; // a search looks at every review
-  filterReviews();
-});
-byId("more").addEventListener("click", () => showMore(PAGE));
-filterReviews(FIRST_PAGE);
-
-if (data.span) {
-  for (let month = data.span[1]; month >= data.span[0]; month--) {
-    byId("first-month").append(new Option(monthName(month)));
-    byId("last-month").append(new Option(monthName(month)));
-  }
-  byId("trend-topic").append(...data.order.map((topic) => new Option(topicName(topic), topic)));
-  fillGroups(byId("trend-group"), [...groupNames.keys()]);
-  byId("trend-topic").addEventListener("change", drawChart);
-  byId("trend-group").addEventListener("change", drawChart);
-  setChart(byId("trend-start").dataset);
-  for (const event of ["plotly_hover", "plotly_click"]) {
-    byId("chart").on(event, ({ points }) => describePoint(points[0].customdata));
-  }
-}
-
+form.onsubmit = (event) => event.preventDefault();
+form.oninput = ({ target }) => go(formFilters(), target.tagName === "INPUT" && target.name in addressFilters() ? "replaceState" : "pushState");
+byId("save").onclick = saveCorrections;
+addEventListener("hashchange", show);
+addEventListener("pageshow", show);
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[data-topic]");
-  if (link) (link.hash === "#trend" ? setChart : setFilters)(link.dataset);
+  const target = event.target.closest("a[href^='#']")?.getAttribute("href").slice(1);
+  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault(); // a link to a section must not take the filters out of the address
+  if (target.includes("=")) go(target);
+  if (target === "top") scrollTo(0, 0);
+  else byId(target.includes("=") ? "reviews" : target).scrollIntoView();
 });
+show();
+countCorrections();
+if (Object.keys(addressFilters()).length) byId("reviews").scrollIntoView();

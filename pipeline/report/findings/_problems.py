@@ -1,0 +1,127 @@
+"""Problems: specific complaints, each a few terms and the clauses that hold them, named by one of those clauses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from aspectkit.pipeline.encoders._catalogue import MULTILINGUAL
+from aspectkit.pipeline.encoders._finding import is_installed
+from aspectkit.pipeline.report.findings._terms import FEWEST_REVIEWS, TermIndex
+
+if TYPE_CHECKING:
+    from aspectkit.pipeline.encoders._encoder import Encoder
+
+# These were chosen by reading the problems of the YouTube, Snapchat and Meituan exports.
+_MOST_SEEDS = 80
+_LEAST_COHERENCE = 0.27  # the mean cosine between two clauses of a term
+_LEAST_KEYNESS = 8
+_PHRASES_COMPARED = 8
+_WIDEST = {"encoder": 0.27, "letters": 0.55}  # the mean cosine distance at which two problems stay apart
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`spans` has the clause of each of the `reviews`, and `typicality` how well that stands for them all."""
+
+    name: str
+    reviews: np.ndarray
+    spans: np.ndarray
+    typicality: np.ndarray
+
+    def only(self, keep: np.ndarray) -> "Problem":
+        return Problem(self.name, self.reviews[keep], self.spans[keep], self.typicality[keep])
+
+
+def problem_of(index: TermIndex, terms: Sequence[int], allowed: np.ndarray, naming: np.ndarray) -> Problem:
+    """Of the `allowed` clauses. The name is one of the `naming` clauses."""
+    clauses = index.clauses_with(terms)
+    clauses = clauses[allowed[clauses]]
+    typicality = index.typicality(clauses)
+    order = np.argsort(-typicality, kind="stable")
+    reviews, best = np.unique(index.reviews[clauses[order]], return_index=True)
+    name = index.phrases(clauses[naming[clauses]] if naming[clauses].any() else index.clauses_with(terms))[0]
+    return Problem(name, reviews, index.spans[clauses[order[best]]], typicality[order[best]])
+
+
+def _candidates(index: TermIndex, among: np.ndarray, allowed: np.ndarray) -> list[int]:
+    """The terms that mark these reviews and name something, the commonest and most coherent first.
+
+    The clauses of a turn of speech have little else in common, and its words are as common in any text.
+    """
+    counts = among @ index.in_reviews
+    least_share = min(max(0.6, among.mean() - 0.05), 4 * among.mean())
+    terms = np.flatnonzero((counts >= FEWEST_REVIEWS) & (counts >= least_share * index.in_reviews.sum(0)))
+    holders = index.in_clauses[:, terms].tocsr()[allowed]
+    sizes = holders.sum(0)
+    sums = holders.T @ index.vectors[allowed]
+    coherence = ((sums * sums).sum(1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
+    is_fit = (sizes >= FEWEST_REVIEWS) & (coherence >= _LEAST_COHERENCE) & (index.keyness[terms] >= _LEAST_KEYNESS)
+    return terms[is_fit][np.argsort(-(np.sqrt(sizes) * coherence)[is_fit], kind="stable")].tolist()
+
+
+def _seeds(index: TermIndex, terms: list[int], allowed: np.ndarray, known: list[list[int]]) -> list[list[int]]:
+    """Each term starts a problem, unless earlier problems have many of its clauses. If one has most, it joins that."""
+    seeds = list(map(list, known))
+    owners = np.full(len(allowed), -1)
+    for number, seed in enumerate(seeds):
+        owners[index.clauses_with(seed)] = number
+    for term in terms:
+        clauses = index.clauses_with([term])
+        clauses = clauses[allowed[clauses]]
+        free, *shares = np.bincount(owners[clauses] + 1, minlength=2) / len(clauses)
+        if max(shares) >= 0.65:
+            number = int(np.argmax(shares))
+            seeds[number].append(term)
+        elif free >= 0.65 and len(seeds) < _MOST_SEEDS:
+            number = len(seeds)
+            seeds.append([term])
+        else:
+            continue
+        owners[clauses[owners[clauses] < 0]] = number
+    return seeds
+
+
+def installed_encoder() -> "Encoder | None":
+    """A report downloads nothing."""
+    if not is_installed(MULTILINGUAL):
+        return None
+    from aspectkit.pipeline.encoders._encoder import Encoder
+
+    return Encoder(MULTILINGUAL)
+
+
+def _clusters(phrases: list[list[str]], encoder: "Encoder | None") -> np.ndarray:
+    """A number for each problem, shared by those whose phrases mean the same, or without an encoder look alike."""
+    if len(phrases) < 2:
+        return np.zeros(len(phrases), int)
+    if encoder:
+        ends = np.cumsum(list(map(len, phrases)))
+        encoded = encoder.encode(list(chain(*phrases)), title="Comparing problems")
+        vectors, widest = np.array([part.mean(0) for part in np.split(encoded, ends[:-1])]), _WIDEST["encoder"]
+    else:
+        letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
+        vectors, widest = letters.fit_transform(map(" ".join, phrases)).toarray(), _WIDEST["letters"]
+    return fcluster(linkage(vectors, "average", "cosine"), widest, "distance")
+
+
+def find_problems(
+    index: TermIndex, among: np.ndarray, allowed: np.ndarray, known: list[list[int]], encoder: "Encoder | None"
+) -> list[Problem]:
+    """In the `allowed` clauses of the reviews that `among` marks, beside the `known` problems, given by their terms."""
+    is_benign = (index.pairs[:, 0] != index.pairs[:, 1]) & (
+        among @ index.in_reviews < min(0.45, 0.9 * among.mean()) * index.in_reviews.sum(0)
+    )
+    allowed = allowed & among[index.reviews] & (index.in_clauses @ is_benign == 0)  # such as "not expensive"
+    seeds = _seeds(index, _candidates(index, among, allowed), allowed, known)
+    clauses = [index.clauses_with(seed[:1]) for seed in seeds]
+    clusters = _clusters([index.phrases(own)[:_PHRASES_COMPARED] for own in clauses], encoder)
+    joined: dict[int, list[int]] = {}
+    for cluster, seed in zip(clusters[len(known) :].tolist(), seeds[len(known) :], strict=True):
+        joined.setdefault(cluster, []).extend(seed)
+    problems = [problem_of(index, terms, allowed, allowed) for terms in joined.values()]
+    return [problem for problem in problems if len(problem.reviews) >= FEWEST_REVIEWS]
