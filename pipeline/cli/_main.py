@@ -15,9 +15,9 @@ from aspectkit.pipeline.runtime._allocator import tune_memory
 
 _COMMANDS = (
     _reporting.analyse,
-    *(_fitting.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
-    *(_improving.tune, _improving.blend, _using.export, _reporting.report, _labelling.suggest, _using.serve),
-    *(_labelling.discover, _labelling.label),
+    *(_improving.run, _fitting.train, _using.predict, _scoring.evaluate, _scoring.compare, _scoring.check),
+    *(_improving.leaderboard, _improving.tune, _improving.blend, _using.export, _reporting.report),
+    *(_labelling.suggest, _using.serve, _labelling.discover, _labelling.label),
 )
 _OUT_OF_MEMORY = re.compile("out of memory|allocate memory|not enough memory|ALLOC_FAILED")  # as torch says it
 _STYLE: dict[str, Any] = {"no_args_is_help": True, "add_completion": False, "pretty_exceptions_enable": False}

@@ -10,6 +10,7 @@ from aspectkit.pipeline.cli import _options as o
 
 Gold = Annotated[Path, Argument(help="The file with the true labels.")]
 Predictions = Annotated[Path, Argument(help="A file from `predict`, or a submission.")]
+Rival = Annotated[Path, Argument(help="A run, its oof.csv, a file from `predict`, or a submission.")]
 
 
 def evaluate(
@@ -31,14 +32,14 @@ def evaluate(
     """Score predictions: aspects by macro-F1 and pair F1, and label sets by F1, Hamming loss and P@k."""
     from aspectkit.pipeline.commands import _evaluate
     from aspectkit.pipeline.report import _terminal
-    from aspectkit.support._storage import refuse_overwriting
+    from aspectkit.support._outputs import OutputFiles
 
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
     flags |= {"labels": labels, "separator": separator}
     card = _evaluate.evaluate(gold, predictions, o.data_from(**flags, blank=blank, sheet=sheet, encoding=encoding))
     if csv:
-        refuse_overwriting(csv, gold, predictions)
-        _terminal.write_card_csv(card, csv)
+        with OutputFiles(csv, inputs=[gold, predictions]).replacing() as (draft,):
+            _terminal.write_card_csv(card, draft)
     if as_json:
         print(json.dumps(card, ensure_ascii=False, indent=1))
     else:
@@ -48,8 +49,8 @@ def evaluate(
 
 def compare(
     gold: Gold,
-    first: Predictions,
-    second: Predictions,
+    first: Rival,
+    second: Rival,
     *,
     as_json: o.Json = False,
     text_column: o.TextColumn = None,
@@ -61,25 +62,31 @@ def compare(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Tell whether one prediction file beats another, by paired bootstrap."""
-    from aspectkit.pipeline.commands import _evaluate
+    """Tell whether one run or prediction file beats another, by paired bootstrap."""
+    from aspectkit.pipeline.commands import _compare
 
     flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
     settings = o.data_from(**flags, labels=labels, blank=blank, sheet=sheet, encoding=encoding)
-    result = _evaluate.compare(gold, first, second, settings)
+    result = _compare.compare(gold, first, second, settings)
     if as_json:
-        print(json.dumps(result, indent=1))
-        return
-    low, high = result["interval"]
-    print(f"{result['first']:.4f}  {first}\n{result['second']:.4f}  {second}")
-    print(f"{result['difference']:+.4f}  95% interval {low:+.4f} to {high:+.4f}, p = {result['p_value']:.3f}")
+        print(json.dumps(result, ensure_ascii=False, indent=1))
+    else:
+        _compare.print_comparison(result, first, second)
 
 
 def check(
     submission: Annotated[Path, Argument(help="The submission.")],
     test: Annotated[Path, Argument(help="The test file that it answers.")],
+    *,
+    form: Annotated[Path | None, Option(help="The sample submission, if it is not beside the test file.")] = None,
+    text_column: o.TextColumn = None,
+    id_column: o.IdColumn = None,
+    aspects: o.Aspects = None,
+    classes: o.Classes = None,
+    encoding: o.Encoding = None,
 ) -> None:
-    """Check that a submission has the official form."""
-    from aspectkit.pipeline.commands._submission import check_submission
+    """Check that a submission answers a test file, in the competition's form."""
+    from aspectkit.pipeline.commands import _submission
 
-    print(f"{submission}: {check_submission(submission, test):,} rows in the official form")
+    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
+    print(_submission.check(submission, test, form, o.data_from(**flags, encoding=encoding)))

@@ -1,136 +1,270 @@
-"""`aspectkit blend`: one decision over finished runs and over probabilities from other tools."""
+"""`aspectkit blend`: one decision over finished runs, and over probabilities from other tools."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.labels._schema import AspectSchema
-from aspectkit.features.tables._columns import id_column, text_column
-from aspectkit.features.tables._reader import open_table, stem_of
-from aspectkit.features.tables._table import as_text
-from aspectkit.pipeline.commands._submission import submission_path, write_submission
-from aspectkit.pipeline.data._loading import open_file
-from aspectkit.pipeline.models._model import Model
-from aspectkit.pipeline.report._terminal import print_cross_validation, write_card
+from aspectkit.features.tables._reader import stem_of
+from aspectkit.features.text._profile import TextProfile
+from aspectkit.pipeline.commands._form import find_form
+from aspectkit.pipeline.commands._leaderboard import find_runs, ranked_groups
+from aspectkit.pipeline.commands._run_folder import RunFolder, share
+from aspectkit.pipeline.commands._stored_run import BLEND, OUT_OF_FOLD, VALIDATION, Run, read_probabilities
+from aspectkit.pipeline.commands._submission import Questions
+from aspectkit.pipeline.data._data_folder import files_beside, find_files
+from aspectkit.pipeline.report._terminal import print_cross_validation
 from aspectkit.pipeline.settings._config import Data
-from aspectkit.pipeline.system._saved_model import find_model, read_schema, read_system, refuse_replacing, save_model
+from aspectkit.pipeline.system._manifest import read_manifest, write_manifest
+from aspectkit.pipeline.system._saved_model import find_model, model_output, new_model, read_system
 from aspectkit.pipeline.system._system import System
-from aspectkit.pipeline.tasks._choice import require_aspects
-from aspectkit.pipeline.tasks._held_out import DIAGNOSTICS, PARTS, HeldOut, read_diagnostics
-from aspectkit.pipeline.tasks.aspects._output import AspectPredictions
+from aspectkit.pipeline.tasks._bootstrap import gain_in_words
+from aspectkit.pipeline.tasks._choice import require_aspects, task_of
+from aspectkit.pipeline.tasks._held_out import PARTS, HeldOut
+from aspectkit.pipeline.tasks._task import Assessment, Task
 from aspectkit.support._console import note
-from aspectkit.support._storage import locked
+from aspectkit.support._storage import digest
 
-_OUT_OF_FOLD = "oof.csv"
-
-
-def _is_external(source: Path) -> bool:
-    return (source / _OUT_OF_FOLD).is_file() and not (source / "model").is_dir()
+_LEAST_INFLUENCE = 0.2  # `--best` keeps the members that have this share of the greatest influence
+_LEAK = 0.1  # how much further than the others, and than luck, a member's score may fall on a labelled test file
+_MEASURES = ("nothing", "agreement", "folds", "model")  # a blend's score means no more than its weakest member's
 
 
-def _read_probabilities(path: Path, schema: AspectSchema, ids: Sequence[str]) -> np.ndarray:
-    """[N, A, C] for the rows with these ids."""
-    table = open_table(path)
-    values = AspectPredictions.from_table(table, schema).probabilities
-    column = table.index("id")
-    names = [as_text(cells[column]) for _, cells in table.rows()]
-    if names != list(ids):
-        rows = {name: row for row, name in enumerate(names)}
-        if len(rows) < len(names) or len(set(ids)) < len(ids):
-            raise InputError(f"{path}: ids repeat, so the rows must be those of the reviews, in their order.")
-        if missing := [name for name in ids if name not in rows]:
-            raise InputError(f"{path}: there is no row for id {missing[0]!r}.")
-        values = values[[rows[name] for name in ids]]
-    return values / values.sum(-1, keepdims=True).clip(1e-9)
+@dataclass(frozen=True)
+class _Member:
+    """One of a run's members, or the folder of another tool, which has no `run`. `held` are its held-out scores."""
+
+    source: Path
+    held: np.ndarray
+    run: Run | None = None
+    position: int = 0
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        return self.run.manifest["members"][self.position] if self.run else {"name": "external", "external": True}
 
 
-def _join(folders: Sequence[Path], device: str) -> tuple[System[Any], dict[str, list]]:
-    """All the members of these models as one system, with the first one's decision for now; and their curves."""
-    systems = [read_system(folder, device) for folder in folders]
-    members: dict[str, Model] = {}
-    curves = {}
-    for folder, system in zip(folders, systems, strict=True):
-        if system.schema != systems[0].schema:
-            raise InputError(
-                f"{folder}: it was not trained on the labels of {folders[0]}. Its aspects or labels are not those of "
-                "that model, and models of aspects do not blend with models of label sets."
-            )
-        stored = read_diagnostics(folder)["curves"] if (folder / DIAGNOSTICS).is_file() else {}
-        for name, member in system.members.items():
-            unique = name if name not in members else f"{name}-{len(members) + 1}"
-            members[unique] = member
-            curves[unique] = stored.get(name, [])
-    checked = all(system.checked for system in systems)
-    return replace(systems[0], preset="blend", members=members, checked=checked), curves
-
-
-def _common_rows(folders: Sequence[Path], system: System[Any]) -> HeldOut:
+def _common_rows(runs: Sequence[Run]) -> list[HeldOut]:
     """The rows that every model held out, so that one with five folds can join one with a single fold."""
-    helds = [HeldOut.load(folder) for folder in folders]
+    helds = [run.held for run in runs]
+    for run in runs:
+        if run.schema != runs[0].schema:
+            raise InputError(
+                f"{run.folder}: it was not trained on the labels of {runs[0].folder}. Its aspects or labels are not "
+                "those of that model, and models of aspects do not blend with models of label sets."
+            )
     if not all(np.array_equal(held.keys, helds[0].keys) for held in helds):
-        places = [{key: row for row, key in enumerate(zip(held.keys, held.ids, strict=True))} for held in helds]
+        places = [{key: row for row, key in enumerate(held.keys)} for held in helds]
         shared = [key for key in places[0] if all(key in others for others in places)]
         if len(shared) < PARTS:
-            raise InputError(f"{folders[0]}: too few of its held-out rows were held out by the others too.")
+            raise InputError(f"{runs[0].folder}: too few of its held-out rows were held out by the others too.")
         note(f"The blend is fitted on the {len(shared):,} rows that every model held out")
         helds = [held.take([place[key] for key in shared]) for held, place in zip(helds, places, strict=True)]
-    for folder, held in zip(folders, helds, strict=True):
+    for run, held in zip(runs, helds, strict=True):
         if not np.array_equal(held.labels, helds[0].labels):
-            raise InputError(f"{folder}: its held-out labels are not those of {folders[0]}.")
-    return replace(helds[0], scores=system.task.stack([scores for held in helds for scores in held.scores]))
+            raise InputError(f"{run.folder}: its held-out labels are not those of {runs[0].folder}.")
+    return helds
 
 
-def _submit(system: System, external: Sequence[Path], test: Path, out: Path, settings: Data) -> None:
-    table = open_file(test, settings)
-    column = id_column(table, settings.id_column)
-    ids = [str(row) if column is None else as_text(cells[column]) for row, (_, cells) in enumerate(table.rows())]
-    others = [_read_probabilities(folder / f"{stem_of(test)}.csv", system.schema, ids) for folder in external]
-    positions: Iterator[int] = iter(range(len(ids)))
-
-    def label(texts: Sequence[str]) -> np.ndarray:
-        rows = [next(positions) for _ in texts]
-        scores = np.concatenate([system.scores(texts), *(other[None, rows] for other in others)])
-        return system.decision.labels(system.calibrated(scores, texts))
-
-    write_submission(submission_path(out, test), table, settings, system.schema, label)
-    print(f"Submission: {submission_path(out, test)}")
+def _external_scores(path: Path, run: Run, ids: Sequence[str]) -> np.ndarray:
+    scores, found = read_probabilities(path, run.schema, ids)
+    if not found.all():
+        raise InputError(f"{path}: there is no row for id {ids[found.argmin()]!r}.")
+    return scores
 
 
-def blend(sources: Sequence[Path], out: Path, tests: Sequence[Path], settings: Data, device: str = "auto") -> None:
-    external = [source for source in sources if _is_external(source)]
-    folders = [find_model(source) for source in sources if source not in external]
-    if not folders or len(sources) < 2:
+def _members(runs: Sequence[Run], external: Sequence[Path]) -> tuple[dict[str, _Member], HeldOut]:
+    """By name, each once, however many of the runs hold it; and the rows that all held out."""
+    helds = _common_rows(runs)
+    found = [
+        _Member(run.folder, scores, run, position)
+        for run, held in zip(runs, helds, strict=True)
+        for position, scores in enumerate(held.scores)
+    ]
+    ids = helds[0].ids.tolist()
+    found += [_Member(folder, _external_scores(folder / OUT_OF_FOLD, runs[0], ids)) for folder in external]
+    members: dict[str, _Member] = {}
+    for number, member in enumerate(found, 1):
+        name = member.entry["name"] if member.run else f"{member.source.resolve().name}/"
+        if not any(np.array_equal(member.held, other.held) for other in members.values()):
+            members[f"{name}-{number}" if name in members else name] = member
+    scores = task_of(runs[0].schema).stack([member.held for member in members.values()])
+    return members, replace(helds[0], scores=scores, labelled=np.unique(np.concatenate([h.labelled for h in helds])))
+
+
+def _influential(task: Task[Any], scores: np.ndarray, labels: np.ndarray, rules: Any) -> np.ndarray:
+    """The members that move a blend of all the most: by their weight, times how far their scores differ by row."""
+    weights = task.fit_decision(scores, labels, replace(rules, offsets=False)).weights
+    influence = (weights * np.log(scores.clip(1e-6)).std(1).mean(-1)).mean(1).clip(0)
+    return np.flatnonzero(influence >= _LEAST_INFLUENCE * influence.max())
+
+
+def _scored_with_choice(task: Task[Any], held: HeldOut, rules: Any, assessment: Assessment) -> Assessment:
+    """Each part of the rows is labelled by members that were chosen, and weighed, on the other parts alone."""
+    probabilities, labels = assessment.probabilities.copy(), assessment.labels.copy()
+    for part in np.unique(held.parts):
+        inside = held.parts == part
+        scores = held.scores[_influential(task, held.scores[:, ~inside], held.labels[~inside], rules)]
+        decision = task.fit_decision(scores[:, ~inside], held.labels[~inside], rules)
+        probabilities[inside] = decision.probabilities(scores[:, inside])
+        labels[inside] = decision.labels(probabilities[inside])
+    diagnostics = assessment.diagnostics | {"score": task.score_card(held.labels, labels, probabilities)}
+    return Assessment(assessment.decision, probabilities, labels, diagnostics)
+
+
+def _questions(runs: Sequence[Run], paths: Sequence[Path], settings: Data) -> list[Questions]:
+    """Without `paths`, the test files that all the runs have answered, where they still lie."""
+    record = runs[0].record
+    if not paths:
+        shared = [path for path in record.get("tests", ()) if all(path in run.record.get("tests", ()) for run in runs)]
+        paths = [Path(path) for path in shared if Path(path).is_file()]
+    if not paths:
+        return []
+    if len({stem_of(path).lower() for path in paths}) < len(paths):
+        raise InputError("two of the --test files have one name, and so would their submissions. Rename one.")
+    schema = require_aspects(runs[0].schema, "label sets have no submissions. Label files with `predict` afterwards.")
+    trained_with, folder = Data(**record.get("reading", {})), Path(record.get("data_folder", paths[0]))
+    files = find_files(folder) if folder.is_dir() else files_beside(paths[0])
+    form = find_form(schema, files and files.train, files and files.sample_submission, trained_with)
+    return [Questions.read(path, trained_with if settings == Data() else settings, form) for path in paths]
+
+
+def _test_scores(members: Sequence[_Member], first: Run, test: Questions, device: str) -> np.ndarray:
+    """From what the runs have stored. Only a model that has never answered these reviews is loaded."""
+
+    @cache
+    def of_run(run: Run) -> np.ndarray:
+        stored = run.recall(test.key)
+        return stored["scores"] if stored else read_system(run.model, device).scores(test.texts)
+
+    ids = test.ids or [str(row) for row in range(len(test.texts))]
+    name = f"{stem_of(test.path)}.csv"
+    return np.stack(
+        [of_run(m.run)[m.position] if m.run else _external_scores(m.source / name, first, ids) for m in members]
+    )
+
+
+def _refuse_leaks(
+    members: dict[str, _Member], held: HeldOut, alone: dict[str, Any], first: Run, test: Questions, scores: np.ndarray
+) -> None:
+    """Probabilities that were not made out of fold promise far more than they keep on a labelled test file."""
+    task, falls = task_of(first.schema), {}
+    for name, own, answers in zip(members, held.scores, scores, strict=True):
+        decision = task.fit_decision(own[None], held.labels, first.decision.rules)
+        if not (card := test.card(decision.labels(decision.probabilities(answers[None])))):
+            return
+        falls[name] = (alone[name]["macro_f1"] - card["macro_f1"], card)
+    usual = max(0, min(fall for fall, _ in falls.values()))
+    for name, (fall, card) in falls.items():
+        if fall - usual > _LEAK + card["interval"][1] - card["macro_f1"]:
+            raise InputError(
+                f"{members[name].source}: it scores {alone[name]['macro_f1']:.3f} on the held-out rows and "
+                f"{card['macro_f1']:.3f} on {test.path}, so it has seen those rows' labels. Make its {OUT_OF_FOLD} "
+                "out of fold, with the folds in cv_folds/folds.json, or leave it out."
+            )
+
+
+def _validation(members: Sequence[_Member]) -> dict[str, np.ndarray] | None:
+    """The rows and the members' scores, if all have stored theirs for the same rows."""
+    stored = [found for member in members if member.run and (found := member.run.recall(VALIDATION))]
+    if len(stored) < len(members) or len({digest(each["keys"], each["labels"]) for each in stored}) > 1:
+        return None
+    scores = np.stack([each["scores"][member.position] for member, each in zip(members, stored, strict=True)])
+    return {"scores": scores, "labels": stored[0]["labels"], "keys": stored[0]["keys"]}
+
+
+def _save(model: Path, members: dict[str, _Member], fields: dict[str, Any], held: HeldOut, diagnostics: Any) -> None:
+    """The members' folders are shared with their runs, so none is loaded."""
+    with new_model(model, held, diagnostics) as draft:
+        for name, member in members.items():
+            if member.run and not member.entry.get("external"):
+                share(member.run.model / "members" / member.entry["name"], draft / "members" / name)
+        entries = [member.entry | {"name": name} for name, member in members.items()]
+        write_manifest(draft, fields | {"preset": BLEND, "members": entries, "choice": []})
+
+
+def _sources(sources: Sequence[Path], out: Path, best: bool) -> tuple[list[Run], list[Path]]:
+    """The runs, and the folders of other tools."""
+    if best:
+        groups = ranked_groups([run for run in find_runs(sources or [Path()]) if run.manifest["preset"] != BLEND])
+        if not groups or len(groups[0]) < 2:
+            raise InputError("--best needs two runs on the same held-out rows. `aspectkit leaderboard` shows the runs.")
+        require_aspects(groups[0][0].schema, "--best is for aspects. Name the models of label sets to blend.")
+        return groups[0], []
+    external = [source for source in sources if (source / OUT_OF_FOLD).is_file() and not Run.at(source)]
+    runs = [Run.at(source) or Run(source, find_model(source)) for source in sources if source not in external]
+    if not runs or len(sources) < 2:
         raise InputError("blend takes two or more sources, one of them an aspectkit run or model, for its labels.")
-    if external or tests:
-        refusal = "label sets are blended from saved models alone. Label files with `predict` afterwards."
-        require_aspects(read_schema(folders[0]), refusal)
-    if external and not tests:
-        raise InputError(
-            "another tool's probabilities cannot go into a saved model, so name the --test files to label."
-        )
-    if {out.resolve(), (out / "model").resolve()} & {place.resolve() for place in (*sources, *folders)}:
-        raise InputError(f"{out}: --out is also a source, which would be lost. Choose another folder.")
-    refuse_replacing(out / "model")
-    for test in tests:  # so that a file that cannot be read stops the command before it writes
-        text_column(open_file(test, settings), settings.text_column)
-    system, curves = _join(folders, device)
-    held = _common_rows(folders, system)
-    others = [_read_probabilities(folder / _OUT_OF_FOLD, system.schema, held.ids.tolist())[None] for folder in external]
-    held = replace(held, scores=np.concatenate([held.scores, *others]))
-    names = [*system.members, *(f"{folder}/" for folder in external)]
-    assessment = system.task.assess(held, names, system.decision.rules)
-    system = replace(system, decision=assessment.decision)
-    diagnostics = assessment.diagnostics | {"checked": system.checked, "curves": curves, "suspects": []}
+    if {out.resolve(), (out / "model").resolve()} & {p.resolve() for p in (*sources, *(run.model for run in runs))}:
+        raise InputError(f"{out}: --out is also a source. Choose another folder.")
+    return runs, external
+
+
+def blend(sources: Sequence[Path], out: Path, paths: Sequence[Path], settings: Data, device: str, best: bool) -> None:
+    runs, external = _sources(sources, out, best)
+    if (own := Run.at(out / "model")) and own.manifest["preset"] != BLEND:
+        raise InputError(f"{out / 'model'}: left alone, as this model is no blend. Choose another --out.")
+    model_output(out / "model")
+    first, task = runs[0], task_of(runs[0].schema)
+    rules = first.decision.rules
+    members, held = _members(runs, external)
+    candidates = held
+    if best:
+        chosen = _influential(task, held.scores, held.labels, rules)
+        members = dict(list(members.items())[number] for number in chosen)
+        held = replace(held, scores=held.scores[chosen])
+        note(f"Chosen of {len(candidates.scores)}: {', '.join(f'{n} from {m.source}' for n, m in members.items())}")
+    runs = list(dict.fromkeys(member.run for member in members.values() if member.run))
+    for run in runs:
+        read_manifest(run.model)  # a damaged member is refused before its files get new hashes
+    tests = _questions(runs, paths, settings)
+    has_external = any(member.entry.get("external") for member in members.values())
+    if has_external and not tests:
+        raise InputError("another tool's probabilities cannot go into a model, so name the --test files to label.")
+
+    assessment = task.assess(held, list(members), rules)
+    if best:
+        assessment = _scored_with_choice(task, candidates, rules, assessment)
+    decision, alone = assessment.decision, assessment.diagnostics["members"]
+    answers = [_test_scores(list(members.values()), first, test, device) for test in tests]
+    for test, scores in zip(tests, answers, strict=True):
+        _refuse_leaks(members, held, alone, first, test, scores)
+    checked = all(run.manifest["checked"] for run in runs)
+    diagnostics = assessment.diagnostics | {
+        "checked": checked,
+        "measures": min((run.diagnostics["measures"] for run in runs), key=_MEASURES.index),
+        "curves": {n: m.run.diagnostics["curves"].get(m.entry["name"], []) for n, m in members.items() if m.run},
+    }
+    if validation := _validation(list(members.values())):
+        probabilities = decision.probabilities(validation["scores"])
+        diagnostics["validation"] = task.score_card(validation["labels"], decision.labels(probabilities), probabilities)
     print_cross_validation(diagnostics)
-    with locked(out):
-        if system.checked:
-            write_card(assessment.diagnostics["score"], out, "cross_validation")
-        if not external:
-            save_model(out / "model", system, held, diagnostics)
-            print(f"Model: {out / 'model'}")
-        for test in tests:
-            _submit(system, external, test, out, settings)
+    leader = max(alone, key=lambda name: alone[name][task.card.key])
+    its_labels = task.cross_fit(task.stack([members[leader].held]), held.labels, held.parts, rules)[1]
+    print(f"Over {leader} alone: {gain_in_words(task.compare(held.labels, its_labels, assessment.labels))}")
+
+    with RunFolder(out) as place:
+        key = digest(best, held.scores, [run.fingerprint for run in runs], *answers)
+        fields = {name: first.record[name] for name in ("data", "data_folder", "reading") if name in first.record}
+        names = [m.run.record.get("name", str(m.source)) if m.run else str(m.source) for m in members.values()]
+        place.begin(key, BLEND, tests, **fields, settings={"sources": list(dict.fromkeys(names))})
+        moved = {name for name, member in members.items() if member.source.resolve() == out.resolve()}
+        members = {name: replace(m, run=place.kept) if name in moved else m for name, m in members.items()}
+        place.replace()
+        (place.work / "folds.json").unlink(missing_ok=True)
+        # A blend with another tool's probabilities cannot predict, so it is not offered as `model/`.
+        result = Run(out, (place.work if has_external else out) / "model")
+        manifest = first.manifest | {"decision": decision.to_json(), "checked": checked}
+        _save(result.model, members, manifest, replace(held, predicted=assessment.labels), diagnostics)
+        if validation:
+            result.store_validation(**validation)
+        place.write_reports(result, assessment.probabilities)
+        profile = manifest["profile"] and TextProfile(**manifest["profile"])
+        system = System(BLEND, first.schema, manifest["text_column"], {}, decision, checked, profile)
+        for test, scores in zip(tests, answers, strict=True):
+            place.submit(result, system, test, scores.copy)
+        place.finish(result)

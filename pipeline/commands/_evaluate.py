@@ -22,17 +22,17 @@ from aspectkit.pipeline.tasks.aspects import _evaluation as aspects
 from aspectkit.pipeline.tasks.label_sets import _evaluation as label_sets
 
 
-def _open_predictions(path: Path, settings: Data) -> Table:
+def open_predictions(path: Path, settings: Data) -> Table:
     """The sheet and the encoding that the user named are those of their own files, and never of one that we wrote."""
     is_ours = kind_of(path) == ".jsonl" or next(blocks(path), b"").startswith(codecs.BOM_UTF8)
     encoding = None if is_ours else settings.encoding
     return mention_table(open_table(path, encoding=encoding, text=settings.text_column))
 
 
-def _read(gold: Path, predictions: Sequence[Path], settings: Data) -> Matched:
+def read_matched(gold: Path, predictions: Sequence[Path | Table], settings: Data) -> Matched:
     layout = layout_of(settings)
     truth = labelled_table(open_file(gold, settings))
-    tables = [_open_predictions(path, settings) for path in predictions]
+    tables = [open_predictions(given, settings) if isinstance(given, Path) else given for given in predictions]
     ranked = not (layout.aspects or layout.classes) and all(map(label_sets.is_predicted, tables))
     if columns := find_label_columns(truth, replace(layout, prefer="labels") if ranked else layout):
         return label_sets.read_matched(truth, columns, tables, layout)
@@ -41,15 +41,10 @@ def _read(gold: Path, predictions: Sequence[Path], settings: Data) -> Matched:
     return aspects.read_matched(truth, tables, layout)
 
 
-def evaluate(gold: Path, predictions: Path, settings: Data) -> dict[str, Any]:
-    matched = _read(gold, [predictions], settings)
+def evaluate(gold: Path, predictions: Path | Table, settings: Data) -> dict[str, Any]:
+    matched = read_matched(gold, [predictions], settings)
     card = task_of(matched.gold.schema).score_card(matched.gold.labels, matched.labels[0], matched.probabilities)
     return card | matched.file_scores
-
-
-def compare(gold: Path, first: Path, second: Path, settings: Data) -> dict[str, Any]:
-    matched = _read(gold, [first, second], settings)
-    return task_of(matched.gold.schema).compare(matched.gold.labels, *matched.labels)
 
 
 def scoring_settings(test: Table, learnt: Sequence[str], settings: Data) -> Data | None:

@@ -29,7 +29,7 @@ def _wording(text: str) -> str:
     return "".join(text.split()).strip("'\"")
 
 
-def _same_review(first: str, second: str) -> bool:
+def same_review(first: str, second: str) -> bool:
     """A submission may leave the text out."""
     return _wording(first) == _wording(second) or not _wording(first) or not _wording(second)
 
@@ -47,7 +47,7 @@ def matching_rows(gold: Corpus[Any], predicted: Corpus[Any], source: object) -> 
                 raise InputError(f"{source}: there is no prediction for id {gold.ids[row]!r} ({gold.places[row]}).")
     if len(predicted) != len(gold):
         raise InputError(f"{source}: {len(predicted):,} rows, but the gold file has {len(gold):,}.")
-    if gold_ids == predicted_ids and all(map(_same_review, gold.texts, predicted.texts)):
+    if gold_ids == predicted_ids and all(map(same_review, gold.texts, predicted.texts)):
         return list(range(len(gold)))
 
     repeated = {name for name, count in Counter(predicted_ids).items() if count > 1}
@@ -65,7 +65,7 @@ def matching_rows(gold: Corpus[Any], predicted: Corpus[Any], source: object) -> 
         if not rows:
             raise InputError(f"{source}: no row answers {gold.places[row]}, and another review stands in its place.")
         other = rows.pop()
-        if not _same_review(gold.texts[row], predicted.texts[other]):
+        if not same_review(gold.texts[row], predicted.texts[other]):
             raise InputError(f"{predicted.places[other]}: this is another review than {gold.places[row]}.")
         order.append(other)
     return order

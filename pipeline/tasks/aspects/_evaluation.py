@@ -13,7 +13,9 @@ from aspectkit.features.corpora._opinions import OpinionPart
 from aspectkit.features.corpora._part import Encoded, Pair, Part
 from aspectkit.features.labels._schema import ABSENT, UNKNOWN, AspectSchema
 from aspectkit.features.tables._table import Table, fold_name
+from aspectkit.pipeline.tasks._bootstrap import bootstrap_weights, gain
 from aspectkit.pipeline.tasks._matching import Matched, matching_rows
+from aspectkit.pipeline.tasks.aspects._metrics import macro_f1, resampled
 from aspectkit.support._console import note
 
 
@@ -92,3 +94,28 @@ def _pair_scores(expected: Encoded, answer: Encoded, lists_all: bool) -> dict[st
 
 def _f1(gold: set[Any], predicted: Collection[Any]) -> float:
     return 2 * len(gold.intersection(predicted)) / max(len(gold) + len(predicted), 1)
+
+
+def aspect_gains(schema: AspectSchema, gold: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """The second's gain in macro-F1 for each aspect that has gold labels, by paired bootstrap."""
+    classes = len(schema.classes)
+    gains = resampled(gold, second, classes) - resampled(gold, first, classes)
+    by_aspect = {}
+    for number in np.flatnonzero((gold != UNKNOWN).any(0)):
+        before, after = (macro_f1(gold[:, [number]], labels[:, [number]], classes) for labels in (first, second))
+        by_aspect[schema.aspects[number]] = gain(before, after, gains[:, number])
+    return by_aspect
+
+
+def compare_pair_f1(gold: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """The second's gain in pair F1, by paired bootstrap."""
+    wanted, predicted = gold > ABSENT, np.stack([first, second])
+    hits = (wanted & (predicted == gold)).sum(-1)
+    pairs = wanted.sum(-1) + ((predicted > ABSENT) & (gold != UNKNOWN)).sum(-1)
+
+    def scores(weights: np.ndarray) -> np.ndarray:
+        return 2 * (hits @ weights) / (pairs @ weights).clip(1)
+
+    samples = np.stack([scores(weights) for weights in bootstrap_weights(len(gold))])
+    before, after = scores(np.ones(len(gold))).tolist()
+    return gain(before, after, samples[:, 1] - samples[:, 0])

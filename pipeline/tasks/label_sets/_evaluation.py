@@ -37,23 +37,30 @@ def _ranked(table: Table, depth: int | None) -> list[Names]:
     return [label_names([label for label, _ in ranked_pairs(cell, at)[:100]], at, depth) for at, cell in rows]
 
 
-def _sets(table: Table, columns: Sequence[str], layout: Layout) -> Sets:
-    return read_sets(table, columns, find_text(table, layout, needed=False), layout)
+def _sets(table: Table, columns: Sequence[str], layout: Layout, known: Sequence[str] = ()) -> Sets:
+    return read_sets(table, columns, find_text(table, layout, needed=False), layout, known)
 
 
-def _predicted(table: Table, columns: Sequence[str], layout: Layout) -> tuple[Sets, list[Names]]:
+def _predicted(table: Table, columns: Sequence[str], layout: Layout, known: Sequence[str]) -> tuple[Sets, list[Names]]:
     """From `predict`, or from another tool in any form that gold labels may have."""
     layout = replace(layout, blank="absent")
     if is_predicted(table):
         return _sets(table, [LABELS], replace(layout, separator=";")), _ranked(table, layout.depth)
     if any(table.find(name) is None for name in columns):
         columns = find_label_columns(table, replace(layout, labels=None, prefer="labels")) or columns
-    return _sets(table, columns, layout), []
+    return _sets(table, columns, layout, known), []
+
+
+def _known(parts: Sequence[Sequence[Names]]) -> list[str]:
+    return list(dict.fromkeys(label for part in parts for names in part for label in names or ()))
 
 
 def read_matched(gold: Table, columns: Sequence[str], tables: Sequence[Table], layout: Layout) -> Matched:
-    sets = _sets(gold, columns, layout)
-    files = [_predicted(table, columns, answers_layout(sets.reviews, table, layout)) for table in tables]
+    # A label that a model is known to give is never split in the gold file, nor a gold one in another tool's.
+    given = [_predicted(table, columns, Layout(depth=layout.depth), ()) for table in tables if is_predicted(table)]
+    sets = _sets(gold, columns, layout, _known([part for chosen, ranked in given for part in (chosen.labels, ranked)]))
+    known = _known([sets.labels])
+    files = [_predicted(table, columns, answers_layout(sets.reviews, table, layout), known) for table in tables]
     if not any(sets.labels):
         raise InputError(f"{gold.source}: no row has a label. The gold file comes first, and the predictions second.")
     schema = schema_of([sets.labels, *(part for chosen, ranked in files for part in (chosen.labels, ranked))])

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import COMMAND, SAMPLE, TINY, cli, folder_contents, options, read_csv, read_records, refusal, write_csv
+from support import COMMAND, SAMPLE, TINY, cli, options, read_csv, read_records, refusal, write_csv
 
 from aspectkit.pipeline.data._data_folder import find_files
 from aspectkit.support._storage import locked
@@ -17,7 +17,7 @@ LINEAR = ["--preset", "linear", *options(TINY)]
 
 def test_a_run_writes_submissions_and_reports(finished_run):
     out, result = finished_run
-    assert sorted(path.name for path in (out / "submissions").iterdir()) == [
+    assert sorted(path.name for path in (out / "submissions").glob("[!.]*")) == [
         "submission_test.csv",
         "submission_testa.csv",
     ]
@@ -54,14 +54,15 @@ def test_a_test_files_labels_and_text_touch_nothing(finished_run, tmp_path):
 def test_a_killed_run_of_parallel_folds_ends_as_an_undisturbed_one(finished_run, tmp_path):
     shutil.copytree(finished_run[0] / "cv_folds" / "cache", tmp_path / "cv_folds" / "cache")
     arguments = ["run", str(SAMPLE), "--out", str(tmp_path), *options(TINY | {"jobs": 2})]
-    for sign in ("cv_folds/*/fold-*/checkpoint.*", "cv_folds/model", "submissions/.*.draft"):
+    for sign in ("cv_folds/*/fold-*/checkpoint.*", "cv_folds/model", "submissions/*.csv"):
         with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and not list(tmp_path.glob(sign)):
                 time.sleep(0.01)
             process.kill()
         assert process.returncode == -signal.SIGKILL
     assert "2 of 2 folds are already finished" in cli(*arguments).err
-    assert folder_contents(tmp_path / "submissions") == folder_contents(finished_run[0] / "submissions")
+    for submission in finished_run[0].glob("submissions/*.csv"):
+        assert (tmp_path / "submissions" / submission.name).read_bytes() == submission.read_bytes()
     ours, theirs = (
         np.load(out / "cv_folds" / "model" / "held_out.npz")["scores"] for out in (tmp_path, finished_run[0])
     )
@@ -129,7 +130,7 @@ def test_the_validation_file_is_scored_held_out_or_joined(tmp_path):
         assert "model-written" in result.err
         return len(read_records(tmp_path / "cv_folds" / "oof.csv")), "Validation file:" in result.out
 
-    assert held_out(**{"folds.count": 1}) == (60, False)
+    assert held_out(**{"folds.count": 1}) == (60, True)
     assert held_out(**{"folds.join_valid": "true"}) == (300, False)
     assert held_out() == (240, True)
 
