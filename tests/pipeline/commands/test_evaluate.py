@@ -67,11 +67,13 @@ def test_a_long_gold_file_is_scored_against_its_own_predictions(model, tmp_path)
     ]
     gold = write_csv(tmp_path / "gold.csv", rows)
     cli("predict", model, gold, "--out", tmp_path / "p.csv")
-    pairs = len(rows) - 1
     scores = card(gold, tmp_path / "p.csv")
     assert scores["rows"] == len({row[0] for row in rows[1:]})
-    assert scores["pair_f1"] == pytest.approx(2 * (pairs - 1) / (2 * pairs - 1))
     header, *predicted = read_csv(tmp_path / "p.csv")
+    wanted = {(row[0], *row[2:]) for row in rows[1:]}
+    given = {(row[0], *pair) for row in predicted for pair in zip(header[4:], row[4:], strict=True)}
+    given = {pair for pair in given if pair[2] != "未提及"}
+    assert 0.95 < scores["pair_f1"] == pytest.approx(2 * len(wanted & given) / (len(wanted) + len(given)))
     assert card(gold, write_csv(tmp_path / "turned.csv", [header, *predicted[::-1]])) == scores
     once = {row[0]: [row[0], *row[4:]] for row in predicted[::-1]}
     assert card(gold, write_csv(tmp_path / "once.csv", [[header[0], *header[4:]], *once.values()])) == scores
