@@ -1,13 +1,15 @@
 """The bidirectional language model of Peters et al. (2018)."""
 
+import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aspectkit.elmo._characters import SENTENCE_END, SENTENCE_START, CharacterCnn
+from aspectkit.elmo._characters import SENTENCE_END, SENTENCE_START, CharacterCnn, character_ids
 from aspectkit.elmo._options import Options
+from aspectkit.features.text._vocabulary import UNK
 
 Layer = Callable[[Tensor], Tensor]
 
@@ -94,9 +96,18 @@ class ProjectedLstm(nn.Module):
         return torch.stack(outputs, 1)
 
 
+def checksums(words: Sequence[str]) -> Tensor:
+    return torch.tensor([zlib.crc32(word.encode("utf-8", "ignore")) for word in words], dtype=torch.long)
+
+
 class BiLM(nn.Module):
-    def __init__(self, options: Options) -> None:
+    """Given the `checksums` of the `known` words, it reads any other as `<unk>`."""
+
+    known: Tensor | None
+
+    def __init__(self, options: Options, known: Tensor | None = None) -> None:
         super().__init__()
+        self.register_buffer("known", known)
         self.options = options
         self.characters = CharacterCnn(options)
         self.directions = nn.ModuleList(
@@ -106,6 +117,14 @@ class BiLM(nn.Module):
             )
             for _ in range(2)
         )
+
+    def spellings(self, words: Sequence[str]) -> Tensor:
+        """The character ids [words, 50] by which it reads these words."""
+        if self.known is not None:
+            known = torch.isin(checksums(words), self.known.cpu()).tolist()
+            marks = (SENTENCE_START, SENTENCE_END)
+            words = [word if kept or word in marks else UNK for word, kept in zip(words, known, strict=True)]
+        return character_ids(words)
 
     def direction(self, index: int, words: Tensor) -> list[Tensor]:
         """Each layer's output, [B, T, width], for words given in the order in which this direction reads them."""

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from aspectkit.elmo._bilm import BiLM, FrozenLstms, number_sentences, pad_sentences
-from aspectkit.elmo._characters import character_ids
 from aspectkit.errors import InputError
 from aspectkit.features.text._text import Document
 from aspectkit.features.vectors._batching import length_batches
@@ -51,7 +50,7 @@ class Elmo:
     def _each_batch(self, sentences: Sequence[Sequence[str]], use: Callable[[np.ndarray, Tensor], None]) -> None:
         """`use` gets sentence numbers with their layers [layers, B, T, width]. The CNN sees each distinct word once."""
         (words, rows), lstms, device = number_sentences(sentences), self._lstms, self.device
-        ids = character_ids(words).to(device)
+        ids = self.model.spellings(words).to(device)
         order = torch.tensor([len(word.encode("utf-8", "ignore")) for word in words], device=device).argsort(
             stable=True
         )

@@ -23,8 +23,9 @@ def write_bilm(model: BiLM, folder: Path, **history: Any) -> None:
 
 def read_bilm(folder: Path) -> BiLM:
     options = read_record(folder / RECORD, "elmo")["options"]
-    model = BiLM(Options(**options | {"filters": tuple(map(tuple, options["filters"]))}))
-    model.load_state_dict(read_weights(folder / _WEIGHTS))
+    weights = read_weights(folder / _WEIGHTS)
+    model = BiLM(Options(**options | {"filters": tuple(map(tuple, options["filters"]))}), weights.get("known"))
+    model.load_state_dict(weights)
     return model.eval()
 
 

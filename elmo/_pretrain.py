@@ -11,18 +11,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectkit.elmo._bilm import BiLM, number_sentences, pad_sentences, reverse_rows
-from aspectkit.elmo._characters import character_ids
+from aspectkit.elmo._bilm import BiLM, checksums, number_sentences, pad_sentences, reverse_rows
 from aspectkit.elmo._distributed import rank_and_size, synchronised
 from aspectkit.elmo._folder import RECORD, read_bilm, write_bilm
 from aspectkit.elmo._options import Options
 from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features.text._text import Document
-from aspectkit.features.text._vocabulary import Vocabulary
+from aspectkit.features.text._vocabulary import UNK, Vocabulary
 from aspectkit.features.vectors._batching import length_batches
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import digest, read_record
 from aspectkit.support._tensors import read_checkpoint, write_checkpoint
+from aspectkit.support._threads import mixed_precision
 
 CHECKPOINT = "elmo-checkpoint.safetensors"
 _SECONDS_BETWEEN_CHECKPOINTS = 60.0
@@ -42,15 +42,15 @@ class Schedule:
 class _LanguageModel(nn.Module):
     """The biLM with one softmax for both directions, over the vocabulary and the two sentence marks."""
 
-    def __init__(self, options: Options, words: Sequence[str], vocabulary: Vocabulary, sentences: int) -> None:
+    def __init__(self, bilm: BiLM, words: Sequence[str], vocabulary: Vocabulary, sentences: int) -> None:
         super().__init__()
-        self.bilm = BiLM(options)
+        self.bilm = bilm
         counts = torch.tensor([sentences, sentences, *vocabulary.counts]) + 1.0
-        self.softmax = nn.Linear(options.width, len(counts))
+        self.softmax = nn.Linear(bilm.options.width, len(counts))
         with torch.no_grad():
             self.softmax.bias.copy_((counts / counts.sum()).log())
         self.noise = nn.Buffer(counts**0.75 / (counts**0.75).sum(), persistent=False)
-        self.spellings = nn.Buffer(character_ids(words), persistent=False)
+        self.spellings = nn.Buffer(bilm.spellings(words), persistent=False)
         classes = [0, 1, *(vocabulary.number(word) + 2 for word in words[2:])]
         self.classes = nn.Buffer(torch.tensor(classes), persistent=False)
 
@@ -61,7 +61,9 @@ class _LanguageModel(nn.Module):
         classes = self.classes[numbers][..., None]
         sides = (words, classes), (reverse_rows(words, lengths), reverse_rows(classes, lengths))
         real = torch.arange(1, numbers.shape[1], device=numbers.device) < lengths[:, None]
-        states = torch.cat([self.bilm.direction(i, side[:, :-1])[-1][real] for i, (side, _) in enumerate(sides)])
+        with mixed_precision(numbers.device):  # the other products change shape at every step, and gain nothing
+            tops = [self.bilm.direction(index, side[:, :-1])[-1] for index, (side, _) in enumerate(sides)]
+        states = torch.cat([top[real] for top in tops]).float()
         targets = torch.cat([side[:, 1:, 0][real] for _, side in sides])
         if negatives is None or negatives >= len(self.noise):
             parts = zip(states.split(1024), targets.split(1024), strict=True)
@@ -98,16 +100,18 @@ def pretrain(
     schedule: Schedule,
     folder: Path,
     device: torch.device,
+    unknown: bool = False,
 ) -> BiLM:
     """Train a biLM into `folder`, or load it from there if the same job has finished before.
 
+    With `unknown`, it reads the words outside the `vocabulary` as `<unk>`.
     Under `torchrun` the processes share out each batch, so the steps are those of one process. Only the first writes.
     """
     # Each sentence counts once, so a held-out one is never also trained on.
     words, rows = number_sentences(list(dict.fromkeys(s for document in documents for s in document.sentences())))
     if len(rows) < 2:
         raise InputError("ELMo needs at least two different sentences to pretrain on.")
-    key = digest(words, np.concatenate(rows), vocabulary.words, asdict(options), asdict(schedule))
+    key = digest(words, np.concatenate(rows), vocabulary.words, asdict(options), asdict(schedule), *[UNK] * unknown)
     if (folder / RECORD).is_file() and (record := read_record(folder / RECORD, "elmo")).get("key") == key:
         note(f"ELMo: already pretrained, held-out perplexity {record['perplexities'][-1]:.1f}")
         return read_bilm(folder)
@@ -122,7 +126,8 @@ def pretrain(
     epoch_ends = {*np.cumsum([len(epoch) for epoch in epochs]).tolist(), len(batches)}
 
     torch.manual_seed(schedule.seed)
-    model = _LanguageModel(options, words, vocabulary, len(rows)).to(device)
+    bilm = BiLM(options, checksums(vocabulary.words) if unknown else None)
+    model = _LanguageModel(bilm, words, vocabulary, len(rows)).to(device)
     optimiser = torch.optim.Adam(model.parameters(), schedule.rate, betas=(0.9, 0.98), fused=True)
     done, perplexities = 0, []
     if saved := read_checkpoint(folder / CHECKPOINT, key, optimiser):

@@ -11,7 +11,8 @@ from typing import Any
 from aspectkit.errors import InputError
 from aspectkit.support._extras import require
 from aspectkit.support._hub import HubModel
-from aspectkit.support._storage import new_folder, read_json, refuse_foreign_folder, write_json
+from aspectkit.support._outputs import OutputFolder
+from aspectkit.support._storage import read_json, write_json
 
 DEFAULT_MODEL = "LTP/legacy"
 _MODEL_FILE = "cws_model.bin"
@@ -65,12 +66,12 @@ def _muted() -> Iterator[None]:
 
 def train(sentences: Sequence[Sequence[str]], out: Path, epochs: int) -> None:
     """Write a folder that `ltp.LTP` opens too."""
-    refuse_foreign_folder(out, "an LTP model", _MODEL_FILE, *["config.json"] * (out / _MODEL_FILE).is_file())
+    output = OutputFolder(out, parts=[_MODEL_FILE, "config.json"] * (out / _MODEL_FILE).is_file())
     perceptron = _perceptron()
     trainer = perceptron.CWSTrainer()
     trainer.epoch, trainer.verbose, trainer.shuffle = epochs, False, False
     trainer.algorithm = perceptron.Algorithm("AP", 1)
-    with tempfile.TemporaryDirectory() as scratch, new_folder(out) as draft, _muted():
+    with tempfile.TemporaryDirectory() as scratch, output.replacing() as draft, _muted():
         text = Path(scratch, "sentences.txt")
         text.write_text("".join(" ".join(words) + "\n" for words in sentences), encoding="utf-8")
         trainer.load_train_data(str(text))

@@ -106,6 +106,12 @@ class Document:
             spans.append((start, end))
         return spans
 
+    def first(self, count: int | None) -> "Document":
+        """With no more than so many words."""
+        if count is None or len(self.words) <= count:
+            return self
+        return Document(self.text[: self.offsets()[count][0]], self.words[:count])
+
     @cached_property
     def bounds(self) -> np.ndarray:
         """Sentence i is `words[bounds[i] : bounds[i + 1]]`. A run-on sentence is cut at its last comma."""

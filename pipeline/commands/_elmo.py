@@ -15,7 +15,8 @@ from aspectkit.pipeline.embedding._pretraining import Pretraining, open_segmente
 from aspectkit.pipeline.runtime._sizing import choose_device, sized
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.support._console import silenced
-from aspectkit.support._storage import locked, new_folder, refuse_foreign_folder
+from aspectkit.support._outputs import OutputFolder
+from aspectkit.support._storage import locked
 
 
 def _texts(files: Sequence[Path], config: Config) -> list[str]:
@@ -26,7 +27,7 @@ def _texts(files: Sequence[Path], config: Config) -> list[str]:
 
 
 def pretrain_elmo(files: Sequence[Path], out: Path, config: Config) -> None:
-    refuse_foreign_folder(out, "an ELMo", "elmo.*", "elmo-checkpoint.*")
+    OutputFolder(out, inputs=files, parts=["elmo.*", "elmo-checkpoint.*"])  # only to refuse: it grows in place
     with process_group(choose_device(config.device)), ExitStack() as stack:
         leads = rank_and_size()[0] == 0
         stack.enter_context(locked(out) if leads else silenced())
@@ -43,7 +44,7 @@ def embed_files(elmo: Path, files: Sequence[Path], cache: Path, config: Config) 
 
 
 def export_elmo(elmo: Path, out: Path) -> None:
-    refuse_foreign_folder(out, "an exported ELMo", WEIGHTS_FILE, "options.json")
+    output = OutputFolder(out, inputs=[elmo], parts=[WEIGHTS_FILE, "options.json"])
     model = open_bilm(elmo)
-    with new_folder(out) as draft:
+    with output.replacing() as draft:
         write_allennlp(model, draft)

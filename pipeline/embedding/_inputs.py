@@ -122,6 +122,7 @@ class Embedders:
     elmo: Elmo | None
     bert: Encoder | None
     tuned: bool
+    max_words: int | None = None
 
     @property
     def _frozen(self) -> list[Embedder]:
@@ -138,9 +139,11 @@ class Embedders:
     @property
     def fingerprint(self) -> str:
         others = [embedder and embedder.fingerprint for embedder in (self.elmo, self.bert)]
-        return digest(others, *((self.words.words, self.words.table) if self.words else ()))
+        limit = [self.max_words] if self.max_words else []
+        return digest(others, *limit, *((self.words.words, self.words.table) if self.words else ()))
 
     def inputs(self, documents: Sequence[Document], cache: Path | None = None) -> Inputs:
+        documents = [document.first(self.max_words) for document in documents]
         sources: list[tuple[_Source, int]] = []
         if self.words:
             sources.append((_TableSource(self.words, documents), self.words.table.shape[1]))
@@ -175,4 +178,5 @@ class Embedders:
             Elmo(read_bilm(folder), config.elmo.mix, device) if config.elmo.enabled else None,
             Encoder.of(config.bert, device, folder / "bert") if config.bert.enabled else None,
             bool(config.bert.tune),
+            config.text.max_words,
         ).for_prediction(config)

@@ -83,8 +83,9 @@ class Pretraining:
         elmo = self.config.elmo
         assert elmo.size and elmo.epochs and elmo.rate
         schedule = Schedule(elmo.epochs, elmo.max_steps, elmo.batch_words, elmo.rate, elmo.negatives, self.config.seed)
-        folder = folder or self.cache / f"elmo-{digest(self.key, elmo.size, asdict(schedule))}"
-        return pretrain(self._documents, self._vocabulary, SIZES[elmo.size], schedule, folder, self.device)
+        folder = folder or self.cache / f"elmo-{digest(self.key, elmo.size, asdict(schedule))}{'-unk' * elmo.unknown}"
+        options = SIZES[elmo.size]
+        return pretrain(self._documents, self._vocabulary, options, schedule, folder, self.device, elmo.unknown)
 
     def embedders(self) -> Embedders:
         config = self.config
@@ -93,7 +94,8 @@ class Pretraining:
         if config.elmo.enabled:
             bilm = open_bilm(Path(config.elmo.folder)) if config.elmo.folder else self.bilm()
             elmo = Elmo(bilm, config.elmo.mix, self.device)
-        return Embedders(self.word_vectors() if config.vectors.enabled else None, elmo, bert, bool(config.bert.tune))
+        words = self.word_vectors() if config.vectors.enabled else None
+        return Embedders(words, elmo, bert, bool(config.bert.tune), config.text.max_words)
 
 
 def check_sources(config: Config) -> None:

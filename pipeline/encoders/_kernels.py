@@ -26,13 +26,6 @@ def has_int8() -> bool:
     return torch.backends.mkldnn.is_available() and bool(torch.cpu._is_avx2_supported())
 
 
-def has_bf16(device: torch.device) -> bool:
-    """Whether bf16 is done in hardware."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.backends.mkldnn.is_available() and bool(torch.cpu._is_avx512_bf16_supported())
-
-
 def fp32_product(layer: nn.Linear, rows: Tensor) -> Tensor:
     """`layer(rows)`, through oneDNN where that is quicker and no gradient is wanted."""
     if torch.is_grad_enabled() or not rows.is_cpu or rows.dtype != torch.float32 or not has_vnni():

@@ -17,10 +17,12 @@ from aspectkit.pipeline.models._model import Fold
 from aspectkit.pipeline.nn._trainable import Trainable
 from aspectkit.pipeline.settings._config import Training
 from aspectkit.support._tensors import Weights, read_checkpoint, write_checkpoint
+from aspectkit.support._threads import mixed_precision
 
 _WORDS_A_ROW = 600  # a batch of longer reviews has fewer rows, which bounds its memory
 _WARMUP_STEPS = 40
 _WARMUP_SHARE = 0.08
+_BLOCKS = 8
 
 
 def learning_rate(settings: Training, epoch: int, step: int) -> float:
@@ -40,24 +42,29 @@ def evaluates(settings: Training, epoch: int, step: int, ends_epoch: bool) -> bo
     return step % settings.evaluate_every == 0
 
 
-class Lesson(Protocol):
-    """What a network is taught, and how it is evaluated: all that depends on the kind of labels and of input."""
+class TrainingSet(Protocol):
+    """A fold's rows as a network takes them, and how it is scored: all that depends on the kind of labels and input."""
 
-    @property
-    def fold(self) -> Fold: ...
-
-    @property
-    def lengths(self) -> np.ndarray:
-        """Of every row, so that a batch holds rows alike."""
+    fold: Fold
+    lengths: np.ndarray  # of every row, so that a batch holds rows alike
 
     def epoch_rows(self, network: Any, averaged: Any, epoch: int, rng: np.random.Generator) -> np.ndarray:
         """The fold's training rows, and then any copies of them."""
+        return self.fold.training
 
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
         """What the network's `loss` takes."""
 
-    def evaluate(self, network: Any) -> tuple[float, float]:
-        """The held-out rows' F1 and log loss."""
+    def scores(self, network: Any, rows: np.ndarray) -> np.ndarray: ...
+
+    def measure(self, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        """The F1 and log loss of these rows' scores."""
+
+
+def _halves(count: int) -> list[np.ndarray]:
+    """Positions, in alternate blocks: the halves of a sorted file are alike, and adjacent copies stay together."""
+    blocks = np.array_split(np.arange(count), _BLOCKS)
+    return [np.concatenate(blocks[first::2]) for first in (0, 1)]
 
 
 @contextmanager
@@ -76,20 +83,27 @@ class _State:
 
     epoch: int = 0
     step: int = 0
-    best: float = -math.inf
+    best: dict[str, float] = field(default_factory=dict)  # by part of the held-out rows
     curve: list[dict[str, float]] = field(default_factory=list)
 
 
 class Trainer:
-    def __init__(self, network: Trainable, lesson: Lesson) -> None:
-        self.network, self.lesson, self.fold = network, lesson, lesson.fold
-        self.settings, self.device = network.config.training, network.device
+    """Keeps the weights that are best on all the held-out rows, and those that are best on each half of them."""
+
+    def __init__(self, network: Trainable, data: TrainingSet) -> None:
+        self.network = network
+        self.data = data
+        self.fold = data.fold
+        self.settings = network.config.training
+        self.device = network.device
         self.averaged = copy.deepcopy(network) if self.settings.average else network
         self.optimiser = torch.optim.AdamW(
             network.parameter_groups(), weight_decay=self.settings.weight_decay, fused=True
         )
         self.state = _State()
-        self.best: Weights = {}
+        self.best: dict[str, Weights] = {}
+        held = len(self.fold.held)
+        self.halves = _halves(held) if held > 1 and self.settings.select != "last" else []
 
     @_no_denormals()
     def fit(self, checkpoint: Path, report: Callable[[float], None]) -> list[dict[str, float]]:
@@ -102,10 +116,11 @@ class Trainer:
             # Seeded by epoch, so that a resumed run repeats an undisturbed one.
             rng = np.random.default_rng([fold.seed, state.epoch])
             torch.manual_seed(int(rng.integers(2**31)))
-            rows = self.lesson.epoch_rows(network, self.averaged, state.epoch, rng)
-            batches = length_batches(self.lesson.lengths[rows], settings.batch, settings.batch * _WORDS_A_ROW, rng)
+            with self._precision():
+                rows = self.data.epoch_rows(network, self.averaged, state.epoch, rng)
+            batches = length_batches(self.data.lengths[rows], settings.batch, settings.batch * _WORDS_A_ROW, rng)
             for number, batch in enumerate(batches, 1):
-                inputs = self.lesson.batch(rows[batch], batch >= len(fold.training), self.device, rng)
+                inputs = self.data.batch(rows[batch], batch >= len(fold.training), self.device, rng)
                 losses.append(self._step(inputs, self._rate(state.epoch + (number - 0.5) / len(batches))))
                 epochs = state.epoch + number / len(batches)
                 last = epochs == settings.epochs or state.step == settings.max_steps
@@ -116,17 +131,32 @@ class Trainer:
                 if last:
                     break
             state.epoch += 1
-            groups = {"live": network.weights(), "averaged": self.averaged.weights(), "best": self.best}
+            groups = {"live": network.weights(), "averaged": self.averaged.weights(), **self.best}
             write_checkpoint(checkpoint, fold.key, groups, self.optimiser, asdict(state))
-        network.load_weights(self.best)
+        network.load_weights(self.best["all"])
         return state.curve
+
+    def held_out_scores(self) -> np.ndarray:
+        """After `fit`. Each half is scored by the weights that the other half chose, so no choice flatters it."""
+        network, held = self.network, self.fold.held
+        if not self.halves:
+            return self.data.scores(network, held)
+        scores = []
+        for number, half in enumerate(self.halves):
+            network.load_weights(self.best[f"half-{1 - number}"])
+            scores.append(self.data.scores(network, held[half]))
+        network.load_weights(self.best["all"])
+        return np.concatenate(scores)[np.concatenate(self.halves).argsort()]
+
+    def _precision(self) -> torch.autocast:
+        return mixed_precision(self.device, on_cpu=self.network.bf16_on_cpu)
 
     def _resume(self, checkpoint: Path) -> None:
         if saved := read_checkpoint(checkpoint, self.fold.key, self.optimiser):
             groups, state = saved
-            self.network.load_weights(groups["live"])
-            self.averaged.load_weights(groups["averaged"])
-            self.best, self.state = groups.get("best", {}), _State(**state)
+            self.network.load_weights(groups.pop("live"))
+            self.averaged.load_weights(groups.pop("averaged"))
+            self.best, self.state = groups, _State(**state)
 
     def _rate(self, epochs: float) -> float:
         """For the next step, whose middle lies this many epochs into the training."""
@@ -142,8 +172,7 @@ class Trainer:
         state.step += 1
         for group in self.optimiser.param_groups:
             group["lr"] = group["lr_scale"] * rate
-        mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed):
+        with self._precision():
             loss = network.loss(batch)
         self.optimiser.zero_grad()
         loss.backward()
@@ -161,12 +190,18 @@ class Trainer:
         return loss.item()
 
     def _evaluate(self, epochs: float, training_loss: float) -> None:
-        f1, loss = self.lesson.evaluate(self.averaged)
-        point: dict[str, Any] = {"step": self.state.step, "epoch": epochs, "training_loss": training_loss}
-        self.state.curve.append(point | {"held_out_loss": loss, "f1": f1})
-        score = {"f1": f1, "loss": -loss, "last": epochs}[self.settings.select]
-        if score > self.state.best or not self.best:
-            self.state.best = score
-            self.best = {name: tensor.detach().cpu().clone() for name, tensor in self.averaged.weights().items()}
+        held, state = self.fold.held, self.state
+        scores = self.data.scores(self.averaged, held)
+        parts = {"all": np.arange(len(held))} | {f"half-{number}": half for number, half in enumerate(self.halves)}
+        measures = {name: self.data.measure(scores[part], held[part]) for name, part in parts.items()}
+        weights = {name: tensor.detach().cpu().clone() for name, tensor in self.averaged.weights().items()}
+        for part, (f1, loss) in measures.items():
+            score = {"f1": f1, "loss": -loss, "last": epochs}[self.settings.select]
+            if part not in state.best or score > state.best[part]:
+                state.best[part] = score
+                self.best[part] = weights
+        f1, loss = measures["all"]
+        point = {"step": state.step, "epoch": epochs, "training_loss": training_loss, "held_out_loss": loss, "f1": f1}
+        state.curve.append(point)
         if self.fold.observe:
             self.fold.observe(f1)

@@ -1,6 +1,7 @@
 """The competition's head: a two-layer LSTM that takes one aspect a step and hands its verdict to the next."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -67,13 +68,15 @@ class DecoderHead(StepDecoder):
         self.cells = nn.ModuleList(nn.LSTMCell(size, width) for size in (label + width, width))
         self.dropout = nn.Dropout(dropout)
         self.outputs = nn.ModuleList(nn.Linear(2 * width, classes) for _ in range(steps))
-        self.polarity = SharedPolarity(width, steps, classes)
+        self.polarity = SharedPolarity(width, steps, classes) if settings.output == "split" else None
 
     def _step(self, step: int, encoded: Encoded, keys: Tensor, fed: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         """Log-probabilities [B * beams, C] and the new memory."""
         energies, context = self._attend(step, encoded, keys, memory)
         output, updated = self._advance(fed, context, memory)
         own = self.outputs[step](torch.cat([output, context], -1)).float()
+        if self.polarity is None:
+            return own.log_softmax(-1), updated
         mention = own[:, 0] + energies.logsumexp(-1).flatten() - 5
         return mention_and_polarity(mention, 0.3 * own[:, 1:] + self.polarity(output + context, step)), updated
 
@@ -82,9 +85,15 @@ class DecoderHead(StepDecoder):
         if self.settings.feed == "beam" and not self.training:
             return self._beam_search(encoded)[:, self.order.argsort()]
         gold = targets[:, self.order] if targets is not None and self.settings.teacher_forcing else None
+        keys = [each.float() for each in self.attention.keys(encoded.states)]
+        # On a CPU, a step's products are too small to repay the casts to bf16.
+        with torch.autocast("cpu", enabled=False) if self.training else nullcontext():
+            return self._decode(Encoded(encoded.states.float(), encoded.mask), keys, gold)[:, self.order.argsort()]
+
+    def _decode(self, encoded: Encoded, each_keys: Sequence[Tensor], gold: Tensor | None) -> Tensor:
         fed, memory = self._begin(encoded.summary)
         results = []
-        for step, (keys, labels) in enumerate(zip(self.attention.keys(encoded.states), self.labels, strict=True)):
+        for step, (keys, labels) in enumerate(zip(each_keys, self.labels, strict=True)):
             scores, memory = self._step(step, encoded, keys, fed, memory)
             results.append(scores)
             best = scores.argmax(-1)
@@ -93,7 +102,7 @@ class DecoderHead(StepDecoder):
             fed = labels.index_select(0, best)
             if self.global_embedding:
                 fed = self.global_embedding(fed, scores.exp() @ labels)
-        return torch.stack(results, 1)[:, self.order.argsort()]
+        return torch.stack(results, 1)
 
     def _beam_search(self, encoded: Encoded) -> Tensor:
         """Each step's distribution along the most probable sequence of labels."""

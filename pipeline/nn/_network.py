@@ -26,6 +26,7 @@ class TextNetwork(Trainable):
     """`width` is that of the frozen vectors, and `transformer` the encoder to fine-tune, if any."""
 
     head: nn.Module
+    bf16_on_cpu = True
 
     def __init__(self, config: Config, width: int, transformer: Any) -> None:
         super().__init__(config)

@@ -18,7 +18,7 @@ class Decoded:
     """The most probable sequence for each row."""
 
     labels: Tensor  # [B, steps], padded with -1
-    chances: Tensor  # [B, L], of a label's being drawn at some step along it
+    probabilities: Tensor  # [B, L], of a label's being drawn at some step along it
     attention: Tensor  # [B, steps, T]
 
 

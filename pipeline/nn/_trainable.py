@@ -11,6 +11,8 @@ from aspectkit.support._tensors import Weights
 
 
 class Trainable(nn.Module):
+    bf16_on_cpu = False  # whether it learns as well, and more quickly, in mixed precision on a CPU
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config

@@ -274,17 +274,3 @@ def choose(plan: Plan, situation: Situation) -> Plan:
     loss = "0.03 of macro-F1 on long Chinese" if situation.suits_fast else "0.3 of pair F1 on short English"
     cost = f"With a few thousand labels, doing without has cost about {loss} reviews."
     return _explained(fast, situation, f"No pretrained encoder is used, since {reason} {cost}")
-
-
-def advice(situation: Situation) -> str | None:
-    """For a user of `fast`. Nothing is looked up on the hub."""
-    if situation.suits_fast:
-        return None
-    candidate = next(_fine_tunings(make_plan("auto"), situation), None)
-    if candidate is None:
-        return None
-    minutes = max(_tuning_minutes(candidate, situation), 1)
-    return (
-        f"Hint: on reviews like these, `--preset auto` should be clearly more accurate than `fast`. It needs the bert "
-        f"extra, downloads {' and '.join(_encoder_names(candidate))}, and trains in about {minutes:.0f} min."
-    )

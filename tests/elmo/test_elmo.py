@@ -106,4 +106,4 @@ def test_the_commands_and_a_run_on_an_allennlp_folder(tmp_path, planted):
     result = cli("run", planted, "--out", tmp_path, "--cache", tmp_path / "cache", *settings, *options(short))
     assert "all 160 texts are cached" in result.err
     assert "pretraining" not in result.err
-    assert "no part of" in refusal("elmo", "export", tmp_path / "elmo", "--out", planted)
+    assert "would be lost" in refusal("elmo", "export", tmp_path / "elmo", "--out", planted)

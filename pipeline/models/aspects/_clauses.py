@@ -15,6 +15,7 @@ from aspectkit.features.vectors._clauses import ClauseBatch, ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors
 from aspectkit.pipeline.embedding._inputs import Embedders
 from aspectkit.pipeline.models._model import Fold
+from aspectkit.pipeline.models._trainer import TrainingSet
 from aspectkit.pipeline.nn._clause_network import ClauseNetwork
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
@@ -76,27 +77,23 @@ class ClauseModel:
         write_weights(folder / WEIGHTS, self.network.weights())
 
 
-@dataclass(frozen=True)
-class ClauseLesson:
-    inputs: ClauseInputs
-    fold: Fold
-
-    @property
-    def lengths(self) -> np.ndarray:
-        """All alike, since nothing is padded, and a batch should hold both short and long texts."""
-        return np.ones(len(self.fold.targets))
-
-    def epoch_rows(
-        self, network: ClauseNetwork, averaged: ClauseNetwork, epoch: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        return self.fold.training
+class ClauseSet(TrainingSet):
+    def __init__(self, inputs: ClauseInputs, fold: Fold) -> None:
+        self.inputs = inputs
+        self.fold = fold
+        self.lengths = np.ones(len(fold.targets))  # nothing is padded, and a batch should hold short and long texts
 
     def batch(
         self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator
     ) -> tuple[ClauseBatch[torch.Tensor], torch.Tensor]:
         return as_tensors(self.inputs.batch(rows), device), torch.from_numpy(self.fold.targets[rows]).to(device)
 
-    def evaluate(self, network: ClauseNetwork) -> tuple[float, float]:
-        scores = probabilities(network, self.inputs, self.fold.held)
-        labels = self.fold.labels[self.fold.held]
+    def scores(self, network: ClauseNetwork, rows: np.ndarray) -> np.ndarray:
+        return probabilities(network, self.inputs, rows)
+
+    def measure(self, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        labels = self.fold.labels[rows]
         return macro_f1(labels, scores.argmax(-1), scores.shape[-1]), log_loss(scores, labels)
+
+
+ClauseLesson = ClauseSet

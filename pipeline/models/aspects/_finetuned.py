@@ -19,7 +19,7 @@ from aspectkit.pipeline.encoders._cost import CORE_RATE, core_seconds, count_pie
 from aspectkit.pipeline.encoders._encoder import CPU, Encoder, open_model
 from aspectkit.pipeline.encoders._finding import find, read_settings
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
-from aspectkit.pipeline.models._trainer import Trainer
+from aspectkit.pipeline.models._trainer import Trainer, TrainingSet
 from aspectkit.pipeline.models.aspects._pieces import Reviews, as_pieces, lengths_of, lower_states, reading_batches
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, Review, ReviewBatch, name_words
 from aspectkit.pipeline.runtime._allocator import release_memory
@@ -77,15 +77,12 @@ class FinetunedModel:
             write_weights(file, network.weights())
 
 
-class _Lesson:
+class _ReviewSet(TrainingSet):
     def __init__(self, reviews: Reviews, lengths: np.ndarray, fold: Fold) -> None:
         self.reviews = reviews
         self.lengths = lengths
         self.fold = fold
         self._steps = itertools.count(1)
-
-    def epoch_rows(self, network: Any, averaged: Any, epoch: int, rng: np.random.Generator) -> np.ndarray:
-        return self.fold.training
 
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
         if next(self._steps) % _STEPS_BETWEEN_RELEASES == 0:
@@ -93,12 +90,11 @@ class _Lesson:
         targets = torch.from_numpy(self.fold.targets[rows]).to(device)
         return ReviewBatch([self.reviews[row] for row in rows], targets)
 
-    def held_out_scores(self, network: FinetunedNetwork) -> np.ndarray:
-        return _probabilities([network], [self.reviews[row] for row in self.fold.held])
+    def scores(self, network: FinetunedNetwork, rows: np.ndarray) -> np.ndarray:
+        return _probabilities([network], [self.reviews[row] for row in rows])
 
-    def evaluate(self, network: FinetunedNetwork) -> tuple[float, float]:
-        scores = self.held_out_scores(network)
-        gold = self.fold.labels[self.fold.held]
+    def measure(self, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        gold = self.fold.labels[rows]
         return macro_f1(gold, scores.argmax(-1), scores.shape[-1]), log_loss(scores, gold)
 
 
@@ -129,12 +125,12 @@ class _Learner:
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
         network = self._new_network(fold)
         use_int8(network.reader(self.lowered), self.config.bert.int8)
-        lesson = _Lesson(self.reviews, self.lengths, fold)
-        curve = Trainer(network, lesson).fit(folder / "checkpoint.safetensors", report)
+        trainer = Trainer(network, _ReviewSet(self.reviews, self.lengths, fold))
+        curve = trainer.fit(folder / "checkpoint.safetensors", report)
         # Prediction is in fp32, so that a review scores the same in any batch and on any processor.
         network.use_int8(False)
         write_weights(folder / _WEIGHTS, network.weights())
-        return lesson.held_out_scores(network), curve
+        return trainer.held_out_scores(), curve
 
 
 def _blank_network(config: Config, schema: AspectSchema, encoder: Encoder) -> FinetunedNetwork:

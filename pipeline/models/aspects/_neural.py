@@ -19,8 +19,7 @@ from aspectkit.pipeline.models._cost import network_cost
 from aspectkit.pipeline.models._model import Fold, Job, Model, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseModel
-from aspectkit.pipeline.models.aspects._lesson import AspectLesson, probabilities
-from aspectkit.pipeline.models.aspects._true_epochs import learn_true_labels
+from aspectkit.pipeline.models.aspects._training_set import AspectSet, probabilities
 from aspectkit.pipeline.nn._label_heads import PerAspect
 from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.runtime._sizing import choose_device
@@ -98,12 +97,11 @@ class _Learner:
         network.standardise(*self.inputs.moments(fold.labelled))
         if isinstance(network.head, PerAspect):
             network.head.head.prepare(sparse.csr_matrix(fold.labels[fold.labelled] > 0, dtype=np.float32))
-        lesson, checkpoint = AspectLesson(self.inputs, fold, self.config.upsample), folder / "checkpoint.safetensors"
-        curve = Trainer(network.to(choose_device(self.config.device)), lesson).fit(checkpoint, report)
-        if self.config.training.true_epochs and 0 < len(fold.labelled) < len(fold.training):
-            learn_true_labels(network, lesson, folder)
+        network.to(choose_device(self.config.device))
+        trainer = Trainer(network, AspectSet(self.inputs, fold, self.config.upsample))
+        curve = trainer.fit(folder / "checkpoint.safetensors", report)
         write_weights(folder / _WEIGHTS, network.weights())
-        return probabilities(network, self.inputs, fold.held), curve
+        return trainer.held_out_scores(), curve
 
 
 def check(job: Job) -> None:

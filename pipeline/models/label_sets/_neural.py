@@ -23,7 +23,7 @@ from aspectkit.pipeline.encoders._catalogue import is_multilingual
 from aspectkit.pipeline.models._cost import network_cost
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.models.label_sets._lesson import FEWEST_EPOCHS, Beam, LabelLesson, rank_rows
+from aspectkit.pipeline.models.label_sets._training_set import FEWEST_EPOCHS, Beam, LabelTrainingSet, rank_rows
 from aspectkit.pipeline.nn._network import LabelNetwork, decodes
 from aspectkit.pipeline.nn._sgm import SgmHead
 from aspectkit.pipeline.runtime._sizing import choose_device
@@ -168,8 +168,9 @@ class _Learner:
         for depth, nodes in enumerate(tree):
             sets, count = _nodes_of(fold.labels, nodes), int(nodes.max()) + 1
             network = self._network(fold, sets, count, networks[-1] if networks else None)
-            lesson = LabelLesson(config, inputs, fold, sets, count, config.labels.keep, beam, parents)
-            points = Trainer(network.to(choose_device(config.device)), lesson).fit(
+            data = LabelTrainingSet(config, inputs, fold, sets, count, config.labels.keep, beam, parents)
+            trainer = Trainer(network.to(choose_device(config.device)), data)
+            points = trainer.fit(
                 folder / f"checkpoint-{depth}.safetensors",
                 lambda share, depth=depth: report((depth + share) / len(tree)),  # type: ignore[misc]
             )
@@ -179,7 +180,7 @@ class _Learner:
                 best = rank_rows(network, inputs, np.arange(len(sets)), config.tree.beam, beam)
                 beam, parents = Beam(best, children_of(nodes, tree[depth + 1])), sets
         Cascade(tree, networks).write(folder / _WEIGHTS)
-        return rank_rows(networks[-1], inputs, fold.held, config.labels.keep, beam), curve
+        return trainer.held_out_scores(), curve
 
 
 def _name_vectors(schema: LabelSchema, segmenter: Segmenter, embedders: Embedders) -> np.ndarray:
@@ -208,10 +209,11 @@ def recipe(job: Job) -> Recipe:
         _, features = Terms.fit(job.texts, job.segmenter, job.schema.mentions, config.linear.ngrams)
     embedders = Pretraining(job.all_text, job.segmenter, config, job.cache).embedders()
     inputs = embedders.inputs(job.segmenter.segment_all(job.texts), job.cache)
+    kept = embedders.for_prediction(config)  # so that an encoder's int8 copy is freed before the folds start
 
     def assemble(folders: Sequence[Path]) -> LabelNeuralModel:
-        folds = [Cascade.read(folder / _WEIGHTS, config, embedders, choose_device(config.device)) for folder in folders]
-        return LabelNeuralModel(with_folds(config, len(folds)), job.segmenter, embedders.for_prediction(config), folds)
+        folds = [Cascade.read(folder / _WEIGHTS, config, kept, choose_device(config.device)) for folder in folders]
+        return LabelNeuralModel(with_folds(config, len(folds)), job.segmenter, kept, folds)
 
     names = _name_vectors(job.schema, job.segmenter, embedders)
     learner = _Learner(config, inputs, names, features, embedders.tunable, _tuned_words(config, embedders))

@@ -14,9 +14,9 @@ from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.vectors._terms import Terms
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, network_files, with_folds
-from aspectkit.pipeline.models._trainer import Trainer
+from aspectkit.pipeline.models._trainer import Trainer, TrainingSet
 from aspectkit.pipeline.models.label_sets import _linear
-from aspectkit.pipeline.models.label_sets._lesson import FEWEST_EPOCHS, top_labels
+from aspectkit.pipeline.models.label_sets._training_set import FEWEST_EPOCHS, top_labels
 from aspectkit.pipeline.nn._wsabie import SparseBatch, Wsabie
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
@@ -69,23 +69,20 @@ class WsabieModel:
             write_weights(file, network.weights())
 
 
-@dataclass(frozen=True)
-class _Lesson:
-    matrix: Any
-    fold: Fold
-
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.ones(self.matrix.shape[0], dtype=int)  # nothing is padded, so any rows can share a batch
-
-    def epoch_rows(self, network: object, averaged: object, epoch: int, rng: np.random.Generator) -> np.ndarray:
-        return self.fold.training
+class _SparseSet(TrainingSet):
+    def __init__(self, matrix: Any, fold: Fold) -> None:
+        self.matrix = matrix
+        self.fold = fold
+        self.lengths = np.ones(matrix.shape[0], dtype=int)  # nothing is padded, so any rows can share a batch
 
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Any:
         return _batch(self.matrix[rows], device, self.fold.labels[rows])
 
-    def evaluate(self, network: Wsabie) -> tuple[float, float]:
-        return rough_scores(self.fold.labels[self.fold.held], _rank(network, self.matrix[self.fold.held]))
+    def scores(self, network: Wsabie, rows: np.ndarray) -> np.ndarray:
+        return _rank(network, self.matrix[rows])
+
+    def measure(self, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        return rough_scores(self.fold.labels[rows], scores)
 
 
 @dataclass(frozen=True)
@@ -102,13 +99,14 @@ class _Learner:
             network = Wsabie(config, self.matrix.shape[1], self.count, neighbours).to(choose_device(config.device))
             if networks:
                 network.follow(networks[0])
-            curve = Trainer(network, _Lesson(self.matrix, fold)).fit(
+            trainer = Trainer(network, _SparseSet(self.matrix, fold))
+            curve = trainer.fit(
                 folder / f"checkpoint-{number}.safetensors",
                 lambda share, number=number: report((number + share) / len(fits)),  # type: ignore[misc]
             )
             networks.append(network)
         write_weights(folder / _WEIGHTS, network.weights())
-        return _rank(network, self.matrix[fold.held]), curve
+        return trainer.held_out_scores(), curve
 
 
 def recipe(job: Job) -> Recipe:

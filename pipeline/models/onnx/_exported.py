@@ -75,7 +75,7 @@ class ExportedModel:
 
     def _batch(self, texts: Sequence[str]) -> np.ndarray:
         """A network takes a `table` of vectors, and each review as row numbers. Row 0 is zero, and pads."""
-        documents = [self.segmenter.segment(text) for text in texts]
+        documents = [self.segmenter.segment(text).first(self.config.text.max_words) for text in texts]
         lengths = np.array([len(document.words) for document in documents])
         table, numbers = np.zeros((0, 0), dtype=np.float32), np.zeros(0, dtype=int)
         if self.words:

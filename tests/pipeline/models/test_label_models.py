@@ -29,7 +29,10 @@ def test_a_fit_stopped_in_its_second_stage_ends_as_an_undisturbed_one(preset, se
         cli("train", tagged / "train.jsonl", "--preset", preset, "--out", tmp_path / name, *flags, code=code)
         return tmp_path / name / "members" / preset / "network-0.safetensors"
 
-    whole, step, steps = train("whole"), Trainer._step, []
+    step, steps = Trainer._step, []
+    monkeypatch.setattr(Trainer, "_step", lambda *arguments: steps.append(None) or step(*arguments))
+    whole, needed = train("whole"), len(steps)
+    steps.clear()
 
     def stumble(trainer, batch, rate):
         steps.append(batch)
@@ -40,7 +43,7 @@ def test_a_fit_stopped_in_its_second_stage_ends_as_an_undisturbed_one(preset, se
     monkeypatch.setattr(Trainer, "_step", stumble)
     train("stopped", code=1)
     assert train("stopped").read_bytes() == whole.read_bytes()
-    assert len(steps) < 23 + 15
+    assert needed < len(steps) <= needed + needed / 6  # two stages of three epochs, of which one is begun again
 
 
 def test_sgm_shows_the_words_that_it_weighed(tagged, tmp_path, cache):

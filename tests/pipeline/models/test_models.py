@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors import safe_open
 from support import TINY, cli, options, refusal, shared, write_csv
 
 import aspectkit
@@ -132,20 +133,18 @@ def test_an_encoder_teaches_in_int8_and_predicts_in_fp32(planted, tiny_bert, tmp
     assert rounded[-1] is False
 
 
-def test_merged_folds_are_one_network_nearer_their_mean_than_the_first_is(planted, tmp_path):
-    half_trained = LEARNS | {"folds.count": 3, "training.epochs": 5}  # or the folds would all agree
-    half_trained |= {"folds.student": "same"}
-    run = ["run", planted, "--preset", "fast", "--out", tmp_path, *options(half_trained)]
-    texts = pd.read_csv(planted / "new.csv")["评论"].tolist()
-    cli(*run, "--set", "folds.merge=false")
-    folds = aspectkit.load(tmp_path)._system.members["fast"]
-    assert "3 of 3 folds are already finished" in cli(*run).err
-    student, first = aspectkit.load(tmp_path)._system.members["fast"], folds.with_networks(folds.networks[:1])
-    assert (len(folds.networks), len(student.networks)) == (3, 1)
-    after, before = (np.abs(model.scores(texts) - folds.scores(texts)).mean() for model in (student, first))
-    assert after < before
-    assert "already merged" in cli(*run).err
-    assert np.array_equal(aspectkit.load(tmp_path)._system.scores(texts)[0], student.scores(texts))
+def test_paper_reads_rare_words_as_one_and_stops_at_its_limit(planted, tmp_path):
+    settings = TINY | {"folds.count": 1, "elmo.size": "cpu", "text.max_words": 6, "text.min_count": 5}
+    aspectkit.fit(planted / "train.csv", preset="paper", settings=settings).save(tmp_path / "m")
+    model = aspectkit.load(tmp_path / "m")
+    start = "店员冷漠。店员冷漠。"
+    texts = ["店员鲸鱼", "店员沙漠", "店员冷漠", start + "菜很好吃", start + "价钱昂贵"]
+    rare, other_rare, common, long, other_long = model.predict_proba(texts).to_numpy()
+    np.testing.assert_allclose(rare, other_rare, atol=1e-6)
+    np.testing.assert_allclose(long, other_long, atol=1e-6)
+    assert np.abs(rare - common).max() > 1e-5
+    with safe_open(tmp_path / "m" / "members" / "paper" / "network-0.safetensors", "np") as weights:
+        assert not [name for name in weights.keys() if "polarity" in name]  # noqa: SIM118
 
 
 @pytest.mark.parametrize("preset", ["linear", "fast", "competition"])

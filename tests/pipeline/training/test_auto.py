@@ -17,7 +17,7 @@ from aspectkit.pipeline.models._trainer import linear_rate
 from aspectkit.pipeline.settings._config import Data, Training
 from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.training import _auto
-from aspectkit.pipeline.training._auto import Situation, advice, choose
+from aspectkit.pipeline.training._auto import Situation, choose
 from aspectkit.pipeline.training._planning import resolve
 
 LEARNS = {"jobs": 1, "training.epochs": 6, "training.rate": 0.02, "bert.rate": 0.01}
@@ -137,16 +137,6 @@ def test_on_label_sets_it_is_linear(tagged):
     assert resolve(make_plan("auto"), read_files([tagged / "train.jsonl"], None, [], Data())).preset == "linear"
 
 
-def test_fast_gives_a_hint_only_where_auto_would_do_better(planted, capsys):
-    assert _catalogue.ENGLISH_LARGE_ENTAILMENT in advice(situation())
-    assert advice(situation(CHINESE, 300, 340)) is None
-    assert advice(situation(rows=1_000_000, length=200)) is None
-    data = read_files([planted / "train.csv"], None, [], Data())
-    for preset, checked, hinted in (("fast", True, True), ("fast", False, False), ("linear", True, False)):
-        resolve(make_plan(preset), replace(data, checked=checked))
-        assert ("--preset auto" in capsys.readouterr().err) == hinted
-
-
 def test_a_linear_rate_warms_up_and_ends_at_zero():
     rates = [linear_rate(Training(rate=2), done) for done in (0, 0.04, 0.08, 0.54, 1)]
     assert rates == pytest.approx([0, 1, 2, 1, 0])
@@ -197,10 +187,11 @@ def test_two_encoders_make_one_model_and_their_frozen_layers_are_read_once(plant
     halves = [{"model": str(tiny_bert), "tune": 1}, {"model": str(tiny_bert), "tune": "all"}]
     monkeypatch.setitem(_auto._PAIRS, CHINESE, halves)
     command = ["train", planted / "train.csv", "--preset", "auto", "--cache", tmp_path / "cache", *options(LEARNS)]
-    said = cli(*command, "--set", "training.epochs=12", "--out", tmp_path / "model").err
+    said = cli(*command, "--out", tmp_path / "model").err
     assert said.count("texts to cache") == 1
     assert {folder.name for folder in (tmp_path / "model" / "members").iterdir()} == {"auto", "auto-2"}
-    assert aspectkit.load(tmp_path / "model").predict("店员冷漠。")["服务"][0] == "差评"
+    labels = aspectkit.load(tmp_path / "model").predict(["菜很难吃。", "价钱昂贵。"])
+    assert (labels != "未提及").to_numpy().tolist() == [[True, False, False], [False, False, True]]
 
 
 def test_it_teaches_and_is_taught(finished, planted, tiny_bert, tmp_path):
