@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import psutil
 
-from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.corpora._labelled import read_labelled
+from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._writers import table_writer

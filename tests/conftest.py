@@ -33,6 +33,14 @@ def planted_rows(count, seed):
     return rows
 
 
+@pytest.fixture(scope="session", autouse=True)
+def reports_without_the_encoder():
+    """Where it is installed, it would slow every report down, and make the result depend on the machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("aspectkit.pipeline.report.findings._problems.is_installed", lambda name: False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted")

@@ -1,7 +1,7 @@
 """The user's files as tables, corpora and texts, opened as the `data` settings say."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from aspectkit.features.corpora._candidates import LABELLED_BY
 from aspectkit.features.corpora._label_columns import find_label_columns
 from aspectkit.features.corpora._label_sets import read_label_sets
 from aspectkit.features.corpora._label_studio import label_studio_table
-from aspectkit.features.corpora._labelled import Layout, read_in_schema, read_labelled
+from aspectkit.features.corpora._labelled import read_in_schema, read_labelled
+from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._mentions import mention_table
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._description import Description
@@ -21,7 +22,7 @@ from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.tables._columns import reviews, text_choice, text_column
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._reader import open_table
-from aspectkit.features.tables._table import Row, Table
+from aspectkit.features.tables._table import Table
 from aspectkit.pipeline.data._data_folder import DataFolder
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note
@@ -104,11 +105,7 @@ def _open_labelled(file: File, settings: Data) -> Table:
     table = open_file(file, settings)
     if table.find(LABELLED_BY) is not None or not is_ours(file):
         return table
-
-    def rows() -> Iterator[Row]:
-        return ((number, [*cells, "model: aspectkit"]) for number, cells in table.rows())
-
-    return replace(table, columns=(*table.columns, LABELLED_BY), rows=rows)
+    return table.reshaped((), [LABELLED_BY], lambda cells: ["model: aspectkit"])
 
 
 def read_files(

@@ -1,4 +1,4 @@
-"""A network that labels each clause, and makes a review's labels of its clauses'."""
+"""The clause network, which labels each clause and pools those labels into the review's."""
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +18,9 @@ _TUNED_WORDS = 10_000
 _SILENT = -3.0  # with a lower mention logit, a clause has no weight at all, however many like it there are
 _DOUBT = 3.0  # taken from a mention logit, for each factor of e by which its review is longer than usual
 _MOST_DOUBT = 4.0
+# These two keep the most verdicts when reviews of test A are joined or repeated.
+_PEER = 1.0  # a clause with a mention logit this near its review's highest says the same again
+_TYPICAL_CLAUSES = 40
 _LOWEST = -12.0  # the mention logit of a review without a clause
 
 
@@ -34,12 +37,10 @@ def _pooled(values: Tensor, members: Tensor, mode: str) -> Tensor:
     return functional.embedding_bag(members, values, mode=mode, padding_idx=0)
 
 
-def _doubt(reviews: Tensor, usual: int, clauses: int) -> Tensor:
-    """[clauses, 1]. Of very many clauses, some seem to mention an aspect by chance, so each must be surer."""
-    lengths = (reviews > 0).sum(1, keepdim=True)
-    doubt = (_DOUBT * (lengths / usual).clamp(min=1).log()).clamp(max=_MOST_DOUBT)
-    by_number = doubt.new_zeros(clauses + 1).scatter(0, reviews.flatten(), doubt.expand_as(reviews).flatten())
-    return by_number[1:, None]
+def _for_each_clause(values: Tensor, reviews: Tensor, clauses: int) -> Tensor:
+    """Its review's row of the `values`."""
+    owners = torch.arange(reviews.shape[0], device=reviews.device)[:, None].expand_as(reviews)
+    return values[reviews.new_zeros(clauses + 1).scatter(0, reviews.flatten(), owners.flatten())[1:]]
 
 
 class _Neighbours(nn.Module):
@@ -68,6 +69,7 @@ class ClauseNetwork(Trainable):
         super().__init__(config)
         self.aspects = aspects
         self.usual_clauses = config.folds.usual_clauses
+        self.counts_repeats = config.folds.counts_repeats
         self.mean = nn.Buffer(torch.zeros(width))
         self.scale = nn.Buffer(torch.ones(width))
         self.shifts = nn.Parameter(torch.zeros(min(words, _TUNED_WORDS), width))
@@ -103,13 +105,31 @@ class ClauseNetwork(Trainable):
         """Log-probabilities [B, A, C]."""
         return self.review_scores(self.clause_states(batch), batch.reviews)
 
+    def _for_length(self, mentions: Tensor, reviews: Tensor) -> tuple[Tensor, Tensor]:
+        """For each review and aspect: what is taken from a mention's logit, and what its evidence is divided by.
+
+        Of very many clauses, some seem to mention an aspect by chance, so a mention that stands alone must be surer.
+        """
+        assert self.usual_clauses
+        lengths = (reviews > 0).sum(1, keepdim=True).float()
+        peers = torch.ones_like(lengths)
+        if self.counts_repeats:
+            logits = functional.embedding(reviews, _with_zero_row((mentions - _LOWEST).relu()))
+            peers = (logits > logits.amax(1, keepdim=True) - _PEER).sum(1).float()
+        doubt = (_DOUBT * (lengths / self.usual_clauses / peers).clamp(min=1).log()).clamp(max=_MOST_DOUBT)
+        return doubt, torch.where(
+            lengths > self.usual_clauses, peers.minimum(lengths / _TYPICAL_CLAUSES).clamp(min=1), 1
+        )
+
     def review_scores(self, states: Tensor, reviews: Tensor) -> Tensor:
         if self.neighbours:
             states = self.neighbours(states, reviews)
         logits = self.clause(states).float().unflatten(1, (-1, self.aspects))
         mentions = logits[:, 0]  # [clauses, A]
+        repeats = mentions.new_ones(1, 1)
         if self.usual_clauses and not self.training:
-            mentions = mentions - _doubt(reviews, self.usual_clauses, len(states))
+            doubt, repeats = self._for_length(mentions, reviews)
+            mentions = mentions - _for_each_clause(doubt, reviews, states.shape[0])
         polarities = logits[:, 1:]  # [clauses, C - 1, A]
         weights = (mentions - _SILENT).relu().square()[:, None] / 10
 
@@ -120,7 +140,7 @@ class ClauseNetwork(Trainable):
         evidence = weighted_sum(polarities.softmax(1))
         polarity = weighted_sum(polarities) / (evidence.sum(1, keepdim=True) + 0.01)
         # What is said of one aspect bears on the others, as the praise of a dish does on the whole visit.
-        context = self.review(evidence.flatten(1).log1p()).float().unflatten(1, (-1, self.aspects))
+        context = self.review((evidence / repeats[:, None]).flatten(1).log1p()).float().unflatten(1, (-1, self.aspects))
         return mention_and_polarity(mention + context[:, 0], (polarity + context[:, 1:]).mT)
 
     def loss(self, batch: tuple[ClauseBatch[Tensor], Tensor]) -> Tensor:

@@ -318,6 +318,8 @@ class Folds(Section):
     """In the clause network, each clause hears of the one before it and the one after."""
     usual_clauses: Annotated[PositiveInt | None, FIXED] = 100
     """In a review of more clauses than this, the clause network asks more of each before it counts as a mention."""
+    counts_repeats: Annotated[bool, FIXED] = True
+    """There, what many clauses say is doubted less, and weighs as it would in a review of the usual length."""
     minutes: Annotated[NonNegative | None, NOT_STORED] = None
     """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.training.student._context import DistinctClauses, context_of, units
+from aspectkit.pipeline.training.student._phrases import written_phrases
 from aspectkit.pipeline.training.student._pseudo_labels import ClauseLabels, negation_parts, pseudo_labels
 from aspectkit.pipeline.training.student._teacher import Teacher, leading, usual_length
 
@@ -17,6 +18,7 @@ _MOST_UNLABELLED_CHARACTERS = 2_500_000
 _MOST_CLAUSES = 120_000
 _LONGEST_CLAUSE = 14  # words of an alphabet, or Chinese characters
 _SHORT_WEIGHT = 0.3
+_PHRASE_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class _ClausePool:
     texts: list[str]
     labels: ClauseLabels
     frequencies: np.ndarray
+
+    def with_phrases(self, phrases: "_ClausePool") -> "_ClausePool":
+        """The written `phrases` get a fixed share of the draws."""
+        mentions = np.concatenate([self.labels.mentions, phrases.labels.mentions])
+        polarities = np.concatenate([self.labels.polarities, phrases.labels.polarities])
+        added = phrases.frequencies * _PHRASE_SHARE * self.frequencies.sum() / max(phrases.frequencies.sum(), 1)
+        frequencies = np.concatenate([self.frequencies, added])
+        return _ClausePool(self.texts + phrases.texts, ClauseLabels(mentions, polarities), frequencies)
 
     def draw(self, sizes: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         numbers = rng.choice(len(self.texts), sizes.sum(), p=self.frequencies / self.frequencies.sum())
@@ -109,6 +119,7 @@ def clause_examples(
     if pool is None:
         return Examples([], scores[:0])
     count = len(pool.texts)
+    pool = pool.with_phrases(_ClausePool(*written_phrases(corpus.schema)))
     groups = pool.draw(rng.choice([1, 2, 3, 4], count, p=[0.76, 0.12, 0.08, 0.04]), rng)
     # Reviewers run clauses together, too.
     marks = rng.choice(["，", ""], count, p=[0.7, 0.3])

@@ -9,14 +9,16 @@ import numpy as np
 import torch
 
 from aspectkit.features.labels._corpus import Corpus
+from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
 from aspectkit.pipeline.models._model import Fold, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseLesson, ClauseModel
+from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseModel, ClauseSet
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
 from aspectkit.pipeline.settings._presets import changed
 from aspectkit.pipeline.training._fold_jobs import fitting, is_finished
 from aspectkit.pipeline.training.student._clause_examples import Examples, clause_examples
+from aspectkit.pipeline.training.student._phrases import written_phrases
 from aspectkit.pipeline.training.student._teacher import Teacher, cut_passages, leading, like_labelled, passage_texts
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import digest, digest_each
@@ -104,18 +106,25 @@ class Distillation:
         with progress("Teaching the clause network", 1) as report:
             inputs = learner.inputs(examples.texts)
             network.config = changed(config, {"training": schedule})
-            Trainer(network, ClauseLesson(inputs, fold)).fit(folder / "checkpoint.safetensors", report)
+            Trainer(network, ClauseSet(inputs, fold)).fit(folder / "checkpoint.safetensors", report)
             # Passages and clauses are shorter than real reviews, so those have the last word.
             network.config = changed(network.config, {"training": _LAST_EPOCH})
-            last = ClauseLesson(inputs, replace(fold, training=rows[:reviews]))
+            last = ClauseSet(inputs, replace(fold, training=rows[:reviews]))
             Trainer(network, last).fit(folder / "checkpoint-last.safetensors", lambda share: None)
+
+    def _words(self) -> WordVectors:
+        """The folds', with the words of the written phrases first: the network tunes only the leading vectors."""
+        words = self.folds.embedders.words
+        assert words
+        phrases = self.folds.segmenter.segment_all(written_phrases(self.labelled.schema)[0])
+        every = list(dict.fromkeys([words.words[0], *distinct_words(phrases)[0], *words.words]))
+        return WordVectors(tuple(every), words.lookup(every))
 
     def student(self, fold_keys: Sequence[str], folder: Path) -> ClauseModel:
         """The keys stand for the labelled rows, the settings and all that the teacher has told the folds."""
         folds, schema = self.folds, self.labelled.schema
-        config, words = with_folds(folds.config, 1), folds.embedders.words
-        assert words
-        key = digest(fold_keys, digest_each(self.unlabelled), config.distil.characters, _SCHEDULE)
+        config, words = with_folds(folds.config, 1), self._words()
+        key = digest(fold_keys, digest_each(self.unlabelled), config.distil.characters, words.words, _SCHEDULE)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
             network = SpeltNetwork(config, words, *schema.shape).to(folds.networks[0].device)

@@ -16,8 +16,8 @@ from aspectkit.features.labels._augment import packed_reviews
 from aspectkit.features.labels._folds import content_key
 from aspectkit.features.text._text import clauses, normalise
 from aspectkit.pipeline.models._model import Model, Passage, PassageReader
-from aspectkit.pipeline.models.aspects._lesson import probabilities
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
+from aspectkit.pipeline.models.aspects._training_set import probabilities
 from aspectkit.pipeline.tasks._held_out import row_keys
 from aspectkit.pipeline.tasks.aspects._decision import AspectDecision
 from aspectkit.support._console import progress

@@ -43,7 +43,7 @@ def test_spaces_between_words_part_no_clause_but_a_comma_does(clause_model):
 
 
 def test_only_in_a_very_long_review_must_a_clause_be_surer(clause_model):
-    config = Config.model_validate({"folds": {"usual_clauses": 20, "neighbours": False}})
+    config = Config.model_validate({"folds": {"usual_clauses": 20, "neighbours": False, "counts_repeats": False}})
     doubting = ClauseModel.blank(config, clause_model.segmenter, clause_model.words, OFFICIAL)
     doubting.network.eval()
     texts = ["服务很差。" + "今天下雨。" * count for count in (0, 19, 40, 400)] + [""]
@@ -51,6 +51,15 @@ def test_only_in_a_very_long_review_must_a_clause_be_surer(clause_model):
     np.testing.assert_allclose(after[[0, 1, 4]], before[[0, 1, 4]], atol=1e-6)
     assert (after[2:4, :, 0] > before[2:4, :, 0] + 0.1).all()
     np.testing.assert_allclose(doubting.scores(texts[2:3])[0], after[2], atol=1e-5)
+
+
+def test_what_a_long_review_says_again_and_again_is_not_doubted(clause_model):
+    config = Config.model_validate({"folds": {"neighbours": False}})
+    model = ClauseModel.blank(config, clause_model.segmenter, clause_model.words, OFFICIAL)
+    model.network.eval()
+    part = "服务很差。今天下雨。不好。很好。"
+    usual, long = model.scores([part * 10, part * 120])
+    np.testing.assert_allclose(long, usual, atol=1e-3)
 
 
 @pytest.fixture(scope="module")
