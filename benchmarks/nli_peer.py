@@ -4,7 +4,9 @@ An aspect is mentioned if "this review is about it" is more entailed than contra
 pipeline. Then "it is good" is entailed, neutral or contradicted, which gives the polarity.
 """
 
+import json
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from aspectkit.features.labels._description import read_description
 from aspectkit.features.labels._schema import MEANINGS
-from aspectkit.pipeline.runtime._sizing import is_chinese
+from aspectkit.features.text._language import CHINESE, language_of
 
 MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 HYPOTHESES = {"zh": ("这条评论提到了{}。", "{}很好。"), "en": ("This review is about the {}.", "The {} is good.")}
@@ -26,7 +28,7 @@ POLARITIES = {"entailment": "positive", "neutral": "neutral", "contradiction": "
 def main(describe: str, test_file: str, out: str) -> None:
     schema = read_description(describe).schema
     test = read_corpus(Path(test_file))
-    language = "zh" if is_chinese(test.texts) else "en"
+    language = "zh" if language_of(test.texts) == CHINESE else "en"
     titles = np.array([schema.title(aspect, language) for aspect in schema.aspects])
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     model = AutoModelForSequenceClassification.from_pretrained(MODEL, dtype=torch.float32).eval()
@@ -40,11 +42,13 @@ def main(describe: str, test_file: str, out: str) -> None:
 
     about, good = HYPOTHESES[language]
     labels = np.zeros((len(test), len(titles)), dtype=int)
+    began = time.monotonic()
     for row, text in enumerate(test.texts):
         topics = logits(text, about, titles)
         mentioned = topics[:, places["entailment"]] > topics[:, places["contradiction"]]
         if mentioned.any():
             labels[row, mentioned] = classes[logits(text, good, titles[mentioned]).argmax(1)]
+    Path(out).with_suffix(".json").write_text(json.dumps({"predicting": time.monotonic() - began}), encoding="utf-8")
     write_corpus(Path(out), replace(test, schema=schema, labels=labels))
 
 
