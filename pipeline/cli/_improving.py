@@ -3,13 +3,14 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from aspectkit.pipeline.cli import _options as o
 
 
+@o.reading_options("text_column id_column aspects classes blank encoding")
 def run(
     data_dir: Annotated[Path | None, Argument(help="The data folder; the bundled sample if left out.")] = None,
     *,
@@ -20,18 +21,10 @@ def run(
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    aspects: o.Aspects = None,
-    classes: o.Classes = None,
-    blank: o.Blank = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Run every stage, from a data folder to submissions. A rerun skips what is finished, and every run is kept."""
-    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    plan = o.plan_from(
-        "competition", preset, config, assignments, cluster, minutes, **flags, blank=blank, encoding=encoding
-    )
+    plan = o.plan_from("competition", preset, config, assignments, cluster, minutes, **flags)
     from aspectkit.pipeline.commands import _run
 
     _run.run(data_dir, out, plan, cache)
@@ -61,6 +54,7 @@ def leaderboard(
     note(f"Page: {page}")
 
 
+@o.reading_options()
 def tune(
     data: Annotated[Path, Argument(help="A labelled file, or a data folder as for `run`.")],
     *,
@@ -79,19 +73,9 @@ def tune(
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    aspects: o.Aspects = None,
-    classes: o.Classes = None,
-    labels: o.Labels = None,
-    separator: o.Separator = None,
-    blank: o.Blank = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Search for better settings with Optuna, and say whether the gain is more than luck. A rerun adds to the study."""
-    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    flags |= {"labels": labels, "separator": separator, "blank": blank, "sheet": sheet, "encoding": encoding}
     default = "competition" if data.is_dir() else "default"
     plan = o.plan_from(default, preset, config, assignments, cluster, None, **flags)
     from aspectkit.pipeline.commands import _run, _stored_run, _tune
@@ -109,6 +93,7 @@ def tune(
     _tune.tune(rows, out, plan, _tune.Search(trials, minutes, space, held, sampler, pruner, storage, study), cache)
 
 
+@o.reading_options("text_column id_column sheet encoding")
 def blend(
     sources: Annotated[list[Path] | None, Argument(help="Runs, saved models, or folders of probabilities.")] = None,
     *,
@@ -116,13 +101,10 @@ def blend(
     best: Annotated[bool, Option("--best", help="Choose the members from the leaderboard of these folders.")] = False,
     test: Annotated[list[Path] | None, Option(help="A file to answer, for the runs' own; may be repeated.")] = None,
     device: o.Device = "auto",
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Blend finished runs, and probabilities from other tools, by their out-of-fold rows."""
     from aspectkit.pipeline.commands import _blend
 
-    settings = o.data_from(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
+    settings = o.data_from(**flags)
     _blend.blend(sources or [], out, test or [], settings, device, best)

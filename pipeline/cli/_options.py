@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -56,6 +58,32 @@ Sheet = Annotated[
     str | None, Option(help="The sheet of a workbook, or the key of the list in a JSON file.", rich_help_panel=_FILES)
 ]
 Encoding = Annotated[str | None, Option(help="The encoding of text files.", rich_help_panel=_FILES)]
+
+_READING = {
+    "text_column": TextColumn,
+    "id_column": IdColumn,
+    "aspects": Aspects,
+    "classes": Classes,
+    "labels": Labels,
+    "separator": Separator,
+    "blank": Blank,
+    "sheet": Sheet,
+    "encoding": Encoding,
+}
+Command = Callable[..., None]
+
+
+def reading_options(names: str = " ".join(_READING)) -> Callable[[Command], Command]:
+    """Give a command the options that say how to read files, or those named. They reach it as its `**flags`."""
+
+    def decorate(command: Command) -> Command:
+        *own, flags = inspect.signature(command).parameters.values()
+        option = flags.replace(kind=flags.KEYWORD_ONLY, default=None)
+        added = [option.replace(name=name, annotation=_READING[name]) for name in names.split()]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
 
 
 def _items(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,30 +13,21 @@ Predictions = Annotated[Path, Argument(help="A file from `predict`, or a submiss
 Rival = Annotated[Path, Argument(help="A run, its oof.csv, a file from `predict`, or a submission.")]
 
 
+@o.reading_options()
 def evaluate(
     gold: Gold,
     predictions: Predictions,
     *,
     as_json: o.Json = False,
     csv: Annotated[Path | None, Option(help="Also write the table to this file.")] = None,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    aspects: o.Aspects = None,
-    classes: o.Classes = None,
-    labels: o.Labels = None,
-    separator: o.Separator = None,
-    blank: o.Blank = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Score predictions: aspects by macro-F1 and pair F1, and label sets by F1, Hamming loss and P@k."""
     from aspectkit.pipeline.commands import _evaluate
     from aspectkit.pipeline.report import _terminal
     from aspectkit.support._outputs import OutputFiles
 
-    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    flags |= {"labels": labels, "separator": separator}
-    card = _evaluate.evaluate(gold, predictions, o.data_from(**flags, blank=blank, sheet=sheet, encoding=encoding))
+    card = _evaluate.evaluate(gold, predictions, o.data_from(**flags))
     if csv:
         with OutputFiles(csv, inputs=[gold, predictions]).replacing() as (draft,):
             _terminal.write_card_csv(card, draft)
@@ -47,26 +38,19 @@ def evaluate(
         print(_terminal.headline(card))
 
 
+@o.reading_options("text_column id_column aspects classes labels blank sheet encoding")
 def compare(
     gold: Gold,
     first: Rival,
     second: Rival,
     *,
     as_json: o.Json = False,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    aspects: o.Aspects = None,
-    classes: o.Classes = None,
-    labels: o.Labels = None,
-    blank: o.Blank = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Tell whether one run or prediction file beats another, by paired bootstrap."""
     from aspectkit.pipeline.commands import _compare
 
-    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    settings = o.data_from(**flags, labels=labels, blank=blank, sheet=sheet, encoding=encoding)
+    settings = o.data_from(**flags)
     result = _compare.compare(gold, first, second, settings)
     if as_json:
         print(json.dumps(result, ensure_ascii=False, indent=1))
@@ -74,19 +58,15 @@ def compare(
         _compare.print_comparison(result, first, second)
 
 
+@o.reading_options("text_column id_column aspects classes encoding")
 def check(
     submission: Annotated[Path, Argument(help="The submission.")],
     test: Annotated[Path, Argument(help="The test file that it answers.")],
     *,
     form: Annotated[Path | None, Option(help="The sample submission, if it is not beside the test file.")] = None,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    aspects: o.Aspects = None,
-    classes: o.Classes = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Check that a submission answers a test file, in the competition's form."""
     from aspectkit.pipeline.commands import _submission
 
-    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    print(_submission.check(submission, test, form, o.data_from(**flags, encoding=encoding)))
+    print(_submission.check(submission, test, form, o.data_from(**flags)))

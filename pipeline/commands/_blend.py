@@ -10,7 +10,6 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._reader import stem_of
-from aspectkit.features.text._profile import TextProfile
 from aspectkit.pipeline.commands._form import find_form
 from aspectkit.pipeline.commands._leaderboard import find_runs, ranked_groups
 from aspectkit.pipeline.commands._run_folder import RunFolder, share
@@ -47,6 +46,17 @@ class _Member:
     def entry(self) -> dict[str, Any]:
         return self.run.manifest["members"][self.position] if self.run else {"name": "external", "external": True}
 
+    @property
+    def curves(self) -> list[Any]:
+        return self.run.diagnostics.get("curves", {}).get(self.entry["name"], []) if self.run else []
+
+    @property
+    def source_name(self) -> str:
+        return (self.run and self.run.record.get("name")) or str(self.source)
+
+
+Members = dict[str, _Member]  # by their names in the blend
+
 
 def _common_rows(runs: Sequence[Run]) -> list[HeldOut]:
     """The rows that every model held out, so that one with five folds can join one with a single fold."""
@@ -77,7 +87,7 @@ def _external_scores(path: Path, run: Run, ids: Sequence[str]) -> np.ndarray:
     return scores
 
 
-def _members(runs: Sequence[Run], external: Sequence[Path]) -> tuple[dict[str, _Member], HeldOut]:
+def _members(runs: Sequence[Run], external: Sequence[Path]) -> tuple[Members, HeldOut]:
     """By name, each once, however many of the runs hold it; and the rows that all held out."""
     helds = _common_rows(runs)
     found = [
@@ -87,11 +97,13 @@ def _members(runs: Sequence[Run], external: Sequence[Path]) -> tuple[dict[str, _
     ]
     ids = helds[0].ids.tolist()
     found += [_Member(folder, _external_scores(folder / OUT_OF_FOLD, runs[0], ids)) for folder in external]
-    members: dict[str, _Member] = {}
+    members: Members = {}
     for number, member in enumerate(found, 1):
         name = member.entry["name"] if member.run else f"{member.source.resolve().name}/"
+        while name in members:
+            name = f"{name}-{number}"
         if not any(np.array_equal(member.held, other.held) for other in members.values()):
-            members[f"{name}-{number}" if name in members else name] = member
+            members[name] = member
     scores = task_of(runs[0].schema).stack([member.held for member in members.values()])
     return members, replace(helds[0], scores=scores, labelled=np.unique(np.concatenate([h.labelled for h in helds])))
 
@@ -133,7 +145,7 @@ def _questions(runs: Sequence[Run], paths: Sequence[Path], settings: Data) -> li
     return [Questions.read(path, trained_with if settings == Data() else settings, form) for path in paths]
 
 
-def _test_scores(members: Sequence[_Member], first: Run, test: Questions, device: str) -> np.ndarray:
+def _test_scores(members: Members, first: Run, test: Questions, device: str) -> np.ndarray:
     """From what the runs have stored. Only a model that has never answered these reviews is loaded."""
 
     @cache
@@ -144,12 +156,15 @@ def _test_scores(members: Sequence[_Member], first: Run, test: Questions, device
     ids = test.ids or [str(row) for row in range(len(test.texts))]
     name = f"{stem_of(test.path)}.csv"
     return np.stack(
-        [of_run(m.run)[m.position] if m.run else _external_scores(m.source / name, first, ids) for m in members]
+        [
+            of_run(m.run)[m.position] if m.run else _external_scores(m.source / name, first, ids)
+            for m in members.values()
+        ]
     )
 
 
 def _refuse_leaks(
-    members: dict[str, _Member], held: HeldOut, alone: dict[str, Any], first: Run, test: Questions, scores: np.ndarray
+    members: Members, held: HeldOut, alone: dict[str, Any], first: Run, test: Questions, scores: np.ndarray
 ) -> None:
     """Probabilities that were not made out of fold promise far more than they keep on a labelled test file."""
     task, falls = task_of(first.schema), {}
@@ -168,16 +183,16 @@ def _refuse_leaks(
             )
 
 
-def _validation(members: Sequence[_Member]) -> dict[str, np.ndarray] | None:
+def _validation(members: Members) -> dict[str, np.ndarray] | None:
     """The rows and the members' scores, if all have stored theirs for the same rows."""
-    stored = [found for member in members if member.run and (found := member.run.recall(VALIDATION))]
-    if len(stored) < len(members) or len({digest(each["keys"], each["labels"]) for each in stored}) > 1:
+    stored = [(found, m.position) for m in members.values() if m.run and (found := m.run.recall(VALIDATION))]
+    if len(stored) < len(members) or len({digest(each["keys"], each["labels"]) for each, _ in stored}) > 1:
         return None
-    scores = np.stack([each["scores"][member.position] for member, each in zip(members, stored, strict=True)])
-    return {"scores": scores, "labels": stored[0]["labels"], "keys": stored[0]["keys"]}
+    scores = np.stack([each["scores"][position] for each, position in stored])
+    return {"scores": scores, "labels": stored[0][0]["labels"], "keys": stored[0][0]["keys"]}
 
 
-def _save(model: Path, members: dict[str, _Member], fields: dict[str, Any], held: HeldOut, diagnostics: Any) -> None:
+def _save(model: Path, members: Members, fields: dict[str, Any], held: HeldOut, diagnostics: Any) -> None:
     """The members' folders are shared with their runs, so none is loaded."""
     with new_model(model, held, diagnostics) as draft:
         for name, member in members.items():
@@ -188,9 +203,12 @@ def _save(model: Path, members: dict[str, _Member], fields: dict[str, Any], held
 
 
 def _sources(sources: Sequence[Path], out: Path, best: bool) -> tuple[list[Run], list[Path]]:
-    """The runs, and the folders of other tools."""
+    """The runs, and the folders of other tools. Refuses an `out` that may not take their blend."""
+    if (own := Run.at(out / "model")) and not own.is_blend:
+        raise InputError(f"{out / 'model'}: left alone, as this model is no blend. Choose another --out.")
+    model_output(out / "model")
     if best:
-        groups = ranked_groups([run for run in find_runs(sources or [Path()]) if run.manifest["preset"] != BLEND])
+        groups = ranked_groups([run for run in find_runs(sources or [Path()]) if not run.is_blend])
         if not groups or len(groups[0]) < 2:
             raise InputError("--best needs two runs on the same held-out rows. `aspectkit leaderboard` shows the runs.")
         require_aspects(groups[0][0].schema, "--best is for aspects. Name the models of label sets to blend.")
@@ -204,56 +222,63 @@ def _sources(sources: Sequence[Path], out: Path, best: bool) -> tuple[list[Run],
     return runs, external
 
 
+def _fit(members: Members, held: HeldOut, first: Run, best: bool) -> tuple[Members, HeldOut, Assessment]:
+    """With `best`, the members and their held-out scores come back as the chosen ones alone."""
+    task, rules = task_of(first.schema), first.decision.rules
+    if not best:
+        return members, held, task.assess(held, list(members), rules)
+    numbers = _influential(task, held.scores, held.labels, rules)
+    chosen = {name: member for number, (name, member) in enumerate(members.items()) if number in numbers}
+    note(f"Chosen of {len(members)}: {', '.join(f'{name} from {member.source}' for name, member in chosen.items())}")
+    theirs = replace(held, scores=held.scores[numbers])
+    return chosen, theirs, _scored_with_choice(task, held, rules, task.assess(theirs, list(chosen), rules))
+
+
+def _print_gain(members: Members, held: HeldOut, assessment: Assessment, first: Run) -> None:
+    task, alone = task_of(first.schema), assessment.diagnostics["members"]
+    leader = max(alone, key=lambda name: alone[name][task.card.key])
+    _, labels = task.cross_fit(task.stack([members[leader].held]), held.labels, held.parts, first.decision.rules)
+    print(f"Over {leader} alone: {gain_in_words(task.compare(held.labels, labels, assessment.labels))}")
+
+
 def blend(sources: Sequence[Path], out: Path, paths: Sequence[Path], settings: Data, device: str, best: bool) -> None:
     runs, external = _sources(sources, out, best)
-    if (own := Run.at(out / "model")) and own.manifest["preset"] != BLEND:
-        raise InputError(f"{out / 'model'}: left alone, as this model is no blend. Choose another --out.")
-    model_output(out / "model")
-    first, task = runs[0], task_of(runs[0].schema)
-    rules = first.decision.rules
-    members, held = _members(runs, external)
-    candidates = held
-    if best:
-        chosen = _influential(task, held.scores, held.labels, rules)
-        members = dict(list(members.items())[number] for number in chosen)
-        held = replace(held, scores=held.scores[chosen])
-        note(f"Chosen of {len(candidates.scores)}: {', '.join(f'{n} from {m.source}' for n, m in members.items())}")
+    first = runs[0]
+    members, held, assessment = _fit(*_members(runs, external), first, best)
     runs = list(dict.fromkeys(member.run for member in members.values() if member.run))
     for run in runs:
         read_manifest(run.model)  # a damaged member is refused before its files get new hashes
+
     tests = _questions(runs, paths, settings)
     has_external = any(member.entry.get("external") for member in members.values())
     if has_external and not tests:
         raise InputError("another tool's probabilities cannot go into a model, so name the --test files to label.")
-
-    assessment = task.assess(held, list(members), rules)
-    if best:
-        assessment = _scored_with_choice(task, candidates, rules, assessment)
-    decision, alone = assessment.decision, assessment.diagnostics["members"]
-    answers = [_test_scores(list(members.values()), first, test, device) for test in tests]
+    answers = [_test_scores(members, first, test, device) for test in tests]
     for test, scores in zip(tests, answers, strict=True):
-        _refuse_leaks(members, held, alone, first, test, scores)
-    checked = all(run.manifest["checked"] for run in runs)
+        _refuse_leaks(members, held, assessment.diagnostics["members"], first, test, scores)
+
+    decision, checked = assessment.decision, all(run.manifest["checked"] for run in runs)
     diagnostics = assessment.diagnostics | {
         "checked": checked,
         "measures": min((run.diagnostics["measures"] for run in runs), key=_MEASURES.index),
-        "curves": {n: m.run.diagnostics["curves"].get(m.entry["name"], []) for n, m in members.items() if m.run},
+        "curves": {name: member.curves for name, member in members.items()},
     }
-    if validation := _validation(list(members.values())):
+    if validation := _validation(members):
         probabilities = decision.probabilities(validation["scores"])
-        diagnostics["validation"] = task.score_card(validation["labels"], decision.labels(probabilities), probabilities)
+        labels = decision.labels(probabilities)
+        diagnostics["validation"] = task_of(first.schema).score_card(validation["labels"], labels, probabilities)
     print_cross_validation(diagnostics)
-    leader = max(alone, key=lambda name: alone[name][task.card.key])
-    its_labels = task.cross_fit(task.stack([members[leader].held]), held.labels, held.parts, rules)[1]
-    print(f"Over {leader} alone: {gain_in_words(task.compare(held.labels, its_labels, assessment.labels))}")
+    if len(members) > 1 and diagnostics["measures"] != "nothing":
+        _print_gain(members, held, assessment, first)
 
     with RunFolder(out) as place:
         key = digest(best, held.scores, [run.fingerprint for run in runs], *answers)
         fields = {name: first.record[name] for name in ("data", "data_folder", "reading") if name in first.record}
-        names = [m.run.record.get("name", str(m.source)) if m.run else str(m.source) for m in members.values()]
-        place.begin(key, BLEND, tests, **fields, settings={"sources": list(dict.fromkeys(names))})
-        moved = {name for name, member in members.items() if member.source.resolve() == out.resolve()}
-        members = {name: replace(m, run=place.kept) if name in moved else m for name, m in members.items()}
+        names = list(dict.fromkeys(member.source_name for member in members.values()))
+        place.begin(key, BLEND, tests, **fields, settings={"sources": names})
+        for name, member in members.items():
+            if member.source.resolve() == out.resolve():  # the latest run, which has just been moved
+                members[name] = replace(member, run=place.kept)
         place.replace()
         (place.work / "folds.json").unlink(missing_ok=True)
         # A blend with another tool's probabilities cannot predict, so it is not offered as `model/`.
@@ -263,8 +288,7 @@ def blend(sources: Sequence[Path], out: Path, paths: Sequence[Path], settings: D
         if validation:
             result.store_validation(**validation)
         place.write_reports(result, assessment.probabilities)
-        profile = manifest["profile"] and TextProfile(**manifest["profile"])
-        system = System(BLEND, first.schema, manifest["text_column"], {}, decision, checked, profile)
+        system = System(BLEND, first.schema, manifest["text_column"], {}, decision)
         for test, scores in zip(tests, answers, strict=True):
             place.submit(result, system, test, scores.copy)
         place.finish(result)

@@ -14,7 +14,7 @@ import numpy as np
 from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.tables._reader import stem_of
 from aspectkit.features.tables._writers import table_writer
-from aspectkit.pipeline.commands._stored_run import BLEND, KEPT, OUT_OF_FOLD, RECORD, RESAMPLED, WORK, Run
+from aspectkit.pipeline.commands._stored_run import KEPT, OUT_OF_FOLD, RECORD, RESAMPLED, WORK, Run
 from aspectkit.pipeline.commands._submission import Questions
 from aspectkit.pipeline.report._model_report import write_model_report
 from aspectkit.pipeline.report._terminal import headline, write_card_csv
@@ -70,7 +70,7 @@ class RunFolder(ExitStack):
     def _latest(self) -> Run | None:
         """A model that the user has trained into `model/` is no run of this folder."""
         run = Run.at(self.out)
-        return run if run and (run.model.parent == self.work or run.manifest["preset"] == BLEND) else None
+        return run if run and (run.model.parent == self.work or run.is_blend) else None
 
     def _next_name(self, preset: str) -> str:
         numbers = [re.match(r"\d+", path.name) for path in (self.out / KEPT).glob("*")]
@@ -80,7 +80,7 @@ class RunFolder(ExitStack):
         """The submissions, and a blend's model, with the scores that earlier releases put beside it."""
         blend = Run.at(self.out / "model")
         patterns = ("model", "model.rows.json", "cross_validation.csv", "cross_validation.json")
-        patterns *= bool(blend and blend.manifest["preset"] == BLEND)
+        patterns *= bool(blend and blend.is_blend)
         return [path for pattern in ("submissions", *patterns) for path in self.out.glob(pattern)]
 
     def _keep(self, run: Run) -> Run | None:
@@ -90,7 +90,7 @@ class RunFolder(ExitStack):
             return kept
         if place.exists():
             place = place.with_name(self._next_name(run.manifest["preset"]))
-        own = _member_names(run) if run.manifest["preset"] != BLEND else []
+        own = [] if run.is_blend else _member_names(run)
         inside = [path for path in self.work.glob("[!.]*") if path.name in own or not any(path.glob("fold-*"))]
         write_record(self.work / RECORD, "run", run.record | {"name": place.name})
         with new_folder(place) as draft:

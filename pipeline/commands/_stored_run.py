@@ -18,7 +18,7 @@ from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._manifest import MANIFEST, peek_manifest
 from aspectkit.pipeline.system._saved_model import read_diagnostics
 from aspectkit.pipeline.tasks._choice import require_aspects, task_of
-from aspectkit.pipeline.tasks._held_out import ARRAYS, HeldOut
+from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, HeldOut
 from aspectkit.pipeline.tasks._task import Decision
 from aspectkit.pipeline.tasks.aspects._output import AspectPredictions
 from aspectkit.support._storage import digest, digest_each, digest_files, read_arrays, read_record, write_arrays
@@ -66,6 +66,10 @@ class Run:
     def manifest(self) -> dict[str, Any]:
         return peek_manifest(self.model)
 
+    @property
+    def is_blend(self) -> bool:
+        return self.manifest["preset"] == BLEND
+
     @cached_property
     def fingerprint(self) -> str:
         return digest_files([self.model / MANIFEST])
@@ -86,7 +90,7 @@ class Run:
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
-        return read_diagnostics(self.model)
+        return read_diagnostics(self.model) if (self.model / DIAGNOSTICS).is_file() else {"measures": "nothing"}
 
     @property
     def is_scored(self) -> bool:

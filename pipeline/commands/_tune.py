@@ -22,7 +22,14 @@ from aspectkit.pipeline.commands import _study
 from aspectkit.pipeline.commands._stored_run import data_digest, flattened, recipe_digest
 from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.models._kinds import kind_of_model
-from aspectkit.pipeline.report._study_report import PRESENT, RECHECK, best_trial, verdict, write_study_report
+from aspectkit.pipeline.report._study_report import (
+    PRESENT,
+    RECHECK,
+    best_settings,
+    best_trial,
+    verdict,
+    write_study_report,
+)
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
 from aspectkit.pipeline.settings._config import NOT_STORED, marked
 from aspectkit.pipeline.settings._presets import Plan, merge, read_toml
@@ -146,10 +153,9 @@ def _settings_file(out: Path, studied: bool, number: int = 1) -> tuple[Path, Out
 
 
 def _write_best(study: optuna.Study, plan: Plan, output: OutputFiles) -> None:
-    if best := best_trial(study):
-        settings = {key: value for key, value in plan.settings.items() if key not in marked(NOT_STORED)}
-        with output.replacing() as (draft,):
-            draft.write_text(tomlkit.dumps(merge({"preset": plan.preset}, settings, best.params)), encoding="utf-8")
+    given = {key: value for key, value in plan.settings.items() if key not in marked(NOT_STORED)}
+    with output.replacing() as (draft,):
+        draft.write_text(tomlkit.dumps(merge({"preset": plan.preset}, given, best_settings(study))), encoding="utf-8")
 
 
 def tune(data: TrainingData, out: Path, plan: Plan, search: Search, cache: Path | None) -> None:
@@ -190,9 +196,9 @@ def tune(data: TrainingData, out: Path, plan: Plan, search: Search, cache: Path 
 
         if not (best := best_trial(study)):
             raise AspectkitError("no trial has finished, so there are no best settings yet. Run more trials.")
-        _write_best(study, plan, settings)
         if PRESENT not in best.user_attrs and study.user_attrs.get(RECHECK, {}).get("trial") != best.number:
             study.set_user_attr(RECHECK, _recheck(trial_plan, data, best, out, cache))
+        _write_best(study, plan, settings)
         shutil.rmtree(out / _TRIALS, ignore_errors=True)
         with report.replacing() as (draft,):
             write_study_report(study, _study.stored_rounds(storage, re.escape(search.name)), draft)

@@ -1,12 +1,14 @@
 """The leaderboard in the terminal and as a page."""
 
 import json
+import textwrap
 from pathlib import Path
 from typing import Any
 
 from aspectkit.pipeline.report._page import Wording, write_page
 from aspectkit.pipeline.report._terminal import print_table
 
+_SETTINGS_WIDTH = 50  # characters in the terminal
 _COLUMNS = ["run", "held-out", "behind the leader", "validation", "minutes", "preset and settings that differ"]
 
 
@@ -41,7 +43,8 @@ def _tables(board: dict[str, Any]) -> list[dict[str, Any]]:
 def print_leaderboard(board: dict[str, Any]) -> None:
     for table in _tables(board):
         print(table["title"])
-        print_table(_COLUMNS, table["cells"], left=(0, len(_COLUMNS) - 1))
+        rows = [[*cells, textwrap.fill(settings, _SETTINGS_WIDTH)] for *cells, settings in table["cells"]]
+        print_table(_COLUMNS, rows, left=(0, len(_COLUMNS) - 1))
     for study in board["studies"]:
         print(f"{study['folder']}, study {study['name']}, {study['trials']} trials:", *study["verdict"], sep="\n  ")
 

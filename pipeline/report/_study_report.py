@@ -27,6 +27,12 @@ def best_trial(study: optuna.Study) -> FrozenTrial | None:
     return max(_finished(study), key=lambda trial: trial.values[0], default=None)
 
 
+def best_settings(study: optuna.Study) -> dict[str, Any]:
+    """The best trial's changes; none if they were clearly worse in their recheck."""
+    best, recheck = best_trial(study), study.user_attrs.get(RECHECK, {})
+    return {} if not best or (recheck.get("trial") == best.number and recheck["interval"][1] < 0) else best.params
+
+
 def verdict(study: optuna.Study) -> list[str]:
     """Sentences that say what a round found."""
     if not (best := best_trial(study)):
@@ -40,6 +46,8 @@ def verdict(study: optuna.Study) -> list[str]:
     if recheck.get("trial") == best.number:
         scores = f"{recheck['second']:.4f} against {recheck['first']:.4f}"
         lines.append(f"Rechecked on {recheck['rows']:,} rows that no trial scored: {scores}, {gain_in_words(recheck)}.")
+    if not best_settings(study) and best.params:
+        lines.append("So the present settings are the ones that are written.")
     return lines
 
 

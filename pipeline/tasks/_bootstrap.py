@@ -36,4 +36,4 @@ def gain_in_words(result: dict[str, Any]) -> str:
     """Of what `gain` returns."""
     low, high = result["interval"]
     verdict = "more than luck" if low > 0 else "a clear loss" if high < 0 else "may be luck"
-    return f"{result['difference']:+.4f}  95% interval {low:+.4f} to {high:+.4f}: {verdict}"
+    return f"{result['difference']:+.4f} (95% interval {low:+.4f} to {high:+.4f}): {verdict}"

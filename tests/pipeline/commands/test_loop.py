@@ -11,6 +11,7 @@ import numpy as np
 import optuna
 import pytest
 from conftest import CLAUSES, planted_rows
+from optuna.distributions import CategoricalDistribution
 from support import ROOT, SAMPLE, TINY, cli, options, read_csv, read_records, refusal, write_csv
 
 import aspectkit
@@ -191,7 +192,7 @@ def test_stored_runs_and_studies_appear_and_stay_whole(release, tmp_path):
 
 
 def test_a_blend_is_a_run_and_loads_no_model(data, out, tmp_path, no_prediction):
-    cli("blend", out / "runs" / "1-linear", out, "--out", tmp_path / "b")
+    assert "Over linear alone" in cli("blend", out / "runs" / "1-linear", out, "--out", tmp_path / "b").out
     cli("blend", tmp_path / "b", out / "runs" / "2-linear", out, "--out", tmp_path / "again")
     assert len(diagnostics(tmp_path / "again" / "model")["members"]) == 3
     assert len(read_records(tmp_path / "again" / "cv_folds" / "oof.csv")) == 120
@@ -203,7 +204,7 @@ def test_a_blend_is_a_run_and_loads_no_model(data, out, tmp_path, no_prediction)
 
 def test_the_best_members_are_chosen_and_predict_as_they_submit(data, out, tmp_path):
     result = cli("blend", "--best", out, "--out", out)
-    assert "Over linear" in result.out
+    assert "Chosen of 3" in result.err
     record = json.loads((out / "cv_folds" / "run.json").read_text(encoding="utf-8"))
     assert set(record["settings"]["sources"]) <= {"1-linear", "2-linear"}
     assert not (out / "cv_folds" / "model").exists()
@@ -392,6 +393,14 @@ def test_a_study_begins_with_the_present_settings_and_rechecks_its_best(data, tm
     assert recheck["second"] != study(tmp_path).best_value
     assert "need 10 finished trials" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "No trial beat the present settings" in tune(data, tmp_path, "linear.ngrams = [2]", "--trials", 2).out
+
+
+def test_settings_that_lose_their_recheck_are_not_written(data, tmp_path):
+    tune(data, tmp_path, "linear.ngrams = [2]", "--trials", 1)
+    lucky = {"params": {"linear.ngrams": 2}, "distributions": {"linear.ngrams": CategoricalDistribution([2])}}
+    study(tmp_path).add_trial(optuna.create_trial(value=1.0, **lucky))
+    assert "a clear loss" in tune(data, tmp_path, "linear.ngrams = [2]", "--trials", 0).out
+    assert tomllib.loads((tmp_path / "best.toml").read_text()) == {"preset": "linear"}
 
 
 def test_rows_that_move_to_the_validation_file_begin_a_new_round(data, tmp_path):
