@@ -7,7 +7,7 @@ from aspectkit.errors import InputError
 from aspectkit.features.corpora._aspect_columns import find_aspects
 from aspectkit.features.corpora._candidates import count_labels
 from aspectkit.features.corpora._labelled import find_text, lacking_from
-from aspectkit.features.corpora._layout import Layout, refuse_no_rows
+from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._opinion_layouts import find_opinions
 from aspectkit.features.corpora._opinions import OpinionPart, opinion_part
 from aspectkit.features.corpora._part import Part
@@ -28,7 +28,7 @@ def answers_layout(gold: Reviews, table: Table, layout: Layout) -> Layout:
 
 def answers_part(truth: Part, table: Table, layout: Layout) -> Part:
     """A column for each aspect, as `predict` writes them, or else opinions in any layout."""
-    refuse_no_rows(table)
+    table.refuse_empty()
     gold = truth.table
     own = answers_layout(truth.reviews, table, layout)
     text = find_text(table, own, truth.reviews.text_name, needed=False)

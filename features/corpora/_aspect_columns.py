@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._candidates import (
@@ -34,24 +33,16 @@ _ROWS_TO_TELL_A_FLAG = 30
 _RUNNERS_UP = 3
 
 
-@dataclass(frozen=True)
-class AspectColumns:
-    """`runners_up` describes the columns that came nearest to being chosen too."""
-
-    names: tuple[str, ...]
-    runners_up: tuple[str, ...] = ()
-
-
 def find_aspects(table: Table, taken: set[int | None]) -> tuple[str, ...]:
-    return choose_aspects(table, taken).names
+    return choose_aspects(table, taken)[0]
 
 
-def choose_aspects(table: Table, taken: set[int | None]) -> AspectColumns:
-    """The columns that share a small set of labels. `taken` are the review and id columns."""
+def choose_aspects(table: Table, taken: set[int | None]) -> tuple[tuple[str, ...], list[str]]:
+    """The columns that share a small set of labels, and a description of each runner-up. `taken` are left out."""
     names = table.columns
     official = {index for index, name in enumerate(names) if fold_name(name) in OFFICIAL.aspects}
     if len(official) == len(OFFICIAL.aspects):
-        return AspectColumns(OFFICIAL.aspects)
+        return OFFICIAL.aspects, []
     counts = count_labels(table, free_columns(table, taken))
     counts = _without_copied_gold(table, counts)
     filled = {index: found for index, found in counts.items() if set(found) - {""}}
@@ -80,7 +71,7 @@ def choose_aspects(table: Table, taken: set[int | None]) -> AspectColumns:
 
     aspects = tuple(fold_name(names[index]) if index in official else names[index] for index in sorted(chosen))
     others = {index: found for index, found in filled.items() if index not in chosen}
-    return AspectColumns(aspects, _runners_up(table, others, labels))
+    return aspects, _runners_up(table, others, labels)
 
 
 def _without_copied_gold(table: Table, counts: Counts) -> Counts:
@@ -173,7 +164,7 @@ def _overrules_its_name(name: str, found: Counter[str], labels: set[str]) -> boo
     return bool(telling) and not is_flag(telling) and share_among(found, labels) >= 0.9
 
 
-def _runners_up(table: Table, others: Counts, labels: set[str]) -> tuple[str, ...]:
+def _runners_up(table: Table, others: Counts, labels: set[str]) -> list[str]:
     near = [index for index, found in others.items() if _has_few_words(found)]
     near.sort(key=lambda index: (-share_among(others[index], labels | KNOWN.keys()), table.columns[index]))
     described = []
@@ -181,7 +172,7 @@ def _runners_up(table: Table, others: Counts, labels: set[str]) -> tuple[str, ..
         values = [label or "blank" for label, _ in others[index].most_common()]
         more = ", ..." if len(values) > 4 else ""
         described.append(f"{table.columns[index]!r} ({', '.join(values[:4])}{more})")
-    return tuple(described)
+    return described
 
 
 def _two_readings(table: Table, first: set[int], second: set[int]) -> InputError:

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from aspectkit.errors import InputError
 from aspectkit.features.corpora._label_words import fold_label, is_sheet_error
 from aspectkit.features.tables._columns import ID_NAME
+from aspectkit.features.tables._names import name_test
 from aspectkit.features.tables._table import Table, as_text, fold_name
 
 MAX_CLASSES = 20
@@ -17,8 +19,10 @@ Counts = dict[int, Counter[str]]  # for each column, how often it holds each fol
 
 _OURS = (SUGGESTIONS, LABELLED_BY, "model_checked", "model_read", "kinds", "not_problem")
 _ADDED = re.compile(r"(.+)_(gold(_\d+)?|evidence(_start|_end)?|p_.+)")
-_OUTPUT = re.compile(r"tokens|mentions|ranked|evidence|attention|.*_gold(_\d+)?")
-_BOOKKEEPING = re.compile(
+# Columns whose lists are no labels: a sentence's tokens and mentions, and what `predict` adds to label sets.
+is_output_name = name_test(r"tokens|mentions|ranked|evidence|attention|.*_gold(_\d+)?")
+# Stars, shop, votes, annotator and the like.
+is_bookkeeping_name = name_test(
     r"|(.*_)?(date|datetime|timestamp|month)|time|day|created(_at)?|.*日期|(评论|评价|点评|发布|消费)?时间|月份"
     r"|(.*_)?(stars?|ratings?|scores?|id|name|count)|(is|has|num)_.*|unnamed.*|index_level_\d+|shop|store|restaurant"
     r"|branch|brand|city|region|user|author|source|platform|channel|year|split|fold|likes|vip|member|gender|notes?"
@@ -27,30 +31,12 @@ _BOOKKEEPING = re.compile(
     r"|annotator|annotated_by|completed_by|rater|labell?er|coder|worker|reviewer|lead_time|agreement|confidence"
     r"|useful|funny|cool|helpful(ness)?|(.*_)?(up|down)?votes?|thumbs_?up|verified(_purchase)?|标注(员|人|者)|有用数?"
 )
-_RATING = re.compile(r"(overall_)?(stars?|ratings?|scores?)|星级|评分|打分|总分")
-_POLARITY = re.compile(
+is_rating_name = name_test(r"(overall_)?(stars?|ratings?|scores?)|星级|评分|打分|总分")
+is_polarity_name = name_test(
     r"((.*_)?(polari\w{2,4}|sentiments?)(_?(value|label|class|score)s?)?|labels?|verdict"
     r"|.*(情感|情绪)(值|倾向|极性|标签|类别)?|极性|倾向|标签)(_?\d+)?"
 )
 _SAMPLED_ROWS = 300
-
-
-def is_bookkeeping_name(name: str) -> bool:
-    """Stars, shop, votes, annotator and the like."""
-    return bool(_BOOKKEEPING.fullmatch(fold_name(name)))
-
-
-def is_output_name(name: str) -> bool:
-    """Columns whose lists are no labels: a sentence's tokens and mentions, and what `predict` adds to label sets."""
-    return bool(_OUTPUT.fullmatch(fold_name(name)))
-
-
-def is_rating_name(name: str) -> bool:
-    return bool(_RATING.fullmatch(fold_name(name)))
-
-
-def is_polarity_name(name: str) -> bool:
-    return bool(_POLARITY.fullmatch(fold_name(name)))
 
 
 def free_columns(table: Table, taken: Iterable[int | None]) -> list[int]:
@@ -77,6 +63,14 @@ def label_of(cell: Any) -> str:
     """A cell as a folded label. A failed formula is taken for a blank here, and refused when its column is read."""
     text = as_text(cell)[:100]
     return "" if is_sheet_error(text) else fold_label(text)
+
+
+def refuse_sheet_errors(table: Table, columns: Sequence[int]) -> None:
+    for number, cells in table.rows():
+        for column in columns:
+            if isinstance(cell := cells[column], str) and is_sheet_error(cell):
+                place = f"{table.source}, row {number}, column {table.columns[column]!r}"
+                raise InputError(f"{place}: {cell!r} is a spreadsheet's error, and no label. Correct the formula.")
 
 
 def count_labels(table: Table, columns: Sequence[int]) -> Counts:

@@ -13,30 +13,22 @@ from aspectkit.features.corpora._label_words import fold_label, holds_polarities
 from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._records import Record
 from aspectkit.features.corpora._reviews import LongRows
+from aspectkit.features.tables._names import name_test
 from aspectkit.features.tables._table import Table, as_text, fold_name
 
 Review = tuple[str, list[Record]]  # a text, and its opinions
 RowReader = Callable[[list[Any]], list[Record]]
 
-_ASPECT = re.compile(
-    r"(.*_)?aspe[ck]t[eo]?s?(_?(categor(y|ies)|names?|terms?|types?|labels?|ids?))?|.*(方面|维度)(类别|名称)?"
-)
-_CATEGORY = re.compile(
+_ASPECT = r"(.*_)?aspe[ck]t[eo]?s?(_?(categor(y|ies)|names?|terms?|types?|labels?|ids?))?|.*(方面|维度)(类别|名称)?"
+is_aspect_name = name_test(_ASPECT)
+# A name for the aspect of an opinion, which could as well be for a property of the whole review.
+is_category_name = name_test(
     r"(.*_)?([ck]at[eé]gor\w{1,3}|subjects?|topics?|attributes?|features?|dimensions?|themes?|facets?|targets?|terms?)"
-    r"|entity|.*(主题|类别|属性|评价对象)"
+    rf"|entity|.*(主题|类别|属性|评价对象)|{_ASPECT}"
 )
 _NO_TARGET = {"", "null", "none"}
 _MOST_FIELDS = 200
 _SEARCHED_CHARACTERS = 5000
-
-
-def is_aspect_name(name: str) -> bool:
-    return bool(_ASPECT.fullmatch(fold_name(name)))
-
-
-def is_category_name(name: str) -> bool:
-    """A name for the aspect of an opinion, which could as well be for a property of the whole review."""
-    return is_aspect_name(name) or bool(_CATEGORY.fullmatch(fold_name(name)))
 
 
 @dataclass

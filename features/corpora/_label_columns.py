@@ -8,7 +8,13 @@ from contextlib import suppress
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._aspect_columns import find_aspects
-from aspectkit.features.corpora._candidates import MAX_ASPECTS, free_columns, is_bookkeeping_name, is_output_name
+from aspectkit.features.corpora._candidates import (
+    MAX_ASPECTS,
+    count_labels,
+    free_columns,
+    is_bookkeeping_name,
+    is_output_name,
+)
 from aspectkit.features.corpora._label_words import KNOWN, flag_of, fold_label
 from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._lists import SPACES, as_list, find_separators, multi_hot, split_cell
@@ -31,7 +37,7 @@ def joined(labels: Sequence[str]) -> str:
     return text if plain else json.dumps(labels, ensure_ascii=False)
 
 
-def _list_column(table: Table, free: list[int]) -> int | None:
+def _list_column(table: Table, free: list[int], plain: list[int]) -> int | None:
     listed = [index for index in free if _holds_lists(table.sample[index])]
     named = [index for index in free if _USUAL.fullmatch(fold_name(table.columns[index]))]
     found = [index for index in listed if index in named] or listed or named
@@ -39,6 +45,8 @@ def _list_column(table: Table, free: list[int]) -> int | None:
         return table.find(LABELS)
     if len(found) > 1:
         found = [index for index in found if _has_sets(table.sample[index])]
+    if len(found) != 1:  # then any column with cells such as `taste; wait`, whatever its name
+        found = [i for i in plain if not _has_verdicts(table.sample[i]) and _combines_labels(table.sample[i])]
     return found[0] if len(found) == 1 else None
 
 
@@ -50,20 +58,23 @@ def _holds_lists(cells: Sequence[str]) -> bool:
     return bool(filled) and all(as_list(cell) is not None for cell in filled)
 
 
+def _sets_in(cells: Sequence[str]) -> list[frozenset[str]]:
+    separators = find_separators(cells).strip(SPACES)
+    return [frozenset(as_text(label).strip() for label in split_cell(cell, separators)) for cell in cells]
+
+
 def _has_sets(cells: Sequence[str]) -> bool:
     """Whether the cells combine labels, or are each one class with a long name, such as "very good"."""
     if any(len(multi_hot(cell)) > 2 and cell.startswith("0") for cell in cells):
         return True
-    separators = find_separators(cells).strip(SPACES)
-    sets = {frozenset(as_text(label).strip() for label in split_cell(cell, separators)) for cell in cells}
+    sets = set(_sets_in(cells))
     shared = Counter(label for labels in sets for label in labels)
     return any(as_list(cell) is not None for cell in cells) or max(shared.values(), default=0) > 1
 
 
 def _combines_labels(cells: Sequence[str]) -> bool:
     """Whether most of the items that the cells join also stand alone, as labels do and clauses do not."""
-    separators = find_separators(cells).strip(SPACES)
-    sets = [{as_text(label).strip() for label in split_cell(cell, separators)} - {""} for cell in cells]
+    sets = [labels - {""} for labels in _sets_in(cells)]
     alone = {label for labels in sets if len(labels) == 1 for label in labels}
     combined = [label for labels in sets if len(labels) > 1 for label in labels]
     return sum(label in alone for label in combined) > len(combined) / 2
@@ -78,14 +89,6 @@ def _is_mostly_flags(cells: Counter[str]) -> bool:
     strangers = [cell for cell in cells if flag_of(cell) is None]
     filled = sum(count for cell, count in cells.items() if cell.strip())
     return sum(cells[cell] for cell in strangers) < filled / 10 and not any(fold_label(c) in KNOWN for c in strangers)
-
-
-def _flag_columns(table: Table, free: list[int]) -> list[int]:
-    counts: dict[int, Counter[str]] = {i: Counter() for i in free if not is_bookkeeping_name(table.columns[i])}
-    for _, cells in table.rows():
-        for index, found in counts.items():
-            found[as_text(cells[index])] += 1
-    return [index for index, found in counts.items() if _is_mostly_flags(found)]
 
 
 def find_label_columns(table: Table, layout: Layout) -> tuple[str, ...]:
@@ -104,9 +107,8 @@ def find_label_columns(table: Table, layout: Layout) -> tuple[str, ...]:
     names = table.columns
     taken = {text, id_column(table, layout.id_column)}
     free = [index for index in free_columns(table, taken) if not is_output_name(names[index])]
-    listed = _list_column(table, free)
-    if listed is None:
-        listed = _joined_column(table, free)
+    plain = [index for index in free if not is_bookkeeping_name(names[index])]
+    listed = _list_column(table, free, plain)
     if listed is None and not prefers and len(free) <= MAX_ASPECTS:
         return ()
     aspects: set[int] = set()
@@ -114,17 +116,9 @@ def find_label_columns(table: Table, layout: Layout) -> tuple[str, ...]:
         aspects = set(map(table.index, find_aspects(table, taken)))
     if listed is not None and (marked or _beats_aspects(table, listed, aspects, prefers)):
         return (names[listed],)
-    flags = _flag_columns(table, free) if prefers or len(aspects) > MAX_ASPECTS else []
+    counts = count_labels(table, plain) if prefers or len(aspects) > MAX_ASPECTS else {}
+    flags = [index for index, found in counts.items() if _is_mostly_flags(found)]
     return tuple(names[index] for index in flags) if len(flags) > 1 and aspects <= set(flags) else ()
-
-
-def _joined_column(table: Table, free: list[int]) -> int | None:
-    """The one column with cells such as `taste; wait`, whatever its name."""
-    plain = [index for index in free if not is_bookkeeping_name(table.columns[index])]
-    found = [
-        index for index in plain if not _has_verdicts(table.sample[index]) and _combines_labels(table.sample[index])
-    ]
-    return found[0] if len(found) == 1 else None
 
 
 def _beats_aspects(table: Table, listed: int, aspects: set[int], prefers: bool) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._label_words import flag_of, is_sheet_error
-from aspectkit.features.corpora._layout import Layout, Reading, model_labelled, refuse_no_rows
+from aspectkit.features.corpora._candidates import refuse_sheet_errors
+from aspectkit.features.corpora._label_words import flag_of
+from aspectkit.features.corpora._layout import Layout, Reading, model_labelled
 from aspectkit.features.corpora._lists import LISTS, find_separators, item_text, multi_hot, span_labels, split_cell
 from aspectkit.features.corpora._reviews import Reviews, read_reviews
 from aspectkit.features.labels._corpus import Corpus
@@ -63,9 +64,10 @@ def read_sets(
     table: Table, columns: Sequence[str], text: int | None, layout: Layout, known: Sequence[str] = ()
 ) -> Sets:
     """The `known` labels, a model's or another file's, are never split, and keep their spelling."""
-    refuse_no_rows(table)
+    table.refuse_empty()
     reviews = read_reviews(table, text, id_column(table, layout.id_column))
     indices = [table.index(name) for name in columns]
+    refuse_sheet_errors(table, indices[:1])
     rows = [[cells[index] for index in indices] for _, cells in table.rows()]
     if len(indices) == 1:
         found, spelling = _listed([cells[0] for cells in rows], columns[0], reviews.places, layout, known)
@@ -105,9 +107,6 @@ def _listed(
     cells: Sequence[Any], column: str, places: Sequence[str], layout: Layout, known: Sequence[str]
 ) -> tuple[list[list[Any]], str]:
     """The labels in each cell of one column, and how the cells give them."""
-    for cell, place in zip(cells, places, strict=True):
-        if isinstance(cell, str) and is_sheet_error(cell):
-            raise InputError(f"{place}, column {column!r}: {cell!r} is a spreadsheet's error, and no label.")
     if (positions := _by_position(cells, places)) is not None:
         return positions, f"column {column!r}, a 0 or 1 for each label; the labels are named by position"
     separators = layout.separator or _separators(cells, known)

@@ -17,7 +17,7 @@ from aspectkit.features.corpora._label_words import (
     map_labels,
     map_onto,
 )
-from aspectkit.features.corpora._layout import Layout, Reading, model_labelled, refuse_no_rows
+from aspectkit.features.corpora._layout import Layout, Reading, model_labelled
 from aspectkit.features.corpora._opinion_layouts import find_opinions
 from aspectkit.features.corpora._opinions import OpinionPart, opinion_part
 from aspectkit.features.corpora._part import Part
@@ -48,7 +48,7 @@ def find_text(table: Table, layout: Layout, remembered: str | None = None, neede
 
 def read_part(table: Table, text: int | None, layout: Layout, expected: Sequence[str] = ()) -> Part:
     """A table in its own layout. If it has a column for each aspect, those must be the `expected` ones, if any."""
-    refuse_no_rows(table)
+    table.refuse_empty()
     has_expected = bool(expected) and all(table.find(aspect) is not None for aspect in expected)
     opinions = None if has_expected and len(expected) > 1 else find_opinions(table, text, layout)
     if opinions:
@@ -58,10 +58,9 @@ def read_part(table: Table, text: int | None, layout: Layout, expected: Sequence
     aspects = tuple(expected or layout.aspects or ())
     account = []
     if not aspects:
-        choice = choose_aspects(table, {text, ids})
-        aspects = choice.names
-        if choice.runners_up:
-            account.append(f"Runner-up, not learnt unless --aspects names it: {'; '.join(choice.runners_up)}")
+        aspects, runners_up = choose_aspects(table, {text, ids})
+        if runners_up:
+            account.append(f"Runner-up, not learnt unless --aspects names it: {'; '.join(runners_up)}")
     return wide_part(table, read_reviews(table, text, ids), aspects, account)
 
 
@@ -89,7 +88,7 @@ def _spellings(parts: Sequence[Part]) -> Counter[str]:
 def read_labelled(tables: Sequence[Table], layout: Layout, needs_text: bool = True, learnt: int = 1) -> Reading:
     """The aspects come from the first `learnt` tables, and the classes from all of them."""
     for table in tables:
-        refuse_no_rows(table)
+        table.refuse_empty()
     text = find_text(tables[0], layout, needed=needs_text)
     text_name = "" if text is None else tables[0].columns[text]
     first = read_part(tables[0], text, layout)
@@ -100,14 +99,9 @@ def read_labelled(tables: Sequence[Table], layout: Layout, needs_text: bool = Tr
     mapping = map_parts(parts, layout)
     schema = AspectSchema(aspects, mapping.classes, mapping.meanings)
 
-    account = [
-        *_review_lines(first, text),
-        f"Aspects ({len(aspects)}): {', '.join(aspects)}",
-        *_label_lines(parts, mapping, layout),
-        *first.account,
-    ]
-    if others := _other_columns(first, text):
-        account.append(f"Other columns, not learnt: {', '.join(others)}")
+    account = _column_lines(
+        first, text, [f"Aspects ({len(aspects)}): {', '.join(aspects)}", *_label_lines(parts, mapping, layout)]
+    )
     corpora = []
     for part in parts:
         encoded = part.encode(mapping, layout.blank)
@@ -135,11 +129,9 @@ def read_in_schema(tables: Sequence[Table], schema: AspectSchema, layout: Layout
         found = {places[key]: column for column, key in enumerate(map(fold_name, part.aspects)) if key in places}
         labels[:, list(found)] = encoded.labels[:, list(found.values())]
         corpora.append(part.reviews.corpus(schema, labels))
-        account += [*_review_lines(part, text), *part.account, *encoded.account, *_part_lines(part, list(places))]
+        account += [*_column_lines(part, text, []), *encoded.account, *_part_lines(part, list(places))]
         if missing := [aspect for place, aspect in enumerate(names) if place not in found]:
             account.append(f"{table.source}: no labels for {', '.join(missing)}")
-        if others := _other_columns(part, text):
-            account.append(f"Other columns, not learnt: {', '.join(others)}")
     return Reading(corpora, text_name, account)
 
 
@@ -171,10 +163,14 @@ def lacking_from(known: Sequence[str], aspects: Sequence[str]) -> list[str]:
     return [aspect for aspect in aspects if fold_name(aspect) not in keys]
 
 
-def _review_lines(part: Part, text: int | None) -> list[str]:
+def _column_lines(part: Part, text: int | None, on_labels: list[str]) -> list[str]:
     lines = [] if text is None else [f"Reviews: {text_choice(part.table, text)}"]
     if part.reviews.ids:
         lines.append(f"Ids: {id_choice(part.table, part.reviews.id_name)}")
+    lines += [*on_labels, *part.account]
+    names = (name for index, name in enumerate(part.table.columns) if index != text and index not in part.columns)
+    if others := [name for name in names if name and name != part.reviews.id_name]:
+        lines.append(f"Other columns, not learnt: {', '.join(others)}")
     return lines
 
 
@@ -195,12 +191,6 @@ def _label_lines(parts: Sequence[Part], mapping: LabelMap, layout: Layout) -> li
             count = sum(spellings[spelling] for spelling in spellings if fold_label(spelling) == fold_label(word))
             lines.append(f"{count:,} label(s) say {word!r}: a mention that counts as neither praise nor a complaint")
     return lines
-
-
-def _other_columns(part: Part, text: int | None) -> list[str]:
-    taken = {text, *part.columns}
-    names = [name for index, name in enumerate(part.table.columns) if index not in taken]
-    return [name for name in names if name and name != part.reviews.id_name]
 
 
 def _part_lines(part: Part, aspects: Sequence[str]) -> list[str]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aspectkit.errors import InputError
 from aspectkit.features.corpora._candidates import LABELLED_BY
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.tables._table import Table
@@ -32,11 +31,6 @@ class Reading:
     corpora: list[Corpus[Any]]
     text_column: str
     account: list[str]
-
-
-def refuse_no_rows(table: Table) -> None:
-    if next(table.rows(), None) is None:
-        raise InputError(f"{table.source}: there is a header but no rows.")
 
 
 def model_labelled(table: Table) -> list[str]:

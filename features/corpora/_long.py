@@ -8,7 +8,6 @@ from aspectkit.features.corpora._fields import (
     Field,
     Fields,
     OpinionLayout,
-    RowReader,
     Search,
     is_aspect_name,
     is_category_name,
@@ -20,7 +19,6 @@ from aspectkit.features.corpora._label_words import is_number
 from aspectkit.features.corpora._lists import item_text, items_of, plain_separators, split_cell
 from aspectkit.features.corpora._records import Record
 from aspectkit.features.corpora._reviews import LongRows, long_rows
-from aspectkit.features.tables._table import Table
 
 
 def in_long_table(search: Search) -> OpinionLayout | None:
@@ -45,7 +43,12 @@ def in_long_table(search: Search) -> OpinionLayout | None:
         )
     aspect = table.index(chosen.aspect.name)
     polarity = table.index(chosen.polarity.name)
-    read = _reading_long_row(table, aspect, polarity, _joining_marks(chosen.aspect))
+    marks = _joining_marks(chosen.aspect)
+
+    def read(cells: list[Any]) -> list[Record]:
+        names = items_of(cells[aspect], marks) or [""]
+        return [{table.columns[aspect]: name, table.columns[polarity]: cells[polarity]} for name in names]
+
     return chosen.laid_out("a row for each opinion", [aspect, polarity], read, long)
 
 
@@ -104,14 +107,6 @@ def _joining_marks(aspect: Field) -> str:
     marks = plain_separators(names)
     parts = {item_text(part) for name in names for part in split_cell(name, marks) if part != name}
     return marks if parts & names else ""
-
-
-def _reading_long_row(table: Table, aspect: int, polarity: int, marks: str) -> RowReader:
-    def read(cells: list[Any]) -> list[Record]:
-        names = items_of(cells[aspect], marks) or [""]
-        return [{table.columns[aspect]: name, table.columns[polarity]: cells[polarity]} for name in names]
-
-    return read
 
 
 def repeats_reviews_by_aspect(search: Search) -> bool:

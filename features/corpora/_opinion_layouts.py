@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -81,8 +82,8 @@ def _cell_opinions(search: Search, column: int, insisted: bool) -> tuple[Opinion
     cells = search.cells(column)
     expected = insisted or bool(_OPINIONS_NAME.fullmatch(fold_name(name)))
     separators = search.layout.separator or find_separators(cells)
-    spaced = _records.tags(separators, spaced=True)
-    readers: list[tuple[str, CellReader]] = [("tags", _records.tags(separators))]
+    spaced = partial(_records.tags, separators=separators, spaced=True)
+    readers: list[tuple[str, CellReader]] = [("tags", partial(_records.tags, separators=separators))]
     if any(len(spaced(cell)) > 1 for cell in cells):  # else "very good" would be an opinion on "very"
         readers.append(("tags", spaced))
     if any(structure(cell) is not None for cell in cells):
@@ -111,10 +112,10 @@ def _in_parallel_lists(search: Search) -> OpinionLayout | None:
     for column, separators in islice(_polarity_lists(search), _MOST_POLARITY_LISTS):
         rows = search.samples[column]
         columns = [other for other in search.worded if _runs_parallel(rows, column, other, separators)]
-        read = _reading_lists(search.table, columns, separators)
+        read = partial(_read_lists, search.table, columns, separators)
         if fields := search.choose(search.profile(rows, read)):
             columns = [search.table.index(found.name) for found in (fields.aspect, fields.polarity)]
-            return fields.laid_out("parallel lists", columns, _reading_lists(search.table, columns, separators))
+            return fields.laid_out("parallel lists", columns, partial(_read_lists, search.table, columns, separators))
     return None
 
 
@@ -139,14 +140,11 @@ def _runs_parallel(rows: Sequence[list[Any]], column: int, other: int, separator
     return alike >= 0.7 * len(rows) and _holds_lists([cells[other] for cells in rows], separators)
 
 
-def _reading_lists(table: Table, columns: Sequence[int], separators: str) -> RowReader:
-    def read(cells: list[Any]) -> list[Record]:
-        lists = {table.columns[column]: items_of(cells[column], separators) for column in columns}
-        if len({len(items) for items in lists.values()}) > 1:
-            return [{"lists of unequal length": [as_text(cells[column]) for column in columns]}]
-        return [dict(zip(lists, fields, strict=True)) for fields in zip(*lists.values(), strict=True)]
-
-    return read
+def _read_lists(table: Table, columns: Sequence[int], separators: str, cells: list[Any]) -> list[Record]:
+    lists = {table.columns[column]: items_of(cells[column], separators) for column in columns}
+    if len({len(items) for items in lists.values()}) > 1:
+        return [{"lists of unequal length": [as_text(cells[column]) for column in columns]}]
+    return [dict(zip(lists, fields, strict=True)) for fields in zip(*lists.values(), strict=True)]
 
 
 def _in_numbered_columns(search: Search) -> OpinionLayout | None:
@@ -158,7 +156,9 @@ def _in_numbered_columns(search: Search) -> OpinionLayout | None:
     filled = [slot for _, slot in sorted(slots.items()) if len(slot) > 1]
     if not filled or not (any(map(is_category_name, filled[0])) or named_fields(search.layout)):
         return None
-    if first := _unnumbered(search, filled[0]):
+    # The first columns may go without a number, as in `aspect`, `polarity`, `aspect2`, `polarity2`.
+    first = {name: found for name in filled[0] if (found := search.table.find(name)) is not None}
+    if len(first) > 1:
         filled.insert(0, first)
 
     def read(cells: list[Any]) -> list[Record]:
@@ -168,12 +168,6 @@ def _in_numbered_columns(search: Search) -> OpinionLayout | None:
     fields = search.choose(search.profile(rows, read))
     columns = [column for slot in filled for column in slot.values()]
     return fields.laid_out("numbered columns", columns, read) if fields else None
-
-
-def _unnumbered(search: Search, slot: dict[str, int]) -> dict[str, int]:
-    """The first columns may go without a number, as in `aspect`, `polarity`, `aspect2`, `polarity2`."""
-    columns = {name: column for name in slot if (column := search.table.find(name)) is not None}
-    return columns if len(columns) > 1 else {}
 
 
 def _under_polarities(search: Search) -> OpinionLayout | None:

@@ -4,14 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._candidates import MAX_ASPECTS
+from aspectkit.features.corpora._candidates import MAX_ASPECTS, refuse_sheet_errors
 from aspectkit.features.corpora._fields import OpinionLayout
-from aspectkit.features.corpora._label_words import CONFLICT, LabelMap, fold_label, is_absent, is_sheet_error
+from aspectkit.features.corpora._label_words import CONFLICT, LabelMap, fold_label, is_absent
 from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.corpora._lists import item_text
 from aspectkit.features.corpora._part import Encoded, Pair, Part
@@ -78,16 +77,13 @@ class OpinionPart(Part):
                 if len(stated) > 1:
                     disputed += 1
                     surplus.update((row, key, number) for number in stated if number > ABSENT)
-        account = [*self._disputes(disputed), *self._left_out(malformed, mapping)]
+        account = self._left_out(malformed, mapping)
+        if disputed:
+            account.append(
+                f"{self.table.source}: {disputed:,} time(s), a review has two polarities for one aspect. Its label is "
+                "the more frequent one, and in a tie negative goes before positive, and that before neutral"
+            )
         return Encoded(self.aspects, labels, frozenset(surplus), tuple(account))
-
-    def _disputes(self, count: int) -> list[str]:
-        if not count:
-            return []
-        return [
-            f"{self.table.source}: {count:,} time(s), a review has two polarities for one aspect. "
-            "Its label is the more frequent one, and in a tie negative goes before positive, and that before neutral"
-        ]
 
     def _left_out(self, malformed: Sequence[Opinion], mapping: LabelMap) -> list[str]:
         """A few are named and left out. Many mean that the file was misunderstood."""
@@ -150,6 +146,7 @@ def opinion_part(
 
 
 def _by_row(table: Table, found: OpinionLayout, layout: Layout) -> list[list[Opinion] | None]:
+    refuse_sheet_errors(table, found.columns)
     rows = list(table.rows())
     # Where opinions are real lists, an empty one says "none", so a missing one must mean "not labelled".
     has_lists = any(isinstance(cells[column], list) for _, cells in rows for column in found.columns)
@@ -158,22 +155,12 @@ def _by_row(table: Table, found: OpinionLayout, layout: Layout) -> list[list[Opi
     melted = found.long is not None and found.long.is_grid
     opinions: list[list[Opinion] | None] = []
     for number, cells in rows:
-        for column in found.columns:
-            _refuse_sheet_error(table, number, column, cells[column])
         if not any(as_text(cells[column]).strip() for column in found.columns):
             opinions.append(None if skips_blanks else [])
             continue
         read = [_opinion(number, record, found, melted) for record in found.read(cells)]
         opinions.append([opinion for opinion in read if opinion])
     return opinions
-
-
-def _refuse_sheet_error(table: Table, number: int, column: int, cell: Any) -> None:
-    if isinstance(cell, str) and is_sheet_error(cell):
-        raise InputError(
-            f"{table.source}, row {number}, column {table.columns[column]!r}: {cell!r} is a spreadsheet's error, "
-            "and no label. Correct the formula."
-        )
 
 
 def _opinion(row: int, record: Record, found: OpinionLayout, allows_blank: bool) -> Opinion | None:

@@ -55,18 +55,14 @@ def mapping(cell: Any) -> list[Record]:
     return [_numbered(aspect, polarity) for aspect, value in given.items() for polarity in split_cell(value, "")]
 
 
-def tags(separators: str, spaced: bool = False) -> CellReader:
+def tags(cell: Any, separators: str, spaced: bool = False) -> list[Record]:
     """`food:positive; service:negative` or `{FOOD#Positive};{SERVICE#Negative}`, in a string or a list.
 
     With `spaced`, a tag may also be `food_positive`, `food-positive` or `food positive`.
     """
-
-    def read(cell: Any) -> list[Record]:
-        items = _bracketed(cell) or split_cell(cell, separators)
-        found = [as_text(label).strip() for item in items for label in span_labels(item)]
-        return [_tag_record(tag, spaced) for tag in found if tag]
-
-    return read
+    items = _bracketed(cell) or split_cell(cell, separators)
+    found = [as_text(label).strip() for item in items for label in span_labels(item)]
+    return [_tag_record(tag, spaced) for tag in found if tag]
 
 
 def _bracketed(cell: Any) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._candidates import SUGGESTIONS
-from aspectkit.features.corpora._label_words import LabelMap, fold_label, is_sheet_error
+from aspectkit.features.corpora._candidates import SUGGESTIONS, refuse_sheet_errors
+from aspectkit.features.corpora._label_words import LabelMap, fold_label
 from aspectkit.features.corpora._part import Encoded, Part
 from aspectkit.features.corpora._reviews import Reviews
 from aspectkit.features.labels._schema import ABSENT, UNKNOWN
@@ -30,6 +30,7 @@ class WidePart(Part):
         codes = {spelling: numbers.get(fold_label(spelling), _WRONG) for spelling in self.spellings()}
         labels = np.array([[codes[cell] for cell in row] for row in self.cells], dtype=np.int64)
         if (labels == _WRONG).any():
+            refuse_sheet_errors(self.table, self.columns)
             raise self._refusal(labels == _WRONG, mapping)
         # Where "not mentioned" has a word, a row with no label at all is one that nobody has got to yet.
         if (labels == ABSENT).any() or (labels == _EMPTY).all() or self.table.find(SUGGESTIONS) is not None:
@@ -43,8 +44,6 @@ class WidePart(Part):
         place = f"{self.reviews.source}, row {self.reviews.numbers[row]}"
         start = f"{place}, column {self.aspects[column]!r}: {cell[:100]!r}"
         more = f" {wrong.sum() - 1:,} more cells are wrong too." if wrong.sum() > 1 else ""
-        if is_sheet_error(cell):
-            return InputError(f"{start} is a spreadsheet's error, and no label.{more} Correct the formula.")
         if row == 0 and wrong[0].sum() > 1 and not self.reviews.texts[0].strip():
             return InputError(f"{place}: this looks like a second row of column names. Keep one header row.")
         labels = {fold_label(spelling) for spelling in self.spellings()} - {""}

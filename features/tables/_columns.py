@@ -93,7 +93,7 @@ def _choice(table: Table, chosen: int, others: list[int]) -> str:
 def text_rivals(table: Table, text: int) -> list[int]:
     """The other columns that could hold the reviews, the likeliest first."""
     parts = table.columns[text].split(JOINER)
-    others = [column.index for column in text_candidates(table) if column.prose.in_phrases]
+    others = [column.index for column in text_candidates(table) if column.in_phrases]
     return [index for index in others if index != text and table.columns[index] not in parts]
 
 

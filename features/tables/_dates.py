@@ -4,10 +4,10 @@ import datetime
 import re
 import unicodedata
 import zoneinfo
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NoReturn
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._names import PARENT, name_words
@@ -47,17 +47,6 @@ _LONE_YEAR = re.compile(rf"(?<![\d+:]){_YEAR}(?![\d:])")
 _LONE_DAY = re.compile(r"(?<![\d+:])\d\d?(?![\d:])")
 _SERIAL = re.compile(r"[2-6]\d{4}([.,]\d+)?")
 _EPOCH = re.compile(r"(?:/date\()?(1\d{9}|2[0-4]\d{8})(\d{3}){0,3}([.,]\d+|\)/)?")
-
-
-@dataclass(frozen=True)
-class Dates:
-    """`days` has 2024-03-05 for each cell, 2024-03 where no day is given, and "" where there is no date.
-
-    `zone` is named if any cell was moved into it.
-    """
-
-    days: list[str]
-    zone: str | None
 
 
 def _offset(match: re.Match[str]) -> datetime.tzinfo:
@@ -155,12 +144,13 @@ def _years_spanned(days: Sequence[str]) -> int:
     return years[-1 - tenth] - years[tenth] + 1
 
 
-class _AmbiguityError(Exception):
-    """Its arguments are a cell's text, and what is unclear about it."""
-
-
-def _find_order(texts: set[str]) -> str:
-    """The order of day, month and year that fits a whole column."""
+def _find_order(texts: set[str], refuse: Callable[[str, str], NoReturn]) -> str:
+    """The order of day, month and year that fits a whole column. `refuse` takes a text and what is unclear in it."""
+    # Nov-19 is how a spreadsheet shows a month. Beside Nov-02 and Nov-28 it is more likely a day.
+    short = sorted(text for text in texts if (match := _SHORT_NAMED.fullmatch(text)) and not match[1])
+    months = [month for text in short if (month := _day(text, ""))]
+    if months and (_years_spanned(months) > 15 or any(map(_is_future, months))):
+        refuse(short[0], "the number could be a day or a year")
     matches = [match for text in sorted(texts) if (match := _THREE_NUMBERS.search(text))]
     matches = list({match[0]: match for match in matches}.values())
     readings = {order: [_in_order(match, order) for match in matches] for order in _ORDERS}
@@ -176,75 +166,58 @@ def _find_order(texts: set[str]) -> str:
         for match, day, other in zip(matches, readings[chosen], readings[rival], strict=True):
             if day[:7] != other[:7]:
                 parts = "day and year" if "year first" in (chosen, rival) else "day and month"
-                raise _AmbiguityError(match.string, f"{parts} could be either way round")
+                refuse(match.string, f"{parts} could be either way round")
     if chosen != "year first":
         swapped = "month first" if chosen == "day first" else "day first"
         pairs = list(zip(matches, readings[chosen], readings[swapped], strict=True))
         against = [match for match, day, other in pairs if other and not day]
         if 10 * len(against) > sum(bool(day) and not other for _, day, other in pairs) and against:
-            raise _AmbiguityError(against[0].string, f"this has the {swapped}, and other rows the {chosen}")
+            refuse(against[0].string, f"this has the {swapped}, and other rows the {chosen}")
     return chosen
 
 
-def _refuse_days_for_years(texts: set[str]) -> None:
-    """Nov-19 is how a spreadsheet shows a month. Beside Nov-02 and Nov-28 it is more likely a day."""
-    short = sorted(text for text in texts if (match := _SHORT_NAMED.fullmatch(text)) and not match[1])
-    days = [day for text in short if (day := _day(text, ""))]
-    if days and (_years_spanned(days) > 15 or any(map(_is_future, days))):
-        raise _AmbiguityError(short[0], "the number could be a day or a year")
-
-
-def _formatted_day(cell: str, date_format: str, zone: datetime.tzinfo | None) -> str:
-    text = cell.strip()
-    with suppress(ValueError, OverflowError, re.error):
-        moment = datetime.datetime.strptime(text, date_format)
-        moment = moment.astimezone(zone) if zone and moment.tzinfo else moment
-        return _written(moment.year, moment.month, moment.day if "%d" in date_format else None)
+def _in_iso_form(cell: str, date_format: str) -> str:
+    with suppress(ValueError, re.error):
+        moment = datetime.datetime.strptime(cell.strip(), date_format).isoformat()
+        return moment if "%d" in date_format else moment[:7]
     with suppress(ValueError):  # a workbook's true dates, among those that were typed as text
-        return datetime.datetime.fromisoformat(text).date().isoformat()
+        return datetime.datetime.fromisoformat(cell.strip()).isoformat()
     return ""
 
 
 def read_dates(
-    cells: Sequence[str],
-    numbers: Sequence[int],
-    place: str,
-    date_format: str | None = None,
-    zone: datetime.tzinfo | None = None,
-) -> Dates:
-    """`numbers` are the cells' rows, and `place` names their file and column.
+    cells: Sequence[tuple[int, str]], place: str, date_format: str | None = None, zone: datetime.tzinfo | None = None
+) -> tuple[list[str], bool]:
+    """For each numbered cell 2024-03-05, 2024-03 or "", and whether a zone decided any of the days.
 
     Timestamps, and times with a zone, are moved into `zone`. Without one, timestamps are in UTC and the rest stay as
-    written, so that every computer gives the same days.
+    written, so that every computer gives the same days. `place` names the cells' file and column.
     """
-    moved = None
-    if date_format:
-        if not re.search("%[YyGcxDF]", date_format):
-            raise InputError(f"--date-format {date_format}: it has no year (%Y or %y), and a year is never guessed.")
-        known = {cell: _formatted_day(cell, date_format, zone) for cell in set(cells)}
-    else:
-        parts = {cell: _split(cell) for cell in set(cells)}
-        dates = {date for date, _ in parts.values()}
-        try:
-            order = _find_order(dates)
-            _refuse_days_for_years(dates)
-        except _AmbiguityError as error:
-            text, cause = error.args
-            row = next(row for row, cell in enumerate(cells) if parts[cell][0] == text)
-            raise InputError(
-                f"{place}, row {numbers[row]}: {cells[row]!r}: {cause}. Give a --date-format such as %d/%m/%Y or "
-                "%y-%m-%d, or --date-column none."
-            ) from None
-        written = {date: _day(date, order) for date in dates}
-        known = {}
-        for cell, (date, time) in parts.items():
-            known[cell] = written[date]
-            if time and len(known[cell]) == len("2024-03-05") and (zone or not time.utcoffset()):
-                moment = datetime.datetime.combine(datetime.date.fromisoformat(known[cell]), time)
-                known[cell] = moment.astimezone(zone or datetime.UTC).date().isoformat()
-                moved = str(zone or "UTC")
-    impossible = {day for day in set(known.values()) if day < _PLACEHOLDER_YEARS or _is_future(day)}
-    return Dates(["" if day in impossible else day for day in map(known.__getitem__, cells)], moved)
+
+    def refuse(text: str, cause: str) -> NoReturn:
+        number, cell = next((number, cell) for number, cell in cells if parts[cell][0] == text)
+        raise InputError(
+            f"{place}, row {number}: {cell!r}: {cause}. Give a --date-format such as %d/%m/%Y or %y-%m-%d, "
+            "or --date-column none."
+        )
+
+    if date_format and not re.search("%[YyGcxDF]", date_format):
+        raise InputError(f"--date-format {date_format}: it has no year (%Y or %y), and a year is never guessed.")
+    parts = {
+        cell: _split(_in_iso_form(cell, date_format) if date_format else cell) for cell in {cell for _, cell in cells}
+    }
+    dates = {date for date, _ in parts.values()}
+    order = _find_order(dates, refuse)
+    written = {date: day for date in dates if (day := _day(date, order)) >= _PLACEHOLDER_YEARS and not _is_future(day)}
+    days = {}
+    is_moved = False
+    for cell, (date, time) in parts.items():
+        days[cell] = written.get(date, "")
+        if time and len(days[cell]) == len("2024-03-05") and (zone or not time.utcoffset()):
+            moment = datetime.datetime.combine(datetime.date.fromisoformat(days[cell]), time)
+            days[cell] = moment.astimezone(zone or datetime.UTC).date().isoformat()
+            is_moved = True
+    return [days[cell] for _, cell in cells], is_moved
 
 
 def is_time_name(name: str) -> bool:

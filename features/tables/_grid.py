@@ -39,7 +39,7 @@ def _names(cells: list[Any]) -> list[str]:
     return [unguarded(as_text(cell).strip().lstrip("\ufeff")) for cell in cells]
 
 
-def _top(source: str, records: Records) -> list[Row]:
+def top_rows(source: str, records: Records) -> list[Row]:
     top = []
     for number, cells in islice(records(), 10_000):
         if filled := _filled(cells):
@@ -52,7 +52,7 @@ def _top(source: str, records: Records) -> list[Row]:
     return top
 
 
-def _header(top: list[Row]) -> Row:
+def find_header(top: list[Row]) -> Row:
     """Titles come before it and have fewer cells. It may itself leave a column unnamed, as pandas does its index."""
     widest = max(len(_filled(cells)) for _, cells in top)
     above: list[Row] = []
@@ -67,10 +67,6 @@ def _header(top: list[Row]) -> Row:
         if len(filled) > widest / 2:
             above.append(row)
     return top[0]
-
-
-def header_number(source: str, records: Records) -> int:
-    return _header(_top(source, records))[0]
 
 
 def _is_heading(cell: str) -> bool:
@@ -161,8 +157,8 @@ def _is_total(cells: list[Any], width: int) -> bool:
 
 def grid_table(source: str, records: Records, header_name: str | None = None) -> Table:
     """`header_name` is known to be a column's name, whatever it looks like."""
-    top = _top(source, records)
-    start, header = _header(top)
+    top = top_rows(source, records)
+    start, header = find_header(top)
     names = _names(header)
     used = {index for number, cells in top if number >= start for index in _filled(cells)}
     kept = [index for index in range(len(names)) if names[index] or index in used]

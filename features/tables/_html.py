@@ -8,7 +8,7 @@ from aspectkit.errors import InputError
 from aspectkit.features.tables._decoding import TextFile
 from aspectkit.features.tables._grid import grid_table
 from aspectkit.features.tables._plain_text import BLOCK_EDGE
-from aspectkit.features.tables._table import MAX_COLUMNS, Table, check_width
+from aspectkit.features.tables._table import MAX_COLUMNS, Table, check_width, rows_of
 from aspectkit.support._console import note
 
 MAX_CELLS = 10_000_000
@@ -55,4 +55,4 @@ def html_table(file: TextFile, header_name: str | None = None) -> Table:
     rows = [row for grid in grids if grid[0] == header for row in grid]
     if others := sum(grid[0] != header for grid in grids):
         note(f"{source}: {others} shorter table(s) with other columns are not read.")
-    return grid_table(source, lambda: enumerate(rows, 1), header_name)
+    return grid_table(source, rows_of(rows), header_name)

@@ -84,18 +84,15 @@ def _aligned_paths(path: Path) -> list[Path]:
     return []
 
 
-def _last_filled_line(file: TextFile) -> int:
-    return max((number for number, line in _lines(file) if line.strip()), default=0)
-
-
 def aligned_table(file: TextFile) -> Table | None:
     """None unless the file is one of a line-aligned pair."""
     paths = _aligned_paths(file.path)
     if not paths:
         return None
     texts, labels = (file if path == file.path else text_file(path) for path in paths)
-    text_count = _last_filled_line(texts)
-    label_count = _last_filled_line(labels)
+    text_count, label_count = (
+        max((n for n, line in _lines(one) if line.strip()), default=0) for one in (texts, labels)
+    )
     if label_count > text_count or text_count > sum(1 for _ in _lines(labels)):
         raise InputError(
             f"{texts.path}: {text_count:,} lines, but {labels.path.name} has {label_count:,}. Each text needs its line."

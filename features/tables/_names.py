@@ -1,6 +1,7 @@
 """What a column's name suggests. Names are hints, which `_columns` weighs against what the cells hold."""
 
 import re
+from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 
@@ -9,7 +10,15 @@ from aspectkit.features.tables._table import fold_name
 PARENT = "parent_"  # starts a column that a review has from its shop or page, and could be taken for its own
 SOURCE_FILE = "source_file"  # names each row's file, where several are read as one
 _LONGEST_NAME = 200  # a longer cell is no name, and is not worth matching
-_USUAL = re.compile(
+
+
+def name_test(pattern: str) -> Callable[[str], bool]:
+    """A test of whether a column's whole name, folded, fits the pattern."""
+    compiled = re.compile(pattern)
+    return lambda name: len(name) <= _LONGEST_NAME and bool(compiled.fullmatch(fold_name(name)))
+
+
+is_text_name = name_test(
     r"content|texts?|sentence|body|feedback|(customer_?|user_?)?(review|comment)s?(_?(body|text|content))?"
     r"|(用户|顾客)?(评论|评价|点评|評論|評價|點評|留言)(内容|內容|文本|正文|详情)?|内容|內容|文本|正文|评语"
 )
@@ -68,10 +77,6 @@ def is_business_name(name: str) -> bool:
 def is_site_name(name: str) -> bool:
     """Whether its column says where a review was posted."""
     return bool(_SITE.search(name_words(name)))
-
-
-def is_text_name(name: str) -> bool:
-    return len(name) <= _LONGEST_NAME and bool(_USUAL.fullmatch(fold_name(name)))
 
 
 @lru_cache(maxsize=4096)

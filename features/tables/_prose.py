@@ -1,8 +1,6 @@
 """Whether cells hold what people wrote, as against names, codes, numbers and data."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 _LOOKED_AT = 300  # characters of a cell; its kind shows by then
 _SENTENCE = re.compile(r".*[，。！].*|.{80,}|(\S+ ){3,}\S+[.!]", re.DOTALL)
@@ -46,27 +44,3 @@ def is_sentence(cell: str) -> bool:
 def has_words(cell: str) -> bool:
     """Numbers, dates, links, hashes, and lists or objects written out have none."""
     return not _NO_WORDS.fullmatch(cell[:_LOOKED_AT]) and not is_data(cell)
-
-
-@dataclass(frozen=True)
-class Prose:
-    """How much of it a column holds. A cell that repeats another adds nothing."""
-
-    per_cell: float = 0  # characters for each filled cell
-    per_row: float = 0  # the same, with blanks counted
-    in_phrases: bool = False  # whether most cells are phrases or sentences
-
-
-def measure_prose(cells: Sequence[str]) -> Prose:
-    filled = [cell for cell in map(str.strip, cells) if cell]
-    distinct = set(filter(has_words, set(filled)))
-    if not distinct or len(distinct) < min(len(filled) / 2, 13):
-        return Prose()
-    mean_length = sum(map(len, distinct)) / len(distinct)
-    single_words = sum(cell.isascii() and cell.isalnum() for cell in distinct)
-    if mean_length < 4 or single_words > 0.9 * len(distinct):
-        return Prose()
-    # A review has a row for each of its aspects in some files, so a few repeats cost nothing.
-    per_cell = mean_length * min(1, 4 * len(distinct) / len(filled))
-    phrases = sum(map(is_phrase, distinct))
-    return Prose(per_cell, per_cell * len(filled) / len(cells), phrases >= len(distinct) / 2)

@@ -101,6 +101,10 @@ class Table:
                 kept.append(sys.intern(str(as_text(cells[column]))))
         return numbers, [[""] * len(numbers) if column is None else texts[column] for column in columns]
 
+    def refuse_empty(self) -> None:
+        if next(self.rows(), None) is None:
+            raise InputError(f"{self.source}: there is a header but no rows.")
+
     def filled(self, index: int) -> list[str]:
         """The first filled cells of a column, however far down they begin, as in an export that is sorted by it."""
         if sampled := list(filter(str.strip, self.sample[index])):
@@ -131,8 +135,13 @@ class Table:
         return found
 
 
+def rows_of(rows: Sequence[list[Any]]) -> Callable[[], Iterator[Row]]:
+    """Each pass has its own copy of the cells, which it may change."""
+    return lambda: enumerate(map(list, rows), 1)
+
+
 def table_of(source: str, columns: Sequence[str], rows: Sequence[list[Any]]) -> Table:
-    return Table(source, tuple(columns), lambda: enumerate(rows, 1))
+    return Table(source, tuple(columns), rows_of(rows))
 
 
 def record_table(source: str, records: Callable[[], Iterator[tuple[int, Any]]]) -> Table:

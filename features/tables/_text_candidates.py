@@ -1,11 +1,12 @@
 """The columns that could hold the reviews, weighed by what they hold, with their names as a hint."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from aspectkit.features.tables._names import Hint, text_hint
+from aspectkit.features.tables._names import Hint, is_text_name, text_hint
 from aspectkit.features.tables._plain_text import review_text
-from aspectkit.features.tables._prose import Prose, has_words, measure_prose
+from aspectkit.features.tables._prose import has_words, is_phrase
 from aspectkit.features.tables._table import Table
 
 MOST_VERDICTS = 6  # a column with no more different cells holds labels, whatever its name
@@ -16,36 +17,46 @@ _ASIDE = re.compile(r"comment|留言", re.IGNORECASE)  # labelling tools add suc
 
 @dataclass(frozen=True)
 class Candidate:
+    """A column, with how much prose it holds. A cell that repeats another adds nothing."""
+
     index: int
     name: str
     hint: Hint
-    prose: Prose
     is_empty: bool
     wordings: int  # how many different cells have words
+    per_cell: float = 0  # characters of prose for each filled cell
+    per_row: float = 0  # the same, with blanks counted
+    in_phrases: bool = False  # whether most cells are phrases or sentences
 
 
-def _is_same_text(table: Table, index: int, other: Candidate) -> bool:
-    """As `textOriginal` is beside `textDisplay`, which has HTML."""
-    cells = zip(table.sample[index], table.sample[other.index], strict=True)
-    return other.hint == Hint.LIKELY and all(review_text(a).split() == review_text(b).split() for a, b in cells)
+def _measured(index: int, name: str, cells: Sequence[str]) -> Candidate:
+    filled = [cell for cell in map(str.strip, cells) if cell]
+    distinct = set(filter(has_words, set(filled)))
+    column = Candidate(index, name, text_hint(name), not filled, len(distinct))
+    length = sum(map(len, distinct)) / max(len(distinct), 1)
+    single_words = sum(cell.isascii() and cell.isalnum() for cell in distinct)
+    if len(distinct) < min(len(filled) / 2, 13) or length < 4 or single_words > 0.9 * len(distinct):
+        return column
+    # A review has a row for each of its aspects in some files, so a few repeats cost nothing.
+    per_cell = length * min(1, 4 * len(distinct) / len(filled))
+    in_phrases = sum(map(is_phrase, distinct)) >= len(distinct) / 2
+    return replace(column, per_cell=per_cell, per_row=per_cell * len(filled) / len(cells), in_phrases=in_phrases)
 
 
 def text_candidates(table: Table) -> list[Candidate]:
     """The columns that hold prose or are named for it, the likeliest first."""
-    candidates: list[Candidate] = []
+    candidates: dict[object, Candidate] = {}
     for index, name in enumerate(table.columns):
-        hint = text_hint(name)
         cells = table.sample[index]
-        if hint == Hint.USUAL and not any(map(str.strip, cells)):
-            cells = table.filled(index)
-        prose = measure_prose(cells)
-        if prose.per_cell and hint == Hint.LIKELY and any(_is_same_text(table, index, other) for other in candidates):
-            continue
-        if prose.per_cell or hint >= Hint.LIKELY:
-            is_empty = not any(map(str.strip, cells))
-            wordings = sum(map(has_words, set(cells)))
-            candidates.append(Candidate(index, name, hint, prose, is_empty, wordings))
-    return sorted(candidates, key=lambda column: (-column.hint, -column.prose.per_row, column.name))
+        column = _measured(
+            index, name, cells if any(map(str.strip, cells)) or not is_text_name(name) else table.filled(index)
+        )
+        if column.per_cell and column.hint == Hint.LIKELY:
+            # Of `textOriginal` and `textDisplay`, which is the same in HTML, the first stands for both.
+            candidates.setdefault(tuple(" ".join(review_text(cell).split()) for cell in cells), column)
+        elif column.per_cell or column.hint >= Hint.LIKELY:
+            candidates[index] = column
+    return sorted(candidates.values(), key=lambda column: (-column.hint, -column.per_row, column.name))
 
 
 def plausible_columns(table: Table) -> list[Candidate]:
@@ -53,9 +64,9 @@ def plausible_columns(table: Table) -> list[Candidate]:
     candidates = text_candidates(table)
     usual = [column for column in candidates if column.hint == Hint.USUAL]
     likely = [column for column in candidates if column.hint == Hint.LIKELY]
-    written = [column for column in candidates if column.hint >= Hint.NONE and column.prose.in_phrases]
+    written = [column for column in candidates if column.hint >= Hint.NONE and column.in_phrases]
 
-    if named := [column for column in usual if column.prose.per_cell]:
+    if named := [column for column in usual if column.per_cell]:
         return named + _far_longer(written, named, _FAR)
     if usual and not written:
         return _named_without_prose(usual, candidates)
@@ -69,25 +80,25 @@ def plausible_columns(table: Table) -> list[Candidate]:
 
 
 def _far_longer(written: list[Candidate], named: list[Candidate], ratio: float) -> list[Candidate]:
-    longest = max(column.prose.per_cell for column in named)
-    return [column for column in written if column not in named and column.prose.per_row > ratio * longest]
+    longest = max(column.per_cell for column in named)
+    return [column for column in written if column not in named and column.per_row > ratio * longest]
 
 
 def _named_without_prose(usual: list[Candidate], candidates: list[Candidate]) -> list[Candidate]:
     """Reviews may all be a word or two, or missing. A column of numbers is the last resort."""
     wordy = [column for column in usual if column.wordings]
     empty = [column for column in usual if column.is_empty]
-    minor = [column for column in _longest(candidates) if column.prose.in_phrases]
-    if wordy and minor and minor[0].prose.per_row >= 20:  # such as 好评 under 评价, and the reviews under 备注
+    minor = [column for column in _longest(candidates) if column.in_phrases]
+    if wordy and minor and minor[0].per_row >= 20:  # such as 好评 under 评价, and the reviews under 备注
         return wordy + minor
     return wordy or empty or minor or usual
 
 
 def _longest(candidates: list[Candidate]) -> list[Candidate]:
     """Where no name helps: the column with the most prose, and those near it."""
-    possible = [column for column in candidates if column.hint != Hint.UNLIKELY and column.prose.per_row]
-    most = max((column.prose.per_row for column in possible), default=0)
-    near = [column for column in possible if _NEAR * column.prose.per_row > most]
-    written = [column for column in possible if column.hint != Hint.MINOR and column.prose.in_phrases]
+    possible = [column for column in candidates if column.hint != Hint.UNLIKELY and column.per_row]
+    most = max((column.per_row for column in possible), default=0)
+    near = [column for column in possible if _NEAR * column.per_row > most]
+    written = [column for column in possible if column.hint != Hint.MINOR and column.in_phrases]
     # A title or a shop's name gives way to sentences of a like length. A far longer title does not, but is in doubt.
     return [column for column in near if column in written] or near + written

@@ -3,8 +3,6 @@
 import re
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -13,10 +11,10 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from aspectkit.errors import InputError
-from aspectkit.features.tables._grid import Records, grid_table, header_number
+from aspectkit.features.tables._grid import find_header, grid_table, top_rows
 from aspectkit.features.tables._names import Hint, is_text_name, text_hint
 from aspectkit.features.tables._prose import is_sentence
-from aspectkit.features.tables._table import Row, Table
+from aspectkit.features.tables._table import Table, rows_of
 from aspectkit.support._console import note
 
 MAX_WORKBOOK_BYTES = 2 * 2**30
@@ -42,10 +40,16 @@ def workbook_table(path: Path, sheet_name: str | None, header_name: str | None =
         raise InputError(
             f"{path}: damaged, locked with a password, or not a workbook ({error}). If it is an archive, unpack it."
         ) from None
-    records = _shown_rows(path, sheet)
+    _, margin = sheet.start or (0, 0)  # the empty columns on the left
+    rows = _shown_rows(path, sheet, margin)
     if _has_merges(path) and sheet.merged_cell_ranges:
-        records = _filled_down(sheet, records, header_number(str(path), records))
-    return grid_table(str(path), records, header_name)
+        header, _ = find_header(top_rows(str(path), rows_of(rows)))
+        is_own = [any(cell != "" for cell in cells) for cells in rows]  # and not just the lower part of merged cells
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            for row in range(top + 1, min(bottom + 1, len(rows))):
+                if top >= header and is_own[row] and 0 <= left - margin < sheet.width:
+                    rows[row][left - margin] = rows[top][left - margin]
+    return grid_table(str(path), rows_of(rows), header_name)
 
 
 def _furthest(archive: zipfile.ZipFile, sheet: str, reference: bytes) -> bytes:
@@ -104,47 +108,18 @@ def _chosen_sheet(path: Path, book: CalamineWorkbook, name: str | None) -> Calam
     return best[0]
 
 
-def _shown_rows(path: Path, sheet: CalamineSheet) -> Records:
-    warned = set()
-
-    def warn(number: int, index: int, fault: str) -> None:
-        if index not in warned:
-            warned.add(index)
-            note(f"Warning: {path}, row {number}: {fault}")
-
-    def records() -> Iterator[Row]:
-        rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
-        for number, cells in enumerate(rows, 1):
-            for index, cell in enumerate(cells):
-                if isinstance(cell, CellError):
-                    cells[index] = cell.value
-                    warn(number, index, f"a cell shows the error {cell.value}, as others below it may.")
-                elif isinstance(cell, float) and abs(cell) > _EXACT_UP_TO:
-                    cells[index] = f"{Decimal(f'{cell:.15g}'):f}"  # the float's further digits were never in the id
-                    warn(number, index, _LOST_DIGITS)
-            yield number, cells
-
-    return records
-
-
-def _filled_down(sheet: CalamineSheet, records: Records, header: int) -> Records:
-    """Below the header, a cell that is merged over several rows gives each of them its value."""
-    merges = defaultdict(list)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        index = left - (sheet.start or (0, 0))[1]  # rows start at the first column that is in use
-        if header <= top < bottom and 0 <= index < sheet.width:
-            merges[top + 1].append((index, bottom + 1))
-
-    def filled() -> Iterator[Row]:
-        carried: dict[int, tuple[Any, int]] = {}  # for a column: the value, and the last row that gets it
-        for number, cells in records():
-            # A row that is nothing but the lower part of merged cells is no row of its own.
-            if any(cell != "" for cell in cells):
-                for index, (value, last) in carried.items():
-                    if number <= last:
-                        cells[index] = value
-            for index, last in merges.get(number, ()):
-                carried[index] = (cells[index], last)
-            yield number, cells
-
-    return filled
+def _shown_rows(path: Path, sheet: CalamineSheet, margin: int) -> list[list[Any]]:
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    first_rows: dict[str, int] = {}  # of each fault
+    for number, cells in enumerate(rows, 1):
+        del cells[:margin]
+        for index, cell in enumerate(cells):
+            if isinstance(cell, CellError):
+                cells[index] = cell.value
+                first_rows.setdefault(f"a cell shows the error {cell.value}, as others below it may.", number)
+            elif isinstance(cell, float) and abs(cell) > _EXACT_UP_TO:
+                cells[index] = f"{Decimal(f'{cell:.15g}'):f}"  # the float's further digits were never in the id
+                first_rows.setdefault(_LOST_DIGITS, number)
+    for fault, number in first_rows.items():
+        note(f"Warning: {path}, row {number}: {fault}")
+    return rows

@@ -8,8 +8,9 @@ import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 from aspectkit.errors import InputError
@@ -21,7 +22,7 @@ from aspectkit.support._storage import new_file
 XLSX_ROWS = 1_048_575
 XLSX_COLUMNS = 16_384
 XLSX_CHARACTERS = 32_767
-WriteRow = Callable[[Sequence[Any]], None]
+WriteRow = Callable[[Sequence[Any]], object]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _HARMLESS = re.compile(r"\s*[+-]?(\d[\d,]*(\.\d*)?|\.\d+)([eE][+-]?\d+)?%?\s*|[+-]+")  # a number, or signs alone
@@ -63,60 +64,43 @@ def table_writer(
     """
     check_output_name(path)
     kind = kind_of(path)
+    writer: AbstractContextManager[WriteRow]
+    keys = [name or f"Unnamed: {index}" for index, name in enumerate(columns)]
     with new_file(path) as draft:
         if kind == ".xlsx":
-            with _workbook(draft, path, columns, choices or {}) as write:
-                yield write
-            return
-        if kind == ".parquet":
-            with parquet_writer(draft, _keys(columns)) as write:
-                yield write
-            return
-        binary = gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb")  # noqa: SIM115
-        # Excel needs the byte order mark to see that a CSV file is UTF-8.
-        with io.TextIOWrapper(binary, "utf-8-sig" if bom and kind != ".jsonl" else "utf-8", newline="") as file:
-            if kind == ".jsonl":
-                yield _json_lines(file, columns)
-            else:
-                yield _delimited(file, columns, "\t" if kind == ".tsv" else ",", guard)
+            writer = _workbook(draft, path, columns, choices or {})
+        elif kind == ".parquet":
+            writer = parquet_writer(draft, keys)
+        else:
+            binary = gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb")  # noqa: SIM115
+            # Excel needs the byte order mark to see that a CSV file is UTF-8.
+            file = io.TextIOWrapper(binary, "utf-8-sig" if bom and kind != ".jsonl" else "utf-8", newline="")
+            writer = _json_lines(file, keys) if kind == ".jsonl" else _delimited(file, columns, kind, guard)
+        with writer as write:
+            yield write
 
 
-def _keys(columns: Sequence[str]) -> list[str]:
-    return [name or f"Unnamed: {index}" for index, name in enumerate(columns)]
+@contextmanager
+def _json_lines(file: IO[str], keys: Sequence[str]) -> Iterator[WriteRow]:
+    encoder = json.JSONEncoder(ensure_ascii=False, default=as_text)
+    with file:
+        yield lambda cells: file.write(encoder.encode(dict(zip(keys, cells, strict=True))) + "\n")
 
 
-def _json_lines(file: IO[str], columns: Sequence[str]) -> WriteRow:
-    keys = _keys(columns)
+@contextmanager
+def _delimited(file: IO[str], columns: Sequence[str], kind: str, guard: bool) -> Iterator[WriteRow]:
+    # `csv` quotes a bare carriage return only if its own line ending has one. So it writes CRLF, and this LF.
+    line_feeds = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
+    writer = csv.writer(line_feeds, delimiter="\t" if kind == ".tsv" else ",")
 
-    def write(cells: Sequence[Any]) -> None:
-        file.write(json.dumps(dict(zip(keys, cells, strict=True)), ensure_ascii=False, default=as_text) + "\n")
-
-    return write
-
-
-class _LineFeeds:
-    """`csv` quotes a bare carriage return only if its own line ending has one. So it writes CRLF, and this LF."""
-
-    def __init__(self, file: IO[str]) -> None:
-        self.file = file
-
-    def write(self, line: str) -> None:
-        self.file.write(line[:-2] + "\n")
-
-
-def _delimited(file: IO[str], columns: Sequence[str], separator: str, guard: bool) -> WriteRow:
-    writer = csv.writer(_LineFeeds(file), delimiter=separator)
-
-    def field(cell: Any) -> Any:
+    def field(cell: Any) -> str:
         if isinstance(cell, str):
             return guarded(cell) if guard else cell
-        return cell if type(cell) is int else as_text(cell)
+        return str(cell) if type(cell) is int else as_text(cell)
 
-    def write(cells: Sequence[Any]) -> None:
-        writer.writerow(map(field, cells))
-
-    write(columns)
-    return write
+    with file:
+        writer.writerow(map(field, columns))
+        yield lambda cells: writer.writerow(map(field, cells))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, pairwise
+from itertools import compress, groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.tables._columns import checked_review, id_column
 from aspectkit.features.tables._copies import find_copies
-from aspectkit.features.tables._dates import Dates, date_columns, is_time_name, read_dates, time_zone
+from aspectkit.features.tables._dates import date_columns, is_time_name, read_dates, time_zone
 from aspectkit.features.tables._names import SOURCE_FILE
 from aspectkit.features.tables._people import user_column
 from aspectkit.features.tables._plain_text import review_text
@@ -27,8 +27,8 @@ from aspectkit.pipeline.report.findings._groups import (
 from aspectkit.pipeline.system._system import is_empty
 from aspectkit.support._console import note
 
-UNDATED = -1
 _OFF = "none"
+_FORMAT_ADVICE = "Give a --date-format such as %d/%m/%Y, or --date-column none."
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,6 @@ class Export:
     positions: np.ndarray
     texts: list[str]
     days: list[str]
-    months: np.ndarray
     stars: np.ndarray
     versions: list[str]
     groupings: list[Grouping]
@@ -91,7 +90,6 @@ class Export:
             positions=self.positions[keep],
             texts=list(compress(self.texts, keep)),
             days=list(compress(self.days, keep)),
-            months=self.months[keep],
             stars=self.stars[keep],
             versions=list(compress(self.versions, keep)),
             groupings=[grouping_of(g.column, [g.names[code] for code in g.codes[keep]]) for g in self.groupings],
@@ -104,79 +102,51 @@ def _named(table: Table, names: Sequence[str]) -> list[int]:
     return [] if is_off else list(dict.fromkeys(map(table.index, names)))
 
 
-def month_number(day: str) -> int:
-    return 12 * int(day[:4]) + int(day[5:7]) - 1 if day else UNDATED
-
-
-def _strays(months: np.ndarray) -> np.ndarray:
-    """Which reviews are among a handful that lie far from all the others, as a mistyped year does."""
-    dated = months[months != UNDATED]
-    present, counts = np.unique(dated, return_counts=True)
-    handful = max(len(dated) / 500, min(5, len(dated) / 10))
-    usual = np.median(counts) if len(counts) else 0
-    first, last = 0, int(months.max(initial=0))
-    for (earlier, later), before in zip(pairwise(present.tolist()), counts.cumsum().tolist(), strict=False):
-        empty = later - earlier - 1
+def _far_months(days: Sequence[str]) -> set[str]:
+    """The months of a handful of reviews that lie far from all the others, as a mistyped year does."""
+    months, counts = np.unique(np.array([day[:7] for day in days if day], "datetime64[M]"), return_counts=True)
+    handful = max(counts.sum() / 500, min(5, counts.sum() / 10))
+    far: set[str] = set()
+    for gap, (step, before) in enumerate(zip(np.diff(months).astype(int), counts.cumsum(), strict=False), 1):
         # A business starts slowly, so a gap at the start must be longer to be strange.
-        if before <= handful and empty >= 24:
-            first = later
-        elif len(dated) - before <= handful and (empty >= 24 or (empty >= 2 and empty * usual >= 10)):
-            last = min(earlier, last)
-    return (months != UNDATED) & ((months < first) | (months > last))
+        if before <= handful and step > 24:
+            far.update(months[:gap].astype(str))
+        elif counts.sum() - before <= handful and (step > 24 or (step > 2 and (step - 1) * np.median(counts) >= 10)):
+            far.update(months[gap:].astype(str))
+    return far
 
 
-def _dates_by_file(cells: list[str], files: list[str], numbers: list[int], place: str, breakdown: Breakdown) -> Dates:
-    """Each of several files has its own order of day and month."""
-    zone = time_zone(breakdown.timezone) if breakdown.timezone else None
-    rows_of: dict[str, list[int]] = {}
-    for row, file in enumerate(files):
-        rows_of.setdefault(file, []).append(row)
+def _days(
+    cells: list[str], files: list[str], numbers: list[int], place: str, given: Breakdown
+) -> tuple[list[str], str | None]:
+    """With the zone in which they were cut, if that mattered. Each file has its own order of day and month."""
+    zone = time_zone(given.timezone) if given.timezone else None
     days = [""] * len(cells)
-    moved = None
-    for file, rows in rows_of.items():
+    cut_in = None
+    for file, part in groupby(sorted(range(len(cells)), key=files.__getitem__), files.__getitem__):
+        rows = list(part)
         where = f"{place}, from {file}" if file else place
-        read = read_dates(
-            [cells[row] for row in rows], [numbers[row] for row in rows], where, breakdown.date_format, zone
-        )
-        moved = moved or read.zone
-        for row, day in zip(rows, read.days, strict=True):
+        found, is_moved = read_dates([(numbers[row], cells[row]) for row in rows], where, given.date_format, zone)
+        cut_in = str(zone or "UTC") if is_moved else cut_in
+        for row, day in zip(rows, found, strict=True):
             days[row] = day
-    return Dates(days, moved)
-
-
-def _checked_dates(
-    cells: list[str], files: list[str], numbers: list[int], place: str, breakdown: Breakdown
-) -> tuple[Dates, int]:
-    """With the number of filled cells that count as undated."""
-    dates = _dates_by_file(cells, files, numbers, place, breakdown)
-    unread = [row for row, day in enumerate(dates.days) if not day and cells[row].strip()]
-
-    def first_of(rows: Sequence[int]) -> str:
-        return f"row {numbers[rows[0]]}: {cells[rows[0]][:80]!r}"
-
-    if unread and not any(dates.days):
-        advice = "Give a --date-format such as %d/%m/%Y, or --date-column none."
-        if breakdown.date_format:
-            advice = f"It does not fit --date-format {breakdown.date_format}."
-        raise InputError(f"{place}, {first_of(unread)} is not a past date with a year, nor is any. {advice}")
-    if unread:
+    far = _far_months(days)
+    days = ["" if day[:7] in far else day for day in days]
+    if doubtful := [row for row, day in enumerate(days) if not day and cells[row].strip()]:
+        first = f"row {numbers[doubtful[0]]}: {cells[doubtful[0]][:80]!r}"
+        if not any(days):
+            advice = f"It does not fit --date-format {given.date_format}." if given.date_format else _FORMAT_ADVICE
+            raise InputError(f"{place}, {first} is not a past date with a year, nor is any. {advice}")
         note(
-            f"Warning: {len(unread):,} of the dates cannot be read, lack a year, or lie in the future or before 1971, "
-            f"as in {first_of(unread)}. Those reviews count as undated."
+            f"Warning: {len(doubtful):,} of the dates cannot be read, lack a year, or lie in the future, before 1971 "
+            f"or far from all the others, as in {first}. Those reviews count as undated."
         )
-    far = np.flatnonzero(_strays(np.array(list(map(month_number, dates.days))))).tolist()
-    if far:
-        note(
-            f"Warning: {len(far):,} of the dates lie far from all the others, as in {first_of(far)}. Those reviews "
-            "count as undated."
-        )
-    for row in far:
-        dates.days[row] = ""
-    return dates, len(unread) + len(far)
+    return days, cut_in
 
 
 def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: Breakdown) -> Export:
     """Says what it took each column for. Without a `text` column, every row is a review."""
+    table.refuse_empty()
     likely_dates = [column for column in date_columns(table) if column != text]
     dates = _named(table, [breakdown.date_column]) if breakdown.date_column else likely_dates[:2]
     date = next(iter(dates), None)
@@ -194,8 +164,6 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
     columns = [text, date, version, file, *by]
     numbers, read = table.read(columns)
     cells = dict(zip(columns, read, strict=True))
-    if not numbers:
-        raise InputError(f"{table.source}: there is a header but no rows.")
     places = (f"{table.source}, row {number}, column {text_choice.column!r}" for number in numbers)
     texts = list(map(checked_review, map(review_text, cells[text]), places))
     with_text = [row for row, written in enumerate(texts) if text is None or not is_empty(written)]
@@ -211,19 +179,17 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
         return [table.columns[column] for column in columns if column is not None]
 
     place = f"{table.source}, column {next(iter(names([date])), None)!r}"
-    dated, doubtful = _checked_dates(
-        of_reviews(date), of_reviews(file), [numbers[row] for row in rows], place, breakdown
-    )
+    days, zone = _days(of_reviews(date), of_reviews(file), [numbers[row] for row in rows], place, breakdown)
     ratings = np.full(len(rows), np.nan)
     if rating is not None:
-        ratings = np.array(stars(table, rating, dict(zip(rows, dated.days, strict=True))), dtype=float)[rows]
+        ratings = np.array(stars(table, rating, dict(zip(rows, days, strict=True))), dtype=float)[rows]
     if breakdown.rating_column and rating is not None and np.isnan(ratings).all():
         raise InputError(f"{table.source}: the column {table.columns[rating]!r} holds no ratings, such as 4 or 8/10.")
     groupings = [grouping_of(table.columns[column], of_reviews(column)) for column in by]
     next_group = None
     if not breakdown.by:
-        days = np.array([int(day.replace("-", "").ljust(8, "0")) if day else np.nan for day in dated.days])
-        groupings, next_group = choose_groups(groupings, [ratings, days])
+        order = np.array([int(day.replace("-", "").ljust(8, "0")) if day else np.nan for day in days])
+        groupings, next_group = choose_groups(groupings, [ratings, order])
     refuse_too_many(groupings, table.source)
     choices = {
         "text": text_choice,
@@ -237,22 +203,21 @@ def read_export(table: Table, text: int | None, text_choice: Choice, breakdown: 
         note(f"Versions: {choices['version']}")
     if date is None and times and not breakdown.date_column:
         note(f"No trends: the column {names(times)[0]!r} holds no dates with a year, and a year is never guessed.")
-    if dated.zone:
-        note(f"Days are cut in the time zone {dated.zone}; --timezone sets another.")
+    if zone:
+        note(f"Days are cut in the time zone {zone}; --timezone sets another.")
     export = Export(
         source=Path(table.source).name,
         rows=len(numbers),
         without_text=len(numbers) - len(with_text),
         positions=np.array(rows),
         texts=[texts[row] for row in rows],
-        days=dated.days,
-        months=np.array(list(map(month_number, dated.days))),
+        days=days,
         stars=ratings,
         versions=of_reviews(version),
         groupings=groupings,
         choices=choices,
-        doubtful_dates=doubtful,
-        zone=dated.zone,
+        doubtful_dates=sum(bool(cell.strip()) and not day for cell, day in zip(of_reviews(date), days, strict=True)),
+        zone=zone,
         copies=len(with_text) - len(rows),
     )
     note(

@@ -11,7 +11,7 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.tables._dates import is_time_name
 from aspectkit.features.tables._joining import JOINER
-from aspectkit.features.tables._names import is_business_name, is_site_name, name_words
+from aspectkit.features.tables._names import PARENT, is_business_name, is_site_name, name_words
 from aspectkit.features.tables._people import holds_people
 from aspectkit.features.tables._prose import is_data, is_quantity, is_verdict
 from aspectkit.features.tables._table import Table
@@ -64,15 +64,16 @@ def refuse_too_many(groupings: Sequence[Grouping], source: str) -> None:
         raise InputError(f"{source}: over {MAX_GROUPS:,} groups. Choose --by columns whose values repeat.")
 
 
+def _is_version(name: str) -> bool:
+    """The product's, and not its platform's."""
+    return bool(_VERSION.search(name_words(name))) and not _PLATFORM.search(name_words(name)) and not is_time_name(name)
+
+
 def version_column(table: Table) -> int | None:
-    """The product's version, and not its platform's. Of several, the one that is filled most often."""
-
-    def filled(index: int) -> int:
-        return sum(any(map(str.isdigit, cell)) for cell in table.sample[index])
-
-    names = {index: name_words(name) for index, name in enumerate(table.columns) if not is_time_name(name)}
-    versions = [index for index, name in names.items() if _VERSION.search(name) and not _PLATFORM.search(name)]
-    return max(filter(filled, versions), key=filled, default=None)
+    """Of several, the one that is filled most often."""
+    versions = [index for index, name in enumerate(table.columns) if _is_version(name)]
+    filled = {index: sum(any(map(str.isdigit, cell)) for cell in table.sample[index]) for index in versions}
+    return max(filter(filled.get, filled), key=filled.__getitem__, default=None)
 
 
 def possible_groups(table: Table, taken: Collection[int | None]) -> list[int]:
@@ -80,10 +81,8 @@ def possible_groups(table: Table, taken: Collection[int | None]) -> list[int]:
     parts = {part for index in taken if index is not None for part in table.columns[index].split(JOINER)}
     columns = []
     for index, name in enumerate(table.columns):
-        words = name_words(name)
-        is_version = _VERSION.search(words) and not _PLATFORM.search(words)
-        is_measure = _MEASURE.search(words) and words != "parent_title"
-        if not name or name in parts or is_version or is_measure or is_time_name(name):
+        is_measure = _MEASURE.search(name_words(name)) and name != f"{PARENT}title"
+        if not name or name in parts or is_measure or _is_version(name) or is_time_name(name):
             continue
         if max(map(len, table.sample[index]), default=0) <= (200 if is_business_name(name) else 80):
             columns.append(index)

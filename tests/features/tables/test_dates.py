@@ -17,8 +17,8 @@ CASES = Path(__file__).parent / "cases"
 
 
 def days(*cells, date_format=None, zone="UTC"):
-    texts = list(map(as_text, cells))
-    return read_dates(texts, range(2, len(cells) + 2), "a.csv", date_format, zone and time_zone(zone)).days
+    found, _ = read_dates(list(enumerate(map(as_text, cells), 2)), "a.csv", date_format, zone and time_zone(zone))
+    return found
 
 
 @pytest.mark.parametrize(

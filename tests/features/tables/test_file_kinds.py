@@ -338,7 +338,7 @@ def test_a_sheet_that_starts_further_in(tmp_path, capsys):
     book = openpyxl.Workbook()
     book.active.title = "Empty"
     sheet = book.create_sheet("R&D")
-    cells = {"C2": "Title", "C4": "shop", "D4": "id", "E4": "review", "C5": "A", "D5": 1234567890123456789}
+    cells = {"C2": "Reviews", "C4": "shop", "D4": "id", "E4": "review", "C5": "A", "D5": 1234567890123456789}
     cells |= {"E5": "#NAME?", "D6": 1234567890123456, "E6": "Fine"}
     for place, value in cells.items():
         sheet[place] = value
