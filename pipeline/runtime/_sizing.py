@@ -1,4 +1,4 @@
-"""Fills in the settings that depend on the data and the device."""
+"""The device, and the defaults of the settings that depend on it and on the data."""
 
 import math
 import re
@@ -27,10 +27,6 @@ def choose_device(name: str = "auto") -> "torch.device":
     return device
 
 
-def is_chinese(texts: Sequence[str]) -> bool:
-    return language_of(texts) == CHINESE
-
-
 def sized(config: Config, rows: int, texts: Sequence[str], fewest_epochs: int = 4) -> Config:
     """`rows` is how many one network trains on, and `texts` is all the text at hand."""
     gpu = choose_device(config.device).type == "cuda"
@@ -49,7 +45,7 @@ def sized(config: Config, rows: int, texts: Sequence[str], fewest_epochs: int = 
         "elmo.size": size,
         "elmo.epochs": 10 if gpu else min(max(round(200_000 / (words + 1)), 2), 10),
         "elmo.rate": 4e-3 if size == "cpu" else 1e-3,
-        "bert.model": "google-bert/bert-base-chinese" if is_chinese(texts) else english,
+        "bert.model": "google-bert/bert-base-chinese" if language_of(texts) == CHINESE else english,
         "bert.tune": tune,
         "bert.layers": None if tune else 8,
     }
