@@ -8,7 +8,8 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._label_words import fold_label
-from aspectkit.features.corpora._labelled import Layout, read_labelled
+from aspectkit.features.corpora._labelled import read_labelled
+from aspectkit.features.corpora._layout import Layout
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import ABSENT, UNKNOWN
 from aspectkit.features.tables._table import Table, fold_name

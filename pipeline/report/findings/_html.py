@@ -76,7 +76,7 @@ class _Page:
         if topic is None:
             return rows
         if topic in self.analysis.aspects:
-            return rows[self.analysis.verdicts.labelled(measure or self.analysis.verdicts.measure)[rows, topic]]
+            return rows[self.analysis.verdicts.labelled(measure or self.analysis.verdicts.measure, rows)[:, topic]]
         return np.intersect1d(rows, self.problem(topic).reviews, assume_unique=True)
 
     def href(self, count: int, topic: int | None, scope: Scope, **filters: Any) -> str:

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from aspectkit.pipeline.encoders._catalogue import MULTILINGUAL
 from aspectkit.pipeline.encoders._finding import is_installed
-from aspectkit.pipeline.report.findings._terms import FEWEST_REVIEWS, TermIndex
+from aspectkit.pipeline.report.findings._terms import FEWEST_REVIEWS, WORD_LISTS, TermIndex
 
 if TYPE_CHECKING:
     from aspectkit.pipeline.encoders._encoder import Encoder
@@ -21,7 +21,7 @@ _MOST_SEEDS = 80
 _LEAST_COHERENCE = 0.27  # the mean cosine between two clauses of a term
 _LEAST_KEYNESS = 8
 _PHRASES_COMPARED = 8
-_WIDEST = {"encoder": 0.27, "letters": 0.55}  # the mean cosine distance at which two problems stay apart
+_WIDEST = {"encoder": 0.42, "letters": 0.55}  # the mean cosine distance at which two problems stay apart
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,11 @@ def problem_of(index: TermIndex, terms: Sequence[int], allowed: np.ndarray, nami
     return Problem(name, reviews, index.spans[clauses[order[best]]], typicality[order[best]])
 
 
-def _candidates(index: TermIndex, among: np.ndarray, allowed: np.ndarray) -> list[int]:
-    """The terms that mark these reviews and name something, the commonest and most coherent first.
+def _candidates(index: TermIndex, terms: np.ndarray, allowed: np.ndarray) -> list[int]:
+    """Those of the terms that name something, the commonest and most coherent first.
 
     The clauses of a turn of speech have little else in common, and its words are as common in any text.
     """
-    counts = among @ index.in_reviews
-    least_share = min(max(0.6, among.mean() - 0.05), 4 * among.mean())
-    terms = np.flatnonzero((counts >= FEWEST_REVIEWS) & (counts >= least_share * index.in_reviews.sum(0)))
     holders = index.in_clauses[:, terms].tocsr()[allowed]
     sizes = holders.sum(0)
     sums = holders.T @ index.vectors[allowed]
@@ -95,33 +92,39 @@ def installed_encoder() -> "Encoder | None":
     return Encoder(MULTILINGUAL)
 
 
-def _clusters(phrases: list[list[str]], encoder: "Encoder | None") -> np.ndarray:
-    """A number for each problem, shared by those whose phrases mean the same, or without an encoder look alike."""
-    if len(phrases) < 2:
-        return np.zeros(len(phrases), int)
+def _clusters(phrases: list[list[str]], encoder: "Encoder | None") -> list[int]:
+    """A number for each list, shared by those whose phrases mean the same, or without an encoder look alike."""
     if encoder:
-        ends = np.cumsum(list(map(len, phrases)))
         encoded = encoder.encode(list(chain(*phrases)), title="Comparing problems")
-        vectors, widest = np.array([part.mean(0) for part in np.split(encoded, ends[:-1])]), _WIDEST["encoder"]
+        vectors = np.array([part.mean(0) for part in np.split(encoded, np.cumsum(list(map(len, phrases)))[:-1])])
+        vectors -= vectors.mean(0)  # all complaints are somewhat alike
     else:
         letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
-        vectors, widest = letters.fit_transform(map(" ".join, phrases)).toarray(), _WIDEST["letters"]
-    return fcluster(linkage(vectors, "average", "cosine"), widest, "distance")
+        vectors = letters.fit_transform(map(" ".join, phrases)).toarray()
+    widest = _WIDEST["encoder" if encoder else "letters"]
+    return fcluster(linkage(vectors, "average", "cosine"), widest, "distance").tolist()
 
 
 def find_problems(
     index: TermIndex, among: np.ndarray, allowed: np.ndarray, known: list[list[int]], encoder: "Encoder | None"
 ) -> list[Problem]:
     """In the `allowed` clauses of the reviews that `among` marks, beside the `known` problems, given by their terms."""
-    is_benign = (index.pairs[:, 0] != index.pairs[:, 1]) & (
-        among @ index.in_reviews < min(0.45, 0.9 * among.mean()) * index.in_reviews.sum(0)
-    )
-    allowed = allowed & among[index.reviews] & (index.in_clauses @ is_benign == 0)  # such as "not expensive"
-    seeds = _seeds(index, _candidates(index, among, allowed), allowed, known)
+    counts = among @ index.in_reviews
+    shares = counts / index.in_reviews.sum(0)
+    least_share = min(max(0.6, among.mean() - 0.05), 4 * among.mean())
+    is_benign = index.are_negated & (shares < 0.75 * least_share)  # such as "not expensive"
+    allowed = allowed & among[index.reviews] & (index.in_clauses @ is_benign == 0)
+    terms = np.flatnonzero((counts >= FEWEST_REVIEWS) & (shares >= least_share))
+    seeds = _seeds(index, _candidates(index, terms, allowed), allowed, known)
+    if len(seeds) == len(known):
+        return []
     clauses = [index.clauses_with(seed[:1]) for seed in seeds]
-    clusters = _clusters([index.phrases(own)[:_PHRASES_COMPARED] for own in clauses], encoder)
+    phrases = [index.phrases(own[allowed[own]] if allowed[own].any() else own)[:_PHRASES_COMPARED] for own in clauses]
+    clusters = _clusters(phrases + [[phrase] for phrase in WORD_LISTS["speech"]], encoder)
+    taken = {*clusters[: len(known)], *clusters[len(seeds) :]}
     joined: dict[int, list[int]] = {}
-    for cluster, seed in zip(clusters[len(known) :].tolist(), seeds[len(known) :], strict=True):
-        joined.setdefault(cluster, []).extend(seed)
+    for cluster, seed in zip(clusters, seeds, strict=False):
+        if cluster not in taken:
+            joined.setdefault(cluster, []).extend(seed)
     problems = [problem_of(index, terms, allowed, allowed) for terms in joined.values()]
     return [problem for problem in problems if len(problem.reviews) >= FEWEST_REVIEWS]

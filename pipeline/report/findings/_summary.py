@@ -106,7 +106,7 @@ def change_entry(event: Event, t: Sentences) -> dict[str, Any]:
 def summarise(t: Sentences) -> dict[str, Any]:
     analysis = t.analysis
     export, verdicts, calendar = analysis.export, analysis.verdicts, analysis.calendar
-    problems = enumerate(analysis.found.problems, len(analysis.aspects))
+    problems = [_problem(analysis, p, topic) for topic, p in enumerate(analysis.found.problems, len(analysis.aspects))]
     return {
         **stamp("report"),
         "source": export.source,
@@ -138,6 +138,6 @@ def summarise(t: Sentences) -> dict[str, Any]:
         "changes": [change_entry(event, t) for event in analysis.found.events],
         "aspects": {name: _aspect(analysis, aspect) for aspect, name in enumerate(verdicts.schema.aspects)},
         "findings": [finding_entry(analysis, f) for f in analysis.findings if f.topic in analysis.aspects],
-        "themes": [_problem(analysis, problem, topic) for topic, problem in problems],
+        "themes": sorted(problems, key=lambda problem: problem["aspect"] is not None),
         "requests": [_problem(analysis, wish) for wish in analysis.found.wishes],
     }

@@ -17,6 +17,7 @@ from sklearn.preprocessing import normalize
 from aspectkit.features.text._text import normalise, stretches
 
 FEWEST_REVIEWS = 8  # of a problem or a change
+WORD_LISTS = tomllib.loads((Path(__file__).parent / "words.toml").read_text(encoding="utf-8"))
 _HAN = re.compile("[\u3400-\u9fff]")
 _WORD = re.compile("[\u3400-\u9fff]+|[^\\W\\d_\u3400-\u9fff]+(?:['’][a-z]+)?")
 _CONJUNCTION = re.compile(r"\s(?:but|because|although|however|so(?= i | it | you )|which|please)\s|\s[-–]\s|[():]")
@@ -30,8 +31,7 @@ _stem = snowballstemmer.stemmer("english").stemWord
 
 @cache
 def _listed(name: str) -> frozenset[str]:
-    lists = tomllib.loads((Path(__file__).parent / "words.toml").read_text(encoding="utf-8"))
-    return frozenset(map(_stem, lists[name].split()))
+    return frozenset(map(_stem, WORD_LISTS[name].split()))
 
 
 def _words(clause: str) -> list[str]:
@@ -102,13 +102,14 @@ class TermIndex:
         clauses = np.repeat(np.arange(len(table), dtype=np.int32), self.lengths)[stems >= 0]
         stems = stems[stems >= 0]
         self.stems = _incidence(clauses, stems, (len(table), len(self.stem_names)))
+        self._is_general = np.array([stem in _listed("general") for stem in self.stem_names])
         self._index_terms(clauses, stems)
         self._numbers = numbers
 
     def _index_terms(self, clauses: np.ndarray, stems: np.ndarray) -> None:
         """A term's key holds its two stems, in either order. A single stem is paired with itself."""
         size = len(self.stem_names)
-        is_general = np.array([stem in _listed("general") or stem == _NOT for stem in self.stem_names])
+        is_general = self._is_general | (np.arange(size) == 0)
         is_common = np.bincount(stems, minlength=size) >= FEWEST_REVIEWS
         keys, holders = [], []
         for distance in range(3):
@@ -127,14 +128,20 @@ class TermIndex:
 
     @cached_property
     def keyness(self) -> np.ndarray:
-        """For each term, how many times commoner one of its stems is here than in English or Chinese at large."""
+        """For each term, how many times commoner one of its stems is here than in English or Chinese at large.
+
+        A word that is in every other review, such as the product's name, is no key beside a general one.
+        """
         usual = np.full(len(self.stem_names) + 1, 1e-6)
         for word, stem in self._numbers.items():
             usual[stem] += wordfreq.get_frequency_dict("zh" if _HAN.match(word) else "en", "small").get(word, 0)
-        return (self.stems.sum(0) / self.lengths.sum() / usual[:-1])[self.pairs].max(1)
+        counts = self.stems.sum(0)
+        is_vague = self._is_general[self.pairs].any(1) & (counts[self.pairs] > len(self.texts) / 6).any(1)
+        return (counts / self.lengths.sum() / usual[:-1])[self.pairs].max(1) * ~is_vague
 
-    def term_name(self, term: int) -> str:
-        return " ".join(dict.fromkeys(self.stem_names[stem] for stem in self.pairs[term]))
+    @property
+    def are_negated(self) -> np.ndarray:
+        return self.pairs[:, 0] == 0
 
     def reviews_with(self, terms: Sequence[int]) -> np.ndarray:
         return np.unique(self.in_reviews[:, terms].indices)

@@ -44,7 +44,7 @@ def covering_aspect(verdicts: Verdicts, problem: Problem) -> int | None:
     Any complaint bears on an overall aspect, which therefore covers none.
     """
     evidence = verdicts.spans[problem.reviews]
-    covers = verdicts.probabilities[verdicts.measure][problem.reviews] > 0.5
+    covers = verdicts.labelled(verdicts.measure, problem.reviews)
     if evidence.any():
         covers = covers & _overlap(evidence, problem.spans[:, None])
     shares = covers.sum(0) / max(len(covers), 1) * ~verdicts.are_overall

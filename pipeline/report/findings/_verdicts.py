@@ -47,9 +47,9 @@ class Verdicts:
         """Which aspects, such as "would come again", sum up a visit and name nothing that could be fixed."""
         return np.array([name in self.schema.overall for name in self.schema.aspects])
 
-    def labelled(self, measure: str) -> np.ndarray:
+    def labelled(self, measure: str, reviews: np.ndarray | slice = slice(None)) -> np.ndarray:
         """[reviews, aspects]: which labels are of this measure."""
-        return (measures_of(np.eye(len(self.schema.classes)), self.schema.meanings)[measure] > 0)[self.labels]
+        return (measures_of(np.eye(len(self.schema.classes)), self.schema.meanings)[measure] > 0)[self.labels[reviews]]
 
     @property
     def measure(self) -> str:
@@ -78,13 +78,7 @@ def without_predictions(table: Table, schema: AspectSchema) -> Table:
     """The columns that were there before a model read the file."""
     names = (*schema.aspects, *probability_columns(schema), *evidence_columns(schema), CHECKED, READ, KINDS_COLUMN)
     added = set(map(fold_name, names))
-    kept = [index for index, name in enumerate(table.columns) if fold_name(name) not in added]
-
-    def rows() -> Iterator[Row]:
-        for number, cells in table.rows():
-            yield number, [cells[index] for index in kept]
-
-    return Table(table.source, tuple(table.columns[index] for index in kept), rows)
+    return table.reshaped([index for index, name in enumerate(table.columns) if fold_name(name) in added])
 
 
 def _label_reader(table: Table, schema: AspectSchema) -> Callable[[Table], np.ndarray]:

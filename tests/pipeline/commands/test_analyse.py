@@ -46,7 +46,7 @@ def test_the_recent_problem_leads_and_the_old_one_is_listed(analysed):
 
 
 def test_a_rare_grave_theme_leads_the_themes(analysed):
-    theme = next(theme for theme in summary_in(analysed)["themes"] if theme["aspect"] is None)
+    theme = summary_in(analysed)["themes"][0]
     assert "拉肚子" in theme["name"]
     assert theme["aspect"] is None
     assert len(theme["rows"]) >= 20  # of 24, in four wordings
