@@ -55,10 +55,11 @@ def analyse(
     from aspectkit.pipeline.commands import _analyse
     from aspectkit.pipeline.commands._supervision import Supervision
     from aspectkit.pipeline.report.findings._export import Breakdown
+    from aspectkit.pipeline.report.findings._report import Options
 
-    supervision = Supervision(model, describe, labelled or [], plan, cache)
     breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
-    _analyse.analyse(sources, out, supervision, settings, breakdown, checked, language, period)
+    options = Options(settings, breakdown, checked, language, period)
+    _analyse.analyse(sources, out, Supervision(model, describe, labelled or [], plan, cache), options)
 
 
 def report(
@@ -96,13 +97,13 @@ def report(
         if out.suffix.lower() not in (*_PAGES, ".xlsx", ".json"):
             raise InputError(f"{out}: a report's name must end in .html, .xlsx or .json.")
         from aspectkit.pipeline.report.findings._export import Breakdown
-        from aspectkit.pipeline.report.findings._html import Commands
-        from aspectkit.pipeline.report.findings._report import read_analysis, write_report
+        from aspectkit.pipeline.report.findings._html import advised_commands
+        from aspectkit.pipeline.report.findings._report import Options, read_analysis, write_report
         from aspectkit.pipeline.report.findings._sentences import Sentences
 
         settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
         breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
         with OutputFiles(out, inputs=[source, checked]).replacing() as (draft,):
-            analysis = read_analysis(source, settings, breakdown, model, checked, language, period)
-            write_report(Sentences(analysis, language), draft, Commands.of([source], model, Path("analysis")))
+            analysis = read_analysis(source, Options(settings, breakdown, checked, language, period), model)
+            write_report(Sentences(analysis, language), draft, advised_commands([source], model, Path("analysis")))
     print(f"Report: {out}")

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from aspectkit.pipeline.report.findings._periods import UNDATED, Burst, Calendar, Period
+from aspectkit.pipeline.report.findings._problems import Topic, topic_of
 from aspectkit.pipeline.report.findings._releases import Releases
 from aspectkit.pipeline.report.findings._statistics import fisher_p, sums_by
 from aspectkit.pipeline.report.findings._terms import FEWEST_REVIEWS, TermIndex
@@ -24,35 +25,28 @@ _MOST_BINS = 1000
 _TERMS_AT_ONCE = 1000
 _MOST_CHANGES = 100
 _ENDED = -3  # the log of odds of twenty to one that the later reviews are at the old rate
+# Likenesses at which a change is dropped for a stronger one, and joins it; read off the YouTube and Snapchat exports.
 _SAME_EVENT, _SAME_WORDS = 0.27, 0.5
 _SHARED = 0.4  # of a term's reviews; a change that holds as many is about the same thing
 
 
 @dataclass(frozen=True)
 class Change:
-    """`reviews` have one of the `terms`, among the `among` reviews of the change's days or releases.
+    """`topic` has the reviews of its days or releases that hold one of the `terms`, and `whole` those of any time.
 
-    A `burst` counts every review of its days. `releases` runs from the one that brought the change to the last that
-    had it. `version` is the first of those, or else the release that most of the reviews name.
+    A `burst` has every review of its days, and terms only if it is clear. `releases` runs from the one that brought
+    the change to the last that had it. `version` is the first of those, or else the one that most of its reviews name.
     """
 
     terms: list[int]
-    reviews: np.ndarray
-    among: int
+    topic: Topic
+    whole: Topic
     expected: float
     period: Period | None
     ended: bool
     releases: range | None = None
     version: int | None = None
     burst: bool = False
-
-    @property
-    def clear(self) -> bool:
-        return bool(self.terms)
-
-    @property
-    def mended_by(self) -> int | None:
-        return self.releases.stop if self.releases and self.ended else None
 
 
 class _Axis:
@@ -153,11 +147,8 @@ class _Search:
     releases: Releases
     complaints: np.ndarray
 
-    def holding(self, terms: list[int]) -> np.ndarray:
-        return np.bincount(self.index.reviews_with(terms), minlength=len(self.complaints)) > 0
-
     def reviews(self, rise: _Rise) -> np.ndarray:
-        return self.holding(rise.terms) & rise.window
+        return self.index.holding(rise.terms) & rise.window
 
     def p_values(self, window: np.ndarray, baseline: np.ndarray) -> np.ndarray:
         counts, other_counts = window @ self.index.in_reviews, baseline @ self.index.in_reviews
@@ -177,10 +168,14 @@ class _Search:
         terms = p_values.argsort()[: (p_values < _FALSE_ALARMS).sum()].tolist()
         new = np.flatnonzero(Period(burst.period.first - 2, burst.period.last).holds(np.array(self.releases.days)))
         follows_release = np.isin(self.releases.codes[window], new).mean() > 0.5
-        is_clear = bool(terms) and not follows_release and self.are_complaints(self.holding(terms) & window)
+        is_clear = bool(terms) and not follows_release and self.are_complaints(self.index.holding(terms) & window)
+        terms = terms if is_clear else []
+        clauses = np.flatnonzero(window[self.index.reviews])
+        name, *_ = self.index.phrases(self.index.clauses_with(terms, window[self.index.reviews]) if terms else clauses)
+        topic = topic_of(self.index, clauses, name)
+        whole = topic_of(self.index, self.index.clauses_with(terms), name) if terms else topic
         ended = burst.period.last < int(days.max()) - 1
-        reviews = np.flatnonzero(window)
-        return Change(terms * is_clear, reviews, len(reviews), burst.expected, burst.period, ended, burst=True)
+        return Change(terms, topic, whole, burst.expected, burst.period, ended, burst=True)
 
     def widened(self, rise: _Rise) -> _Rise:
         """With the terms that keep its company, and that have risen in other reviews of the window too."""
@@ -195,7 +190,7 @@ class _Search:
 
     def fitted(self, rise: _Rise, by_day: _Axis, by_release: _Axis) -> _Rise:
         """In its likeliest window. That is one of releases, if they explain it nearly as well as days do."""
-        held = self.holding(rise.terms)
+        held = self.index.holding(rise.terms)
         high = held[rise.window].sum() / (rise.window.sum() + 1)
         low = min((held[rise.baseline].sum() + 1) / (rise.baseline.sum() + 1), high / _LEAST_RATIO)
         evidence = np.where(held, np.log(high / low), np.log((1 - high) / (1 - low)))  # log-likelihood ratios
@@ -219,7 +214,7 @@ class _Search:
         usual = (first.window | second.window | first.baseline) @ self.index.in_reviews + 1
         usual = usual / usual.sum()
         counts = np.stack(
-            [(self.holding(rise.terms[:1]) & rise.window) @ self.index.in_reviews for rise in (first, second)]
+            [(self.index.holding(rise.terms[:1]) & rise.window) @ self.index.in_reviews for rise in (first, second)]
         )
         excess = (np.sqrt(counts / counts.sum(1, keepdims=True).clip(1)) - np.sqrt(usual)).clip(0)
         excess = normalize(excess * (counts > 1))
@@ -234,20 +229,23 @@ class _Search:
         longer = replace(first, window=window, baseline=first.baseline & ~window, ended=first.ended and second.ended)
         return longer if self.stands_out(replace(longer, window=window & ~first.window)) else first
 
+    def expected(self, rise: _Rise) -> float:
+        rate = self.index.holding(rise.terms)[rise.baseline].sum() / max(rise.baseline.sum(), 1)
+        return float(rate * rise.window.sum())
+
+    def stands_out(self, rise: _Rise) -> bool:
+        reviews = self.reviews(rise)
+        return reviews.sum() >= max(_LEAST_RATIO * self.expected(rise), FEWEST_REVIEWS) and self.are_complaints(reviews)
+
     def change(self, rise: _Rise) -> Change:
-        reviews = np.flatnonzero(self.reviews(rise))
-        rate = self.holding(rise.terms)[rise.baseline].sum() / max(rise.baseline.sum(), 1)
-        days = np.sort(self.calendar.days[reviews])
+        topic = topic_of(self.index, self.index.clauses_with(rise.terms, rise.window[self.index.reviews]))
+        whole = topic_of(self.index, self.index.clauses_with(rise.terms), topic.name)
+        days = np.sort(self.calendar.days[topic.reviews])
         days = days[days != UNDATED]
         late = len(days) // 20 if rise.releases and rise.ended else 0  # some people update late
         period = Period(int(days[0]), int(days[-1 - late])) if len(days) else None
-        among = int(rise.window.sum())
-        version = rise.releases[0] if rise.releases else _commonest(self.releases.codes[reviews])
-        return Change(rise.terms, reviews, among, float(rate * among), period, bool(rise.ended), rise.releases, version)
-
-    def stands_out(self, rise: _Rise) -> bool:
-        change = self.change(rise)
-        return len(change.reviews) >= max(2 * change.expected, FEWEST_REVIEWS) and self.are_complaints(change.reviews)
+        version = rise.releases[0] if rise.releases else _commonest(self.releases.codes[topic.reviews])
+        return Change(rise.terms, topic, whole, self.expected(rise), period, bool(rise.ended), rise.releases, version)
 
 
 def _axes(calendar: Calendar, releases: Releases, left_out: np.ndarray) -> tuple[_Axis, _Axis]:
@@ -262,12 +260,9 @@ def _axes(calendar: Calendar, releases: Releases, left_out: np.ndarray) -> tuple
 
 def _urgency(change: Change, calendar: Calendar) -> tuple[bool, bool, float]:
     """What goes on comes first, and then the most reviews beyond the expected. Those of the past fade."""
-    age = (
-        (calendar.span.last - change.period.last) / len(calendar.recent)
-        if calendar.span and calendar.recent and change.period
-        else 0
-    )
-    return change.clear, not change.ended, (len(change.reviews) - change.expected) / (1 + age)
+    recent = calendar.recent
+    age = (recent.last - change.period.last) / len(recent) if recent and change.period else 0
+    return bool(change.terms), not change.ended, (len(change.topic.reviews) - change.expected) / (1 + age)
 
 
 def find_changes(index: TermIndex, calendar: Calendar, releases: Releases, complaints: np.ndarray) -> list[Change]:
@@ -275,7 +270,7 @@ def find_changes(index: TermIndex, calendar: Calendar, releases: Releases, compl
     bursts = list(map(search.burst, calendar.bursts))
     explained = np.zeros(len(complaints), bool)
     for burst in bursts:
-        explained[burst.reviews] = burst.clear
+        explained[burst.topic.reviews] = bool(burst.terms)
     axes = _axes(calendar, releases, explained)
     candidates = sorted((*found, n) for n, axis in enumerate(axes) for found in axis.scan(index.in_reviews))
     rises: list[_Rise] = []

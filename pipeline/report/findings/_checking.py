@@ -1,150 +1,107 @@
-"""Rows that a person has labelled, which correct the model's rates."""
+"""What a person says of the report: checked rows, which correct its rates, and reviews taken out of a problem."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._label_words import fold_label
-from aspectkit.features.corpora._labelled import read_labelled
+from aspectkit.features.corpora._labelled import read_in_schema
 from aspectkit.features.corpora._layout import Layout
-from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import ABSENT, UNKNOWN
-from aspectkit.features.tables._table import Table, fold_name
+from aspectkit.features.tables._table import Table, as_text
 from aspectkit.pipeline.report.findings._export import Export
 from aspectkit.pipeline.report.findings._statistics import Rate, prediction_powered
-from aspectkit.pipeline.report.findings._verdicts import MEASURES, Verdicts, measures_of
-from aspectkit.pipeline.system._saved_model import labelled_keys, read_schema
-from aspectkit.pipeline.tasks._choice import require_aspects
+from aspectkit.pipeline.report.findings._verdicts import Verdicts, measures_of
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest
 
 FEWEST_CHECKED = 30
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Labelled reviews, with the place of each among the export's."""
-
-    source: str
-    corpus: Corpus
-    reviews: np.ndarray
-
-    def within(self, keep: np.ndarray) -> "Sample":
-        """For the export of only those reviews."""
-        rows = np.flatnonzero(keep[self.reviews])
-        return Sample(self.source, self.corpus.take(rows.tolist()), keep.cumsum()[self.reviews[rows]] - 1)
+NOT_PROBLEM = "not_problem"  # a column of the page's corrections, with one problem's name a line
+Exclusions = dict[int, list[str]]  # for a review, the names of the problems that it does not belong to
 
 
 @dataclass(frozen=True)
 class Checked:
-    """`truths` has [checked reviews, aspects] for each measure: 0, 1, or NaN where nobody has said."""
+    """`labels` has the true ones of these `reviews`, or UNKNOWN."""
 
     reviews: np.ndarray
-    truths: dict[str, np.ndarray]
+    labels: np.ndarray
 
     def corrected(self, verdicts: Verdicts, measure: str, aspect: int, rows: np.ndarray) -> Rate | None:
         """The rate among `rows`, if enough of them were checked."""
-        truths = self.truths[measure][:, aspect]
-        known = np.isin(self.reviews, rows) & ~np.isnan(truths)
+        known = np.isin(self.reviews, rows) & (self.labels[:, aspect] != UNKNOWN)
         if known.sum() < FEWEST_CHECKED:
             return None
+        truths = np.eye(len(verdicts.schema.classes))[self.labels[known, aspect]]
         estimates = verdicts.probabilities[measure][:, aspect].astype(float)
-        return prediction_powered(estimates[rows], estimates[self.reviews[known]], truths[known])
+        measured = measures_of(truths, verdicts.schema.meanings)[measure]
+        return prediction_powered(estimates[rows], estimates[self.reviews[known]], measured)
 
 
-def text_key(text: str) -> str:
-    """A text without what saving it in a spreadsheet may change."""
-    return "".join(text.replace("_x000D_", "").split()).lstrip("'")
+def _reviews_of(texts: Sequence[str], export: Export) -> list[list[int]]:
+    """The export's reviews with each of these texts, apart from what a spreadsheet may change in saving them."""
+
+    def key(text: str) -> str:
+        return "".join(text.replace("_x000D_", "").split()).lstrip("'")
+
+    places: dict[str, list[int]] = {key(text): [] for text in texts}
+    for review, text in enumerate(export.texts if texts else ()):
+        places.get(key(text), []).append(review)
+    return [places[key(text)] for text in texts]
 
 
-def _with_passed_rows(corpus: Corpus) -> Corpus:
+def read_exclusions(tables: Sequence[Table], export: Export) -> Exclusions:
+    """The page writes each review's text in the first column."""
+    exclusions = defaultdict(list)
+    for table in tables:
+        if (column := table.find(NOT_PROBLEM)) is not None:
+            rows = [cells for _, cells in table.rows()]
+            for cells, reviews in zip(rows, _reviews_of([as_text(cells[0]) for cells in rows], export), strict=True):
+                for review in reviews:
+                    exclusions[review] += as_text(cells[column]).lstrip("'").splitlines()
+    return exclusions
+
+
+def _with_passed_rows(labels: np.ndarray) -> np.ndarray:
     """A few blank rows among labelled ones were read, and mention nothing. Leaving them out would raise every rate."""
-    is_blank = (corpus.labels == UNKNOWN).all(1)
-    passed = is_blank & (np.arange(len(corpus)) < np.flatnonzero(~is_blank).max(initial=0))
+    is_blank = (labels == UNKNOWN).all(1)
+    passed = is_blank & (np.arange(len(labels)) < np.flatnonzero(~is_blank).max(initial=0))
     if not 0 < passed.sum() < (~is_blank).sum():
-        return corpus
+        return labels
     note(f"{passed.sum():,} blank rows among the checked ones are taken to mention nothing.")
-    return replace(corpus, labels=np.where(passed[:, None], ABSENT, corpus.labels))
-
-
-def read_sample(table: Table, export: Export) -> Sample:
-    """Rows are matched by their text. Of several reviews with one text, any is as likely to have been drawn."""
-    text_column = export.choices["text"].column
-    layout = Layout(text_column if text_column and table.find(text_column) is not None else None)
-    (corpus,) = read_labelled([table], layout).corpora
-    wanted = set(map(text_key, corpus.texts)) - {""}
-    places = defaultdict(list)
-    for review, text in enumerate(export.texts):
-        if (key := text_key(text)) in wanted:
-            places[key].append(review)
-    corpus = _with_passed_rows(corpus)
-    labelled = np.flatnonzero((corpus.labels != UNKNOWN).any(1)).tolist()
-    matched = [row for row in labelled if text_key(corpus.texts[row]) in places]
-    if len(matched) < FEWEST_CHECKED:
-        raise InputError(
-            f"{table.source}: {len(matched)} of its {len(labelled):,} labelled rows are reviews of {export.source}, "
-            f"and --checked needs at least {FEWEST_CHECKED}. `aspectkit suggest --random` draws such a sample to label."
-        )
-    if strangers := len(labelled) - len(matched):
-        note(f"Warning: {strangers:,} rows of {table.source} are no reviews of {export.source}, and are left out.")
-    if untouched := len(corpus.texts) - len(labelled):
-        note(f"{untouched:,} rows of {table.source} have no label, and are left out.")
-    random = np.random.default_rng(0)
-    reviews = [random.choice(places[text_key(corpus.texts[row])]) for row in matched]
-    return Sample(table.source, corpus.take(matched), np.array(reviews))
-
-
-def unlearnt(sample: Sample | None, model: Path) -> Sample | None:
-    """Without the rows that the model has learnt from, since it is too right about those."""
-    if sample is None:
-        return None
-    require_aspects(read_schema(model), f"--checked corrects the rates of aspects, and {model} gives label sets.")
-    learnt = labelled_keys(model)
-    rows = [row for row, text in enumerate(sample.corpus.texts) if digest(text) not in learnt]
-    if seen := len(sample.corpus) - len(rows):
-        if len(rows) < max(FEWEST_CHECKED, seen):
-            raise InputError(
-                f"{sample.source}: the model has learnt from {seen:,} of these rows. Label another sample."
-            )
-        note(f"Warning: the model has learnt from {seen:,} rows of {sample.source}, which are left out.")
-    return Sample(sample.source, sample.corpus.take(rows), sample.reviews[rows])
+    return np.where(passed[:, None] & (labels != UNKNOWN).any(0), ABSENT, labels)
 
 
 def _looks_random(reviews: np.ndarray, verdicts: Verdicts) -> bool:
     """Rows that were picked for being long, doubtful or angry say more, or complain more, than the rest."""
-    for measure in ("mention", "complaint"):
-        totals = verdicts.probabilities[measure].sum(1, dtype=float)
-        if abs(totals[reviews].mean() - totals.mean()) > 5 * totals.std() / np.sqrt(len(reviews)) + 1e-6:
-            return False
-    return True
+    totals = np.stack([verdicts.probabilities[measure].sum(1, dtype=float) for measure in ("mention", "complaint")], 1)
+    errors = totals.std(0) / np.sqrt(len(reviews))
+    return bool((abs(totals[reviews].mean(0) - totals.mean(0)) <= 5 * errors + 1e-6).all())
 
 
-def check(sample: Sample, verdicts: Verdicts, titles: list[str]) -> Checked | None:
-    """The sample's columns may have the aspects' names or their titles."""
-    if not _looks_random(sample.reviews, verdicts):
-        note(f"Warning: {sample.source} is no random sample, so it corrects nothing. Draw one with `suggest --random`.")
+def read_checked(table: Table, export: Export, verdicts: Verdicts, learnt: Collection[str]) -> Checked | None:
+    """Rows are matched by their text. The model is too right about those that it has `learnt`, so they are left out."""
+    if verdicts.label_sets:
+        raise InputError(f"--checked corrects the rates of aspects, and {export.source} has label sets.")
+    text_column = export.choices["text"].column
+    layout = Layout(text_column if text_column and table.find(text_column) is not None else None)
+    (corpus,) = read_in_schema([table], verdicts.schema, layout).corpora
+    labels, places = _with_passed_rows(corpus.labels), _reviews_of(corpus.texts, export)
+    matched = [row for row in np.flatnonzero((labels != UNKNOWN).any(1)) if places[row]]
+    rows = [row for row in matched if digest(corpus.texts[row]) not in learnt]
+    seen = len(matched) - len(rows)
+    account = (
+        f"{table.source}: {len(matched):,} of its {len(corpus):,} rows are labelled reviews of {export.source}, and "
+        f"the model has learnt from {seen:,} of those."
+    )
+    if len(rows) < max(FEWEST_CHECKED, seen):
+        raise InputError(f"{account} --checked needs at least {FEWEST_CHECKED} new ones, as from `suggest --random`.")
+    note(account)
+    random = np.random.default_rng(0)  # of several reviews with one text, any is as likely to have been drawn
+    reviews = np.array([random.choice(places[row]) for row in rows])
+    if not _looks_random(reviews, verdicts):
+        note(f"Warning: {table.source} is no random sample, so it corrects nothing. Draw one with `suggest --random`.")
         return None
-    schema = verdicts.schema
-    own = sample.corpus.schema
-    columns = {fold_name(aspect): column for column, aspect in enumerate(own.aspects)}
-    known = {fold_label(word): meaning for word, meaning in zip(schema.classes, schema.meanings, strict=True)}
-    meanings = tuple(known.get(fold_label(w)) or meaning for w, meaning in zip(own.classes, own.meanings, strict=True))
-    labels = sample.corpus.labels
-    given = measures_of(np.eye(len(own.classes))[labels], meanings)
-    truths = {measure: np.full((len(labels), len(schema.aspects)), np.nan) for measure in MEASURES}
-    missing = []
-    for aspect, (name, title) in enumerate(zip(schema.aspects, titles, strict=True)):
-        column = columns.get(fold_name(name), columns.get(fold_name(title)))
-        if column is None:
-            missing.append(name)
-            continue
-        for measure in MEASURES:
-            truths[measure][:, aspect] = np.where(labels[:, column] == UNKNOWN, np.nan, given[measure][:, column])
-    if len(missing) == len(schema.aspects):
-        raise InputError(f"{sample.source}: its aspects ({', '.join(own.aspects)}) are none of the model's.")
-    if missing:
-        note(f"Warning: {sample.source} has no labels for {', '.join(missing)}, whose rates stay uncorrected.")
-    return Checked(sample.reviews, truths)
+    return Checked(reviews, labels[rows])

@@ -7,18 +7,13 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
+from scipy.stats import ttest_ind_from_stats
 
 from aspectkit.pipeline.report.findings._export import Export
 from aspectkit.pipeline.report.findings._groups import Grouping
 from aspectkit.pipeline.report.findings._periods import Calendar, Period
-from aspectkit.pipeline.report.findings._statistics import (
-    Rate,
-    discoveries,
-    fisher_p,
-    shrunk,
-    sums_by,
-    unit_sizes,
-)
+from aspectkit.pipeline.report.findings._statistics import Rate, discoveries, fisher_p, shrunk, sums_by, unit_sizes
 
 FEWEST_REVIEWS = 10
 _LARGEST_P = 0.025  # a difference that is likelier than this by chance alone is not worth a word
@@ -54,12 +49,6 @@ class Scope:
     group: int = 0
     period: Period | None = None
 
-    def rows(self, export: Export, calendar: Calendar) -> np.ndarray:
-        inside = np.ones(len(export), bool) if self.period is None else self.period.holds(calendar.days)
-        if self.grouping is not None:
-            inside &= export.groupings[self.grouping].codes == self.group
-        return np.flatnonzero(inside)
-
 
 @dataclass(frozen=True)
 class Finding:
@@ -83,6 +72,17 @@ class Finding:
     def excess(self) -> float:
         """How many more reviews there are than the baseline would bring."""
         return (self.shrunk - self.baseline.value) * self.rate.reviews
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A group's mean score in the recent period, beside that of the period before."""
+
+    scope: Scope
+    reviews: int
+    score: float
+    earlier_score: float
+    trend: str  # better, worse, unchanged, or unknown for want of reviews
 
 
 def against_others(values: np.ndarray, calendar: Calendar, grouping: Grouping, period: Period | None) -> Contrast:
@@ -125,14 +125,12 @@ def _contrasts(
     values: np.ndarray, export: Export, calendar: Calendar
 ) -> Iterator[tuple[Contrast, Scope, Period | None]]:
     recent = [period for period, _ in calendar.comparisons]
-    quarters = [
-        quarter for quarter in (calendar.span.steps("quarter") if calendar.span else ()) if quarter != calendar.span
-    ]
+    quarters = calendar.span.steps("quarter") if calendar.span else []
     everyone = Grouping("", [""], np.zeros(len(export), int))
     for period, before in calendar.comparisons:
         yield _against_before(values, calendar, everyone, period, before), Scope(period=period), before
     for number, grouping in enumerate(export.groupings):
-        for period in dict.fromkeys([None, *recent, *quarters]):
+        for period in dict.fromkeys([None, *recent, *(quarters if quarters[1:] else ())]):
             yield against_others(values, calendar, grouping, period), Scope(number, period=period), None
         for period, before in calendar.comparisons:
             yield _against_before(values, calendar, grouping, period, before), Scope(number, period=period), before
@@ -187,3 +185,23 @@ def compare(values: np.ndarray, aspects: int, export: Export, calendar: Calendar
         return replace(finding, current=(replace(finding.scope, period=calendar.recent), finding.topic) in seen)
 
     return list(map(dated, findings))
+
+
+def standings(scores: np.ndarray, grouping: int | None, codes: np.ndarray, calendar: Calendar) -> list[Standing]:
+    """Each group with recent reviews, the worst first. Those with too few to judge come last. The test is Welch's."""
+    everything, nothing = np.ones(len(codes), bool), np.zeros(len(codes), bool)
+    periods = [p.holds(calendar.days) for p in calendar.comparisons[0]] if calendar.recent else (everything, nothing)
+    sizes = pd.Series(codes[periods[0]]).value_counts()
+    usable = pd.Series(scores).where(calendar.ordinary)
+    now, before = (usable.where(rows).groupby(codes).agg(["mean", "std", "count"]).loc[sizes.index] for rows in periods)
+    is_tested = np.minimum(now["count"], before["count"]) >= FEWEST_REVIEWS
+    samples = [side[is_tested].clip(lower={"std": 0.1}).to_numpy().T for side in (now, before)]
+    p_values = ttest_ind_from_stats(*samples[0], *samples[1], equal_var=False).pvalue.tolist()
+    trends = pd.Series("unknown", sizes.index)
+    directions = np.where(now["mean"] > before["mean"], "better", "worse")[is_tested]
+    trends[is_tested] = np.where(discoveries(p_values, len(p_values), 0.05), directions, "unchanged")
+    order = sizes.index[np.lexsort((now["mean"], now["count"] < FEWEST_REVIEWS))]
+    return [
+        Standing(Scope(grouping, g, calendar.recent), int(sizes[g]), now["mean"][g], before["mean"][g], trends[g])
+        for g in order.tolist()
+    ]

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -46,20 +45,13 @@ def as_aspects(table: Table) -> tuple[Table, AspectSchema]:
     if len(totals) > len(labels):
         note(f"Labels: the commonest {len(labels)} of {len(totals):,}")
     schema = AspectSchema(tuple(_MARK + label for label in labels), ("0", "1"), (NOT_MENTIONED, ""))
-    dropped = (table.find(name) for name in (LABELS, RANKED_COLUMN, "evidence", f"{LABELS}_gold"))
-    kept = sorted(set(range(len(table.columns))) - set(dropped))
 
-    def rows() -> Iterator[Row]:
-        for number, cells in table.rows():
-            found = scores(number, cells)
-            decided = _labels(cells[given])
-            odds = [share for label in labels for share in (1 - found.get(label, 0), found.get(label, 0))]
-            quotes = () if evidence is None else map(_clauses(cells[evidence]).get, labels)
-            yield (
-                number,
-                [*(cells[index] for index in kept), *(int(label in decided) for label in labels), *odds, *quotes],
-            )
+    def cells_of(row: Row) -> list[Any]:
+        found, decided = scores(*row), _labels(row[1][given])
+        odds = [found.get(label, 0) for label in labels]
+        quotes = () if evidence is None else map(_clauses(row[1][evidence]).get, labels)
+        return [*(int(label in decided) for label in labels), *odds, *quotes]
 
     quoted = () if evidence is None else evidence_columns(schema)[::3]
-    columns = (*(table.columns[index] for index in kept), *schema.aspects, *probability_columns(schema), *quoted)
-    return Table(table.source, columns, rows), schema
+    added = [*schema.aspects, *probability_columns(schema)[1::2], *quoted]
+    return table.reshaped([given, ranked, evidence, table.find(f"{LABELS}_gold")], added, cells_of), schema

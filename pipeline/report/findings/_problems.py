@@ -1,6 +1,5 @@
 """Problems: specific complaints, each a few terms and the clauses that hold them, named by one of those clauses."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -25,27 +24,24 @@ _WIDEST = {"encoder": 0.42, "letters": 0.55}  # the mean cosine distance at whic
 
 
 @dataclass(frozen=True)
-class Problem:
-    """`spans` has the clause of each of the `reviews`, and `typicality` how well that stands for them all."""
+class Topic:
+    """Reviews that say one thing. `spans` has the clause in which each does, and `weights` how well, from 0 to 1."""
 
     name: str
     reviews: np.ndarray
     spans: np.ndarray
-    typicality: np.ndarray
+    weights: np.ndarray
 
-    def only(self, keep: np.ndarray) -> "Problem":
-        return Problem(self.name, self.reviews[keep], self.spans[keep], self.typicality[keep])
+    def only(self, keep: np.ndarray) -> "Topic":
+        return Topic(self.name, self.reviews[keep], self.spans[keep], self.weights[keep])
 
 
-def problem_of(index: TermIndex, terms: Sequence[int], allowed: np.ndarray, naming: np.ndarray) -> Problem:
-    """Of the `allowed` clauses. The name is one of the `naming` clauses."""
-    clauses = index.clauses_with(terms)
-    clauses = clauses[allowed[clauses]]
+def topic_of(index: TermIndex, clauses: np.ndarray, name: str | None = None) -> Topic:
+    """Each review is there with its most typical clause."""
     typicality = index.typicality(clauses)
     order = np.argsort(-typicality, kind="stable")
     reviews, best = np.unique(index.reviews[clauses[order]], return_index=True)
-    name = index.phrases(clauses[naming[clauses]] if naming[clauses].any() else index.clauses_with(terms))[0]
-    return Problem(name, reviews, index.spans[clauses[order[best]]], typicality[order[best]])
+    return Topic(name or index.phrases(clauses)[0], reviews, index.spans[clauses[order[best]]], typicality[order[best]])
 
 
 def _candidates(index: TermIndex, terms: np.ndarray, allowed: np.ndarray) -> list[int]:
@@ -68,8 +64,7 @@ def _seeds(index: TermIndex, terms: list[int], allowed: np.ndarray, known: list[
     for number, seed in enumerate(seeds):
         owners[index.clauses_with(seed)] = number
     for term in terms:
-        clauses = index.clauses_with([term])
-        clauses = clauses[allowed[clauses]]
+        clauses = index.clauses_with([term], allowed)
         free, *shares = np.bincount(owners[clauses] + 1, minlength=2) / len(clauses)
         if max(shares) >= 0.65:
             number = int(np.argmax(shares))
@@ -107,7 +102,7 @@ def _clusters(phrases: list[list[str]], encoder: "Encoder | None") -> list[int]:
 
 def find_problems(
     index: TermIndex, among: np.ndarray, allowed: np.ndarray, known: list[list[int]], encoder: "Encoder | None"
-) -> list[Problem]:
+) -> list[Topic]:
     """In the `allowed` clauses of the reviews that `among` marks, beside the `known` problems, given by their terms."""
     counts = among @ index.in_reviews
     shares = counts / index.in_reviews.sum(0)
@@ -118,13 +113,13 @@ def find_problems(
     seeds = _seeds(index, _candidates(index, terms, allowed), allowed, known)
     if len(seeds) == len(known):
         return []
-    clauses = [index.clauses_with(seed[:1]) for seed in seeds]
-    phrases = [index.phrases(own[allowed[own]] if allowed[own].any() else own)[:_PHRASES_COMPARED] for own in clauses]
+    clauses = [index.clauses_with(seed[:1], allowed if n >= len(known) else None) for n, seed in enumerate(seeds)]
+    phrases = [index.phrases(own)[:_PHRASES_COMPARED] for own in clauses]
     clusters = _clusters(phrases + [[phrase] for phrase in WORD_LISTS["speech"]], encoder)
     taken = {*clusters[: len(known)], *clusters[len(seeds) :]}
     joined: dict[int, list[int]] = {}
     for cluster, seed in zip(clusters, seeds, strict=False):
         if cluster not in taken:
             joined.setdefault(cluster, []).extend(seed)
-    problems = [problem_of(index, terms, allowed, allowed) for terms in joined.values()]
+    problems = [topic_of(index, index.clauses_with(terms, allowed)) for terms in joined.values()]
     return [problem for problem in problems if len(problem.reviews) >= FEWEST_REVIEWS]

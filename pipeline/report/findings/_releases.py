@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import kendalltau
 
-from aspectkit.pipeline.report.findings._periods import UNDATED
+from aspectkit.pipeline.report.findings._periods import UNDATED, day_name
 
 _NUMBERS = re.compile(r"\d{1,18}")
 _DECIMAL = re.compile(r"\d+\.\d\d?")
@@ -20,6 +20,9 @@ class Releases:
     names: list[str]
     codes: np.ndarray
     days: list[int]
+
+    def date(self, code: int) -> str:
+        return "" if self.days[code] == UNDATED else day_name(self.days[code])
 
 
 def _by_number(names: set[str]) -> list[str]:

@@ -8,10 +8,8 @@ import numpy as np
 from aspectkit.pipeline.report.findings._analysis import Analysis
 from aspectkit.pipeline.report.findings._comparisons import Finding, Scope
 from aspectkit.pipeline.report.findings._periods import Period
-from aspectkit.pipeline.report.findings._problems import Problem
 from aspectkit.pipeline.report.findings._sentences import Sentences
 from aspectkit.pipeline.report.findings._statistics import Rate
-from aspectkit.pipeline.report.findings._topics import Event
 from aspectkit.pipeline.report.findings._verdicts import KINDS, MEASURES
 from aspectkit.support._storage import stamp
 
@@ -20,8 +18,9 @@ def _months(period: Period | None) -> list[str] | None:
     return period.months if period else None
 
 
-def _aspect_name(analysis: Analysis, aspect: int | None) -> str | None:
-    return analysis.verdicts.schema.aspects[aspect] if aspect is not None and aspect in analysis.aspects else None
+def _aspect_name(analysis: Analysis, topic: int) -> str | None:
+    aspect = analysis.aspect_of(topic)
+    return None if aspect is None else analysis.verdicts.schema.aspects[aspect]
 
 
 def _rate(analysis: Analysis, rate: Rate) -> dict[str, Any]:
@@ -44,7 +43,7 @@ def _rates(analysis: Analysis, aspect: int, rows: np.ndarray) -> dict[str, Any]:
 def _aspect(analysis: Analysis, aspect: int) -> dict[str, Any]:
     cost, *interval = analysis.star_costs[aspect].tolist()
     return {
-        "title": analysis.titles[aspect],
+        "title": analysis.topics[aspect].name,
         **_rates(analysis, aspect, analysis.rows(Scope())),
         "recent": _rates(analysis, aspect, analysis.rows(analysis.now)) if analysis.calendar.recent else None,
         "star_cost": None if np.isnan(cost) else {"stars": cost, "interval": interval},
@@ -71,13 +70,13 @@ def finding_entry(analysis: Analysis, finding: Finding) -> dict[str, Any]:
     }
 
 
-def _problem(analysis: Analysis, problem: Problem, topic: int | None = None) -> dict[str, Any]:
-    export, reviews = analysis.export, problem.reviews.tolist()
+def problem_entry(analysis: Analysis, topic: int) -> dict[str, Any]:
+    export, reviews = analysis.export, analysis.topics[topic].reviews
     return {
-        "name": problem.name,
-        "aspect": _aspect_name(analysis, analysis.aspect_of(problem)),
+        "name": analysis.topics[topic].name,
+        "aspect": _aspect_name(analysis, topic),
         "size": len(reviews),
-        "stars": analysis.mean_stars(problem.reviews),
+        "stars": analysis.mean_stars(reviews),
         "groups": {g.column: Counter(g.names[code] for code in g.codes[reviews]) for g in export.groupings},
         "months": Counter(sorted(export.days[review][:7] for review in reviews if export.days[review])),
         "findings": [finding_entry(analysis, finding) for finding in analysis.findings if finding.topic == topic],
@@ -85,32 +84,32 @@ def _problem(analysis: Analysis, problem: Problem, topic: int | None = None) -> 
     }
 
 
-def change_entry(event: Event, t: Sentences) -> dict[str, Any]:
-    analysis, change = t.analysis, event.change
+def change_entry(analysis: Analysis, topic: int) -> dict[str, Any]:
+    change = analysis.changes[topic]
     first_day, last_day = change.period.days if change.period else (None, None)
     return {
-        "name": t.event_name(event),
-        "aspect": _aspect_name(analysis, analysis.aspect_of(event.problem)),
+        "name": change.topic.name,
+        "aspect": _aspect_name(analysis, topic),
         "version": None if change.version is None else analysis.releases.names[change.version],
         "first_day": first_day,
         "last_day": last_day,
-        "count": len(change.reviews),
+        "count": len(change.topic.reviews),
         "expected": change.expected,
-        "clear": change.clear,
+        "clear": bool(change.terms),
         "burst": change.burst,
         "ended": change.ended,
-        "rows": analysis.export.positions[change.reviews].tolist(),
+        "rows": analysis.export.positions[change.topic.reviews].tolist(),
     }
 
 
-def summarise(t: Sentences) -> dict[str, Any]:
-    analysis = t.analysis
+def summarise(sentences: Sentences) -> dict[str, Any]:
+    analysis = sentences.analysis
     export, verdicts, calendar = analysis.export, analysis.verdicts, analysis.calendar
-    problems = [_problem(analysis, p, topic) for topic, p in enumerate(analysis.found.problems, len(analysis.aspects))]
+    problems = [problem_entry(analysis, topic) for topic in analysis.problems]
     return {
         **stamp("report"),
         "source": export.source,
-        "headlines": t.headlines(),
+        "headlines": sentences.headlines(),
         "rows": export.rows,
         "reviews": len(export),
         "without_text": export.without_text,
@@ -131,13 +130,10 @@ def summarise(t: Sentences) -> dict[str, Any]:
         "model_checked": verdicts.model_checked,
         "checked_rows": len(analysis.checked.reviews) if analysis.checked else 0,
         "kinds": None if verdicts.kinds is None else dict(zip(KINDS, verdicts.kinds.sum(0).tolist(), strict=True)),
-        "priorities": [
-            {"name": analysis.topic_titles[topic], "is_aspect": topic in analysis.aspects, "cost": cost}
-            for topic, cost in analysis.priorities
-        ],
-        "changes": [change_entry(event, t) for event in analysis.found.events],
+        "priorities": [{"name": analysis.topics[t].name, "cost": cost} for t, cost in analysis.priorities.items()],
+        "changes": [change_entry(analysis, topic) for topic in analysis.changes],
         "aspects": {name: _aspect(analysis, aspect) for aspect, name in enumerate(verdicts.schema.aspects)},
         "findings": [finding_entry(analysis, f) for f in analysis.findings if f.topic in analysis.aspects],
         "themes": sorted(problems, key=lambda problem: problem["aspect"] is not None),
-        "requests": [_problem(analysis, wish) for wish in analysis.found.wishes],
+        "requests": [problem_entry(analysis, topic) for topic in analysis.wishes],
     }

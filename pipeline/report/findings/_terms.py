@@ -143,11 +143,13 @@ class TermIndex:
     def are_negated(self) -> np.ndarray:
         return self.pairs[:, 0] == 0
 
-    def reviews_with(self, terms: Sequence[int]) -> np.ndarray:
-        return np.unique(self.in_reviews[:, terms].indices)
+    def holding(self, terms: Sequence[int]) -> np.ndarray:
+        """Whether each review has one of the terms."""
+        return np.bincount(self.in_reviews[:, terms].indices, minlength=len(self.texts)) > 0
 
-    def clauses_with(self, terms: Sequence[int]) -> np.ndarray:
-        return np.unique(self.in_clauses[:, terms].indices)
+    def clauses_with(self, terms: Sequence[int], allowed: np.ndarray | None = None) -> np.ndarray:
+        clauses = np.unique(self.in_clauses[:, terms].indices)
+        return clauses if allowed is None else clauses[allowed[clauses]]
 
     @cached_property
     def vectors(self) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """What a file of predictions says of each review."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
@@ -13,7 +13,7 @@ from aspectkit.errors import InputError
 from aspectkit.features.corpora._aspect_columns import find_aspects
 from aspectkit.features.corpora._label_words import KNOWN, fold_label, map_labels
 from aspectkit.features.labels._schema import ABSENT, NEGATIVE, OFFICIAL, POSITIVE, AspectSchema
-from aspectkit.features.tables._table import Row, Table, as_text, fold_name
+from aspectkit.features.tables._table import Table, as_text, fold_name
 from aspectkit.pipeline.report.findings._export import Export
 from aspectkit.pipeline.tasks._predictions import READ
 from aspectkit.pipeline.tasks.aspects._output import CHECKED, AspectPredictions, evidence_columns, probability_columns
@@ -47,9 +47,14 @@ class Verdicts:
         """Which aspects, such as "would come again", sum up a visit and name nothing that could be fixed."""
         return np.array([name in self.schema.overall for name in self.schema.aspects])
 
-    def labelled(self, measure: str, reviews: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """[reviews, aspects]: which labels are of this measure."""
-        return (measures_of(np.eye(len(self.schema.classes)), self.schema.meanings)[measure] > 0)[self.labels[reviews]]
+    @cached_property
+    def complains(self) -> np.ndarray:
+        """Whether each review more likely than not criticises some aspect."""
+        return self.probabilities["complaint"].max(1) > 0.5
+
+    def is_of(self, measure: str) -> np.ndarray:
+        """Whether each class is of this measure."""
+        return measures_of(np.eye(len(self.schema.classes)), self.schema.meanings)[measure] > 0
 
     @property
     def measure(self) -> str:
@@ -99,20 +104,10 @@ def _label_reader(table: Table, schema: AspectSchema) -> Callable[[Table], np.nd
     return read
 
 
-def _probability_reader(table: Table, schema: AspectSchema) -> Callable[[Table], np.ndarray] | None:
-    """None if the table lacks a probability that cannot be worked out. That of "not mentioned" is what is left."""
-    if None not in map(table.find, probability_columns(schema)):
-        return lambda part: AspectPredictions.from_table(part, schema).probabilities
-    mentions = AspectSchema(schema.aspects, schema.classes[1:], schema.meanings[1:])
-    if None in map(table.find, probability_columns(mentions)):
-        return None
-
-    def read(part: Table) -> np.ndarray:
-        probabilities = AspectPredictions.from_table(part, mentions).probabilities
-        rest = 1 - probabilities.sum(-1, keepdims=True)
-        return np.concatenate([rest.clip(0), probabilities], -1)
-
-    return read
+def _probabilities(part: Table, mentions: AspectSchema) -> np.ndarray:
+    """That of "not mentioned" is what the classes of `mentions` leave."""
+    given = AspectPredictions.from_table(part, mentions).probabilities
+    return np.concatenate([(1 - given.sum(-1, keepdims=True)).clip(0), given], -1)
 
 
 def _span(text: str, clause: str, offset: str) -> tuple[int, int]:
@@ -147,8 +142,10 @@ def _kinds(cells: list[str] | None) -> np.ndarray | None:
 
 def read_verdicts(table: Table, schema: AspectSchema, export: Export, label_sets: bool, unchanged: bool) -> Verdicts:
     """`table` has the export's rows, in their order. Unless it is `unchanged`, its labels may have been corrected."""
-    read_labels, read_probabilities = _label_reader(table, schema), _probability_reader(table, schema)
-    if read_probabilities is None:
+    read_labels = _label_reader(table, schema)
+    mentions = AspectSchema(schema.aspects, schema.classes[1:], schema.meanings[1:])
+    calibrated = None not in map(table.find, probability_columns(mentions))
+    if not calibrated:
         note("Warning: no probabilities here, so labels are counted, which overstates rare classes.")
         note("For calibrated rates, run `aspectkit predict` with --probabilities --evidence.")
     evidence = list(map(table.find, evidence_columns(schema)))
@@ -169,17 +166,15 @@ def read_verdicts(table: Table, schema: AspectSchema, export: Export, label_sets
                     spans[review, aspect] = _span(export.texts[review], as_text(cells[clause]), at)
         labels[here] = read_labels(part)
         probabilities = np.eye(len(schema.classes))[labels[here]]
-        if read_probabilities:
-            estimates = read_probabilities(part)
-            edited = _edited(labels[here], estimates, spans[here]) & (not unchanged and not label_sets)
+        if calibrated:
+            estimates = _probabilities(part, mentions)
+            edited = _edited(labels[here], estimates, spans[here]) & (not unchanged)
             probabilities = np.where(edited[..., None], probabilities, estimates)
             edits += int(edited.sum())
         for measure, values in measures_of(probabilities, schema.meanings).items():
             measures[measure][here] = values.clip(0, 1)
     if edits:
-        note(
-            f"{edits:,} labels disagree with their probabilities, as corrected ones do. They count as they are written."
-        )
+        note(f"{edits:,} labels disagree with their probabilities, as edited ones do. They count as they are written.")
     kinds = _kinds(column_of(table, KINDS_COLUMN, export))
     is_checked = table.find(CHECKED) is None
-    return Verdicts(schema, labels, measures, spans, kinds, bool(read_probabilities), is_checked, label_sets)
+    return Verdicts(schema, labels, measures, spans, kinds, calibrated, is_checked, label_sets)

@@ -1,6 +1,7 @@
 """The report as a workbook. Each sheet is one long table, ready to pivot."""
 
 from collections.abc import Iterator
+from heapq import nlargest
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -12,40 +13,39 @@ from aspectkit.pipeline.report.findings._comparisons import Scope, against_other
 from aspectkit.pipeline.report.findings._periods import UNDATED, day_name, step_starts
 from aspectkit.pipeline.report.findings._sentences import Sentences
 from aspectkit.pipeline.report.findings._statistics import sums_by
-from aspectkit.pipeline.report.findings._summary import change_entry, finding_entry
+from aspectkit.pipeline.report.findings._summary import change_entry, finding_entry, problem_entry
 from aspectkit.pipeline.report.findings._verdicts import MEASURES
 from aspectkit.support._storage import new_file
 
 MOST_ROWS = 100_000  # of one sheet
 Rows = Iterator[dict[str, Any]]  # by the key of each column's heading in the wording
 
-_SHARES = {"rate", "low", "high", "shrunk", "baseline", "uncorrected", "confidence"}
+_SHARES = {"rate", "low", "high", "shrunk", "baseline", "uncorrected"}
 _DECIMALS = {"count", "expected", "stars", "cost"}
 _WIDTHS = {"text": 80, "clause": 36, "topic": 26, "name": 40, "item": 26, "value": 70, "period": 20, "before": 20}
 
 
+def _dates(t: Sentences, scope: Scope) -> str:
+    return t.dates(scope.period) if scope.period else t("whole_file")
+
+
 def _changes(t: Sentences) -> Rows:
-    for event in t.analysis.found.events:
-        entry = change_entry(event, t)
-        yield {key: entry[key] for key in ("name", "version", "first_day", "last_day", "count", "expected")} | {
-            "state": t("ended" if event.change.ended else "goes_on"),
-            "certainty": t("clear" if event.change.clear else "unclear"),
+    for topic in t.analysis.changes:
+        entry = change_entry(t.analysis, topic)
+        yield {
+            **{key: entry[key] for key in ("name", "version", "first_day", "last_day", "count", "expected")},
+            "state": t("ended" if entry["ended"] else "goes_on"),
+            "certainty": t("clear" if entry["clear"] else "unclear"),
         }
 
 
 def _problems(t: Sentences) -> Rows:
     analysis = t.analysis
-    costs = dict(analysis.priorities)
-    for topic, problem in enumerate(analysis.found.problems + analysis.found.wishes, len(analysis.aspects)):
-        aspect = analysis.aspect_of(problem)
+    for topic in (*analysis.problems, *analysis.wishes):
         yield {
-            "name": problem.name,
-            "kind": t("kind_fault" if topic < len(analysis.topic_titles) else "kind_request"),
-            "aspect": None if aspect is None else analysis.titles[aspect],
-            "reviews": len(problem.reviews),
-            "rate": len(problem.reviews) / len(analysis.export),
-            "stars": analysis.mean_stars(problem.reviews),
-            "cost_now": costs.get(topic),
+            **{key: problem_entry(analysis, topic)[key] for key in ("name", "aspect", "size", "stars")},
+            "kind": t("kind_request" if topic in analysis.wishes else "complaint"),
+            "cost_now": analysis.priorities.get(topic),
         }
 
 
@@ -56,14 +56,14 @@ def _findings(t: Sentences) -> Rows:
         yield {
             "column": entry["column"],
             "group": t("all_groups") if entry["column"] is None else entry["group"],
-            "topic": analysis.topic_titles[finding.topic],
+            "topic": analysis.topics[finding.topic].name,
             "kind": t(finding.kind),
             "certainty": t("clear" if finding.clear else "unclear"),
-            "period": t.period(finding.scope.period),
+            "period": _dates(t, finding.scope),
             **{key: entry[key] for key in ("reviews", "count", "rate")},
             "shrunk": finding.shrunk,
             "baseline": finding.baseline.value,
-            "before": finding.before and t.period(finding.before),
+            "before": finding.before and t.dates(finding.before),
             "p_value": finding.p_value,
         }
 
@@ -78,8 +78,8 @@ def _aspects(t: Sentences) -> Rows:
             low, high = rate.interval if rate.effective else (None, None)
             corrections = {"low": low, "high": high, "uncorrected": analysis.plain_rate(measure, aspect, rows).value}
             yield {
-                "period": t.period(scope.period),
-                **_counted(analysis.titles[aspect], rate.reviews, rate.count),
+                "period": _dates(t, scope),
+                **_counted(analysis.topics[aspect].name, rate.reviews, rate.count),
                 "measure": t(measure),
                 "cost": analysis.star_costs[aspect, 0] if measure == "complaint" else None,
                 **(corrections if analysis.checked else {}),
@@ -100,10 +100,10 @@ def _groups(t: Sentences) -> Rows:
         for code, aspect in product(np.flatnonzero(reviews).tolist(), analysis.aspects):
             has_company = contrast.reviews[code, 0] > 0
             yield {
-                "period": t.period(scope.period),
+                "period": _dates(t, scope),
                 "column": grouping.column,
                 "group": grouping.names[code],
-                **_counted(analysis.titles[aspect], reviews[code, 0], counts[code, aspect]),
+                **_counted(analysis.topics[aspect].name, reviews[code, 0], counts[code, aspect]),
                 "shrunk": contrast.shrunk[code, aspect] if has_company else None,
                 "baseline": contrast.baselines[code, aspect] if has_company else None,
             }
@@ -123,31 +123,26 @@ def _months(t: Sentences) -> Rows:
             "month": day_name(-negated_start)[:7],
             "first_day": day_name(-negated_start),
             "group": grouping.names[code] if grouping else t("all_groups"),
-            **_counted(analysis.titles[aspect], reviews[cell, 0], counts[cell, aspect]),
+            **_counted(analysis.topics[aspect].name, reviews[cell, 0], counts[cell, aspect]),
         }
 
 
 def _reviews(t: Sentences) -> Rows:
     """A row for each complaint, the latest first."""
     analysis, export = t.analysis, t.analysis.export
-    for review in np.argsort(-analysis.calendar.days, kind="stable").tolist():
-        for topic in np.flatnonzero(analysis.members[review]).tolist():
-            if topic in analysis.aspects:
-                start, end = analysis.verdicts.spans[review, topic]
-            else:
-                problem = analysis.found.problems[topic - len(analysis.aspects)]
-                start, end = problem.spans[problem.reviews.searchsorted(review)]
-            yield {
-                "position": export.positions[review] + 1,
-                "date": export.days[review],
-                "version": export.versions[review],
-                "group": " · ".join(grouping.names[grouping.codes[review]] for grouping in export.groupings),
-                "stars": export.stars[review],
-                "topic": analysis.topic_titles[topic],
-                "confidence": analysis.values[review, topic] if topic in analysis.aspects else None,
-                "clause": export.texts[review][start:end],
-                "text": export.texts[review],
-            }
+    topics = analysis.topics[: analysis.problems.stop]
+    complaints = ((review, topic, place) for topic in topics for place, review in enumerate(topic.reviews.tolist()))
+    for review, topic, place in nlargest(MOST_ROWS + 1, complaints, key=lambda entry: export.days[entry[0]]):
+        yield {
+            "position": export.positions[review] + 1,
+            "date": export.days[review],
+            "version": export.versions[review],
+            "group": " · ".join(grouping.names[grouping.codes[review]] for grouping in export.groupings),
+            "stars": export.stars[review],
+            "topic": topic.name,
+            "clause": export.texts[review][slice(*topic.spans[place])],
+            "text": export.texts[review],
+        }
 
 
 def _about(t: Sentences, cut: list[str]) -> Rows:

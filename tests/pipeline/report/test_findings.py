@@ -158,7 +158,7 @@ def test_the_order_of_probability_columns_does_not_matter(report, tmp_path, chan
 def test_labels_alone_are_counted_with_a_warning(planted, tmp_path):
     said = cli("report", planted / "train.csv", "--out", tmp_path / "r.html", "--by", "星级").err
     assert "labels are counted" in said
-    assert "星级, the worst first" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<b>星级 5</b>" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "no column 'city'" in refusal("report", planted / "train.csv", "--out", tmp_path / "r.html", "--by", "city")
 
 
