@@ -1,7 +1,7 @@
 """Commands that write reports."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -23,6 +23,7 @@ Language = Annotated[Literal["en", "zh"], Option("--language", "--lang", help="T
 _PAGES = (".html", ".htm")
 
 
+@o.reading_options("text_column sheet encoding")
 def analyse(
     sources: Annotated[list[Path], Argument(metavar="FILE...", help="Exports of reviews; an overlap counts once.")],
     *,
@@ -42,26 +43,24 @@ def analyse(
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
-    text_column: o.TextColumn = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Go from an export of reviews to a report on what to fix. A rerun computes only what is new.
 
     With no --model, --describe or --labelled, it finds the aspects in the reviews themselves.
     """
     plan = o.plan_from("default", preset, config, assignments)
-    settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
     from aspectkit.pipeline.commands import _analyse
     from aspectkit.pipeline.commands._supervision import Supervision
     from aspectkit.pipeline.report.findings._export import Breakdown
     from aspectkit.pipeline.report.findings._report import Options
 
     breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
-    options = Options(settings, breakdown, checked, language, period)
+    options = Options(o.data_from(**flags), breakdown, checked, language, period)
     _analyse.analyse(sources, out, Supervision(model, describe, labelled or [], plan, cache), options)
 
 
+@o.reading_options("text_column sheet encoding")
 def report(
     source: Annotated[Path, Argument(help="A saved model, or a file from `predict --probabilities --evidence`.")],
     *,
@@ -75,9 +74,7 @@ def report(
     model: Annotated[Path | None, Option(help="The model that predicted, for its own labels and titles.")] = None,
     period: Period = None,
     language: Language = "en",
-    text_column: o.TextColumn = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Write one self-contained report, on a model or on its predictions."""
     from aspectkit.support._outputs import OutputFiles
@@ -101,9 +98,8 @@ def report(
         from aspectkit.pipeline.report.findings._report import Options, read_analysis, write_report
         from aspectkit.pipeline.report.findings._sentences import Sentences
 
-        settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
         breakdown = Breakdown(by, date_column, date_format, timezone, rating_column)
         with OutputFiles(out, inputs=[source, checked]).replacing() as (draft,):
-            analysis = read_analysis(source, Options(settings, breakdown, checked, language, period), model)
+            analysis = read_analysis(source, Options(o.data_from(**flags), breakdown, checked, language, period), model)
             write_report(Sentences(analysis, language), draft, advised_commands([source], model, Path("analysis")))
     print(f"Report: {out}")

@@ -22,7 +22,7 @@ _LEAST_COST = 0.5  # stars; a complaint matters even where no fall in the rating
 class Analysis:
     """`topics` lists the `aspects`, the `problems`, the `wishes` and the `changes`, which are numbers in it.
 
-    `values` is [reviews, aspects and problems]: the probability of each complaint, and whether a review has each problem.
+    `values` is [reviews, aspects and problems]: the probability of each complaint, and 1 for each problem.
     """
 
     def __init__(

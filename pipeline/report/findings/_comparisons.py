@@ -195,7 +195,7 @@ def standings(scores: np.ndarray, grouping: int | None, codes: np.ndarray, calen
     usable = pd.Series(scores).where(calendar.ordinary)
     now, before = (usable.where(rows).groupby(codes).agg(["mean", "std", "count"]).loc[sizes.index] for rows in periods)
     is_tested = np.minimum(now["count"], before["count"]) >= FEWEST_REVIEWS
-    samples = [side[is_tested].clip(lower={"std": 0.1}).to_numpy().T for side in (now, before)]
+    samples = [side[is_tested].to_numpy().clip([0, 0.1, 0]).T for side in (now, before)]
     p_values = ttest_ind_from_stats(*samples[0], *samples[1], equal_var=False).pvalue.tolist()
     trends = pd.Series("unknown", sizes.index)
     directions = np.where(now["mean"] > before["mean"], "better", "worse")[is_tested]

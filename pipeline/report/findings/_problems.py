@@ -82,9 +82,10 @@ def installed_encoder() -> "Encoder | None":
     """A report downloads nothing."""
     if not is_installed(MULTILINGUAL):
         return None
-    from aspectkit.pipeline.encoders._encoder import Encoder
+    from aspectkit.pipeline.encoders._encoder import CPU
+    from aspectkit.pipeline.reader._network import shared_encoder
 
-    return Encoder(MULTILINGUAL)
+    return shared_encoder(MULTILINGUAL, CPU, True)
 
 
 def _clusters(phrases: list[list[str]], encoder: "Encoder | None") -> list[int]:
