@@ -31,14 +31,13 @@ def cramers_v(targets: np.ndarray) -> np.ndarray:
     return result
 
 
-def correlation_order(association: np.ndarray, aspects: Sequence[str]) -> list[int]:
-    """Chain the aspects so that related ones are neighbours. Summaries, named `others_*`, come last.
+def correlation_order(association: np.ndarray, last: Sequence[int]) -> list[int]:
+    """Chain the aspects so that related ones are neighbours. Those that sum up a review come `last`.
 
     The chain grows backwards from the summaries, each time by the aspect most related to its front.
     """
-    chain = [index for index, name in enumerate(aspects) if name.startswith("others_")]
-    chain = chain or [int(association.sum(1).argmax())]
-    rest = [index for index in range(len(aspects)) if index not in chain]
+    chain = list(last) or [int(association.sum(1).argmax())]
+    rest = [index for index in range(len(association)) if index not in chain]
     while rest:
         chain.insert(0, rest.pop(int(association[chain[0], rest].argmax())))
     return chain

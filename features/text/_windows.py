@@ -74,3 +74,9 @@ def word_means(windows: Sequence[Window], states: Sequence[np.ndarray], words: i
         total[owners] += np.add.reduceat(rows[real], starts)
         counts[owners, 0] += pieces
     return total / counts.clip(1)
+
+
+def piece_windows(document: Document, tokenizer: Any, size: int) -> list[np.ndarray]:
+    """The windows' piece ids alone. An empty review has one window, of the special pieces."""
+    pieces = [window.pieces for window in cut_windows(document, tokenizer, size, split_pieces=False)]
+    return pieces or [np.array(tokenizer.encode("").ids or [0], dtype=np.int32)]

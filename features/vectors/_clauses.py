@@ -18,6 +18,9 @@ CLAUSE_WORDS = 16  # a longer clause is read in pieces
 _HAN = "[\u3400-\u9fff]"
 _MARKS = re.compile(r"[。！？!?…；;.，,~～\[\]【】()（）「」]+")
 _SPACE_AFTER_SHORT_RUN = re.compile(rf"[^\S\r\n](?<={_HAN}.)(?<!{_HAN}{{4}}.)(?=[^\S\r\n]*+{_HAN})")
+_SHORTEST_REPEATING = 600  # characters
+_CHARACTERS_IN_A_BATCH = 600_000  # the convolution works on distinct words, of which a large batch has fewer a review
+_REVIEWS_IN_A_BATCH = 4000
 _WORD, _SYMBOL, _MARK = range(3)
 
 Array = TypeVar("Array")
@@ -45,6 +48,15 @@ def _without_spaces_in_clauses(text: str) -> str:
     if not _SPACE_AFTER_SHORT_RUN.search(text):
         return text
     return "，".join(re.sub(rf"(?<={_HAN})\s+(?={_HAN})", "", text[start:end]) for start, end in clauses(text))
+
+
+def without_repeats(text: str) -> str:
+    """A long text that was pasted several times over reads as it does once."""
+    if len(text) <= _SHORTEST_REPEATING:
+        return text
+    every = [text[start:end] for start, end in clauses(text)]
+    distinct = dict.fromkeys(every)
+    return "，".join(distinct) if 2 * len(distinct) < len(every) else text
 
 
 def _places_in_groups(starts: np.ndarray) -> np.ndarray:
@@ -112,3 +124,12 @@ class ClauseInputs:
         piece_places = _places_in_groups(np.diff(owners, prepend=-1) != 0)
         reviews = _members(owners, piece_places, len(rows), piece_places.max(initial=0) + 1)
         return ClauseBatch(self.vectors[present], self.vocabulary_rows[present], windows, pieces, reviews)
+
+
+def clause_batches(
+    texts: Sequence[str], segmenter: Segmenter, vectors: WordVectors
+) -> Iterator[ClauseBatch[np.ndarray]]:
+    """All the texts, in their order."""
+    load = np.cumsum([max(len(text), _CHARACTERS_IN_A_BATCH // _REVIEWS_IN_A_BATCH) for text in texts])
+    for rows in np.split(np.arange(len(texts)), np.flatnonzero(np.diff(load // _CHARACTERS_IN_A_BATCH)) + 1):
+        yield ClauseInputs.of([texts[row] for row in rows], segmenter, vectors).batch(np.arange(len(rows)))

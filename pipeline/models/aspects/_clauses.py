@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -43,7 +42,6 @@ class ClauseModel:
     segmenter: Segmenter
     words: WordVectors
     network: ClauseNetwork
-    export_pays_from: ClassVar[int] = 10_000_000  # characters
 
     @classmethod
     def blank(cls, config: Config, segmenter: Segmenter, words: WordVectors, schema: AspectSchema) -> "ClauseModel":
@@ -94,6 +92,3 @@ class ClauseSet(TrainingSet):
     def measure(self, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
         labels = self.fold.labels[rows]
         return macro_f1(labels, scores.argmax(-1), scores.shape[-1]), log_loss(scores, labels)
-
-
-ClauseLesson = ClauseSet

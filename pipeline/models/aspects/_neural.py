@@ -25,7 +25,6 @@ from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._search_space import network_space
-from aspectkit.support._storage import digest
 from aspectkit.support._tensors import read_weights, write_weights
 
 _WEIGHTS = "network.safetensors"
@@ -45,17 +44,6 @@ class NeuralModel:
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         parts = self.embedders.in_parts(self.segmenter.segment_all(texts), cache)
         return np.concatenate([np.mean([probabilities(net, *part) for net in self.networks], 0) for part in parts])
-
-    @property
-    def export_pays_from(self) -> int | None:
-        """The characters in a file from which an export saves more time than it takes. None if there can be none."""
-        if self.config.elmo.enabled or self.config.network.encoder != "bilstm":
-            return None
-        return 50_000 if self.config.bert.enabled else 5_000_000 // len(self.networks)
-
-    @property
-    def network_digests(self) -> list[str]:
-        return [digest(*(tensor.cpu().numpy() for tensor in net.weights().values())) for net in self.networks]
 
     def with_networks(self, networks: list[Network]) -> "NeuralModel":
         return replace(self, config=with_folds(self.config, len(networks)), networks=networks)
@@ -86,7 +74,8 @@ class _Learner:
     def _order(self, fold: Fold) -> list[int]:
         aspects = self.schema.aspects
         if self.config.decoder.order == "correlation" and self.config.network.head == "decoder":
-            return correlation_order(cramers_v(fold.targets[fold.labelled]), aspects)
+            last = [aspects.index(name) for name in self.schema.overall[:2]]
+            return correlation_order(cramers_v(fold.targets[fold.labelled]), last)
         if self.config.decoder.order == "random":
             return np.random.default_rng(fold.seed).permutation(len(aspects)).tolist()
         return list(range(len(aspects)))

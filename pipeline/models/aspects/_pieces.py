@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from aspectkit.features.text._text import Document
+from aspectkit.features.text._windows import piece_windows
 from aspectkit.features.vectors._batching import length_batches
 from aspectkit.features.vectors._cache import CachedVectors, cached
 from aspectkit.pipeline.encoders._encoder import Encoder
@@ -25,8 +26,7 @@ class Reviews(Protocol):
 
 
 def as_pieces(documents: Sequence[Document], encoder: Encoder) -> list[Review]:
-    empty = [np.array(encoder.tokenizer.encode("").ids or [0], dtype=np.int32)]
-    return [[window.pieces for window in encoder.windows(document)] or empty for document in documents]
+    return [piece_windows(document, encoder.tokenizer, encoder.window) for document in documents]
 
 
 def lengths_of(reviews: Sequence[Review]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A neural model on ONNX Runtime. Nothing here imports torch."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,32 +11,51 @@ import numpy as np
 from aspectkit.errors import InputError
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.text._text import Document
-from aspectkit.features.text._windows import cut_windows, word_means
+from aspectkit.features.text._windows import cut_windows, piece_windows, word_means
 from aspectkit.features.vectors._batching import length_batches
 from aspectkit.features.vectors._clauses import ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors
 from aspectkit.pipeline.encoders._catalogue import is_multilingual
-from aspectkit.pipeline.models.onnx._convolution import Convolution
+from aspectkit.pipeline.nn._clause_scores import clause_states
 from aspectkit.pipeline.runtime._workers import cores
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.support._extras import require
-from aspectkit.support._storage import read_record
+from aspectkit.support._storage import read_arrays, read_record
 
 RECORD, TOKENIZER = "onnx.json", "tokenizer.json"
-_REVIEWS_IN_CACHE = 32
 
 
 def network_file(folder: Path, fold: int) -> Path:
     return folder / f"network-{fold}.onnx"
 
 
-def encoder_files(folder: Path, config: Config) -> list[Path]:
-    """A frozen BERT is shared by the folds, and a fine-tuned one differs in each."""
-    count = config.bert.enabled * (config.folds.count if config.bert.tune else 1)
-    return [folder / f"bert-{fold}.onnx" for fold in range(count)]
+def encoder_file(folder: Path, fold: int) -> Path:
+    return folder / f"bert-{fold}.onnx"
 
 
-def _session(file: Path) -> Any:
+def open_tokenizer(folder: Path) -> Any:
+    tokenizers = require("tokenizers", "onnx")
+    try:
+        return tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
+    except Exception as error:  # the only kind that tokenizers raises
+        raise InputError(f"{folder / TOKENIZER}: missing or damaged ({error}).") from None
+
+
+def read_window(encoder: Any, pieces: np.ndarray) -> np.ndarray:
+    """[networks, pieces, width]. int8 takes its scale from the whole input, so each window goes alone."""
+    return encoder.run(None, {"pieces": pieces[None].astype(np.int64)})[0]
+
+
+def on_all_cores(read: Callable[[Any], np.ndarray], items: Sequence[Any]) -> list[np.ndarray]:
+    pool = ThreadPoolExecutor(cores())
+    each = pool.map if len(items) > 1 and cores() > 1 else map  # a new thread starts with cold memory
+    try:
+        return list(each(read, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def open_session(file: Path) -> Any:
     runtime = require("onnxruntime", "onnx")
     runtime.disable_telemetry_events()  # for a program that imported it before aspectkit
     options = runtime.SessionOptions()
@@ -52,25 +71,25 @@ def _session(file: Path) -> Any:
 
 
 class ExportedModel:
+    """A frozen encoder is shared by the folds. One file holds all the folds of a `finetuned` model."""
+
     def __init__(self, folder: Path, config: Config, segmenter: Segmenter) -> None:
         self.folder, self.config, self.segmenter = folder, config, segmenter
         record = read_record(folder / RECORD, "onnx")
         self.window = record["window"]
-        self.convolution = Convolution.load(folder) if record.get("clauses") else None
-        self.words = WordVectors.load(folder) if config.vectors.enabled else None
-        self.networks = [_session(network_file(folder, fold)) for fold in range(config.folds.count)]
-        self.encoders = [_session(file) for file in encoder_files(folder, config)]
-        if self.encoders:
-            tokenizers = require("tokenizers", "onnx")
-            try:
-                self.tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
-            except Exception as error:  # the only kind that tokenizers raises
-                raise InputError(f"{folder / TOKENIZER}: missing or damaged ({error}).") from None
+        self.convolution = read_arrays(folder / "convolution.npz") if record.get("clauses") else None
+        self.finetuned = config.model == "finetuned"
+        self.words = WordVectors.load(folder) if config.vectors.enabled and not self.finetuned else None
+        networks = 1 if self.finetuned else config.folds.count
+        encoders = 0 if not self.window else networks if config.bert.tune else 1
+        self.networks = [open_session(network_file(folder, fold)) for fold in range(networks)]
+        self.encoders = [open_session(encoder_file(folder, fold)) for fold in range(encoders)]
+        self.tokenizer = open_tokenizer(folder) if encoders else None
 
     def _encode(self, encoder: Any, document: Document) -> np.ndarray:
-        """[words, width]. int8 takes its scale from the whole input, so each window goes alone."""
+        """[words, width]"""
         windows = cut_windows(document, self.tokenizer, self.window, self.config.bert.split_pieces)
-        states = [encoder.run(None, {"pieces": window.pieces[None].astype(np.int64)})[0][0] for window in windows]
+        states = [read_window(encoder, window.pieces)[0] for window in windows]
         return word_means(windows, states, len(document.words), encoder.get_outputs()[0].shape[-1])
 
     def _batch(self, texts: Sequence[str]) -> np.ndarray:
@@ -89,36 +108,29 @@ class ExportedModel:
         feeds = [{"table": np.pad(t, ((1, 0), (0, 0))), "rows": rows, "lengths": lengths.clip(1)} for t in tables]
         return np.mean([net.run(None, feeds[fold % len(feeds)])[0] for fold, net in enumerate(self.networks)], 0)
 
-    def _clause_batch(self, texts: Sequence[str]) -> np.ndarray:
+    def _finetuned_scores(self, text: str) -> np.ndarray:
+        windows = piece_windows(self.segmenter.segment(text), self.tokenizer, self.window)
+        states = np.concatenate([read_window(self.encoders[0], pieces) for pieces in windows], 1)
+        return self.networks[0].run(None, {"states": states})[0]
+
+    def _clause_scores(self, texts: Sequence[str]) -> np.ndarray:
+        """For a clause network that release 0.3 exported: the ONNX file has all but its convolution."""
         assert self.words and self.convolution
         batch = ClauseInputs.of(texts, self.segmenter, self.words).batch(np.arange(len(texts)))
-        states = self.convolution.clause_states(batch)
-        probabilities = []
-        for start in range(0, len(texts), _REVIEWS_IN_CACHE):
-            reviews = batch.reviews[start : start + _REVIEWS_IN_CACHE]
-            last = reviews.max()
-            skipped = last - np.count_nonzero(reviews)  # the clauses are numbered in the reviews' order
-            width = max(np.count_nonzero(reviews, axis=1).max(), 1)
-            feed = {"states": states[skipped:last], "reviews": (reviews[:, :width] - skipped).clip(0)}
-            probabilities.append(self.networks[0].run(None, feed)[0])
-        return np.concatenate(probabilities)
+        feed = {"states": clause_states(self.convolution, batch), "reviews": batch.reviews}
+        return self.networks[0].run(None, feed)[0]
 
     @property
     def multilingual(self) -> bool:
         return bool(self.encoders) and is_multilingual(self.config.bert.model)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
+        if self.finetuned:
+            return np.concatenate(on_all_cores(self._finetuned_scores, texts))
         lengths = np.array([len(text) for text in texts])
-        if self.convolution:  # it works on distinct words, of which a large batch has fewer for each review
-            read, batches = self._clause_batch, length_batches(lengths, 4000, 1_000_000)[::-1]
-        else:
-            read, batches = self._batch, length_batches(lengths, 256, 2000 if self.encoders else 40_000)[::-1]
-        pool = ThreadPoolExecutor(cores())
-        each = pool.map if len(batches) > 1 and cores() > 1 else map  # a new thread starts with cold memory
-        try:
-            found = list(each(read, ([texts[row] for row in batch] for batch in batches)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        batches = length_batches(lengths, 256, 2000 if self.encoders else 40_000)[::-1]
+        read = self._clause_scores if self.convolution else self._batch
+        found = on_all_cores(read, [[texts[row] for row in batch] for batch in batches])
         return np.concatenate(found)[np.concatenate(batches).argsort()]
 
     def save(self, folder: Path) -> None:

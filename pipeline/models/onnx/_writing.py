@@ -4,7 +4,6 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,22 @@ import torch
 from onnx import TensorProto, helper
 from onnxscript import opset20 as op
 from torch import Tensor, nn
+from torch.nn import functional
 
-from aspectkit.pipeline.models.onnx._convolution import Convolution
+from aspectkit.errors import InputError
+from aspectkit.pipeline.encoders._adapters import merged
+from aspectkit.pipeline.encoders._halves import lower_half, upper_half
+from aspectkit.pipeline.models.aspects._finetuned import FinetunedModel
+from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.models.onnx._encoder import encoder_graph
+from aspectkit.pipeline.models.onnx._exported import encoder_file, network_file
 from aspectkit.pipeline.models.onnx._int8 import quantised
 from aspectkit.pipeline.nn._batch import Encoded
-from aspectkit.pipeline.nn._clause_network import ClauseNetwork
+from aspectkit.pipeline.nn._finetuned import FinetunedNetwork
 from aspectkit.pipeline.nn._network import Network
 
 _OPSET = 20
+_MOST_BYTES = 2**31 - 2**26  # a protobuf ends at 2 GB
 
 
 class _Head(nn.Module):
@@ -34,22 +40,32 @@ class _Head(nn.Module):
         return self.head(Encoded(states, torch.arange(states.shape[1]) < lengths[:, None]), None).exp()
 
 
-class _Clauses(nn.Module):
-    def __init__(self, network: ClauseNetwork) -> None:
+class _QueryHeads(nn.Module):
+    """From each network's states for one review [networks, T, width] to their mean probabilities [1, A, C]."""
+
+    def __init__(self, networks: Sequence[FinetunedNetwork]) -> None:
         super().__init__()
-        self.network = network
+        self.heads = nn.ModuleList(network.head for network in networks)
 
-    def forward(self, states: Tensor, reviews: Tensor) -> Tensor:
-        return self.network.review_scores(states, reviews).exp()
+    def forward(self, states: Tensor) -> Tensor:
+        normal = functional.layer_norm(states, states.shape[-1:])
+        real = torch.ones(1, states.shape[1], dtype=torch.bool)
+        return torch.stack([head(normal[fold, None], real).exp() for fold, head in enumerate(self.heads)]).mean(0)
 
 
-class _States(nn.Module):
-    def __init__(self, transformer: Any) -> None:
+class States(nn.Module):
+    """From `pieces` [1, P] to each model's states [models, P, width]. All but their `top` layers are read once."""
+
+    def __init__(self, models: Sequence[Any], top: int = 0) -> None:
         super().__init__()
-        self.transformer = transformer
+        for model in models:
+            model.set_attn_implementation("eager")  # the default would be traced with a needless guard against NaN
+        self.lower = lower_half(models[0], top) if top else None
+        self.uppers = nn.ModuleList(upper_half(model, top) if top else model for model in models)
 
     def forward(self, pieces: Tensor) -> Tensor:
-        return self.transformer(input_ids=pieces).last_hidden_state
+        inputs = {"inputs_embeds": self.lower(pieces).last_hidden_state} if self.lower else {"input_ids": pieces}
+        return torch.cat([upper(**inputs).last_hidden_state for upper in self.uppers])
 
 
 @contextmanager
@@ -69,7 +85,7 @@ def _log_sum_exp(values: Any, dim: Any, keepdim: bool = False) -> Any:
     return total if keepdim else op.Squeeze(total, dim)
 
 
-def _traced(module: nn.Module, inputs: dict[str, Tensor], free: dict[str, list[int]]) -> onnx.ModelProto:
+def traced(module: nn.Module, inputs: dict[str, Tensor], free: dict[str, list[int]]) -> onnx.ModelProto:
     """`free` lists the axes of each input whose size may vary."""
     shapes = {name: dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for name, axes in free.items()}
     with _quiet():
@@ -89,10 +105,10 @@ def _traced(module: nn.Module, inputs: dict[str, Tensor], free: dict[str, list[i
     return model
 
 
-def write_network(network: Network, file: Path) -> None:
+def _write_network(network: Network, file: Path) -> None:
     """From `table` [vectors, width], `rows` [B, T] and `lengths` [B] to probabilities [B, A, C]."""
     example = {"states": torch.zeros(3, 5, network.encoder.width), "lengths": torch.tensor([5, 4, 2])}
-    model = _traced(_Head(network.head), example, {"states": [0, 1], "lengths": [0]})
+    model = traced(_Head(network.head), example, {"states": [0, 1], "lengths": [0]})
     graph, states = encoder_graph(network)
     width = network.encoder.get_parameter("projection.weight").shape[1]
     inputs = [
@@ -106,17 +122,30 @@ def write_network(network: Network, file: Path) -> None:
     onnx.save(model, file)
 
 
-def write_clause_network(network: ClauseNetwork, file: Path) -> None:
-    """From the clauses' `states` and the `reviews` to probabilities [B, A, C]. The convolution lies beside it."""
-    weights = network.weights()
-    Convolution(*(weights[field.name].cpu().numpy() for field in fields(Convolution))).save(file.parent)
-    example = {"states": torch.zeros(7, len(network.filter_bias)), "reviews": torch.ones(2, 4, dtype=torch.int64)}
-    onnx.save(_traced(_Clauses(network), example, {"states": [0], "reviews": [0, 1]}), file)
-
-
-def write_transformer(transformer: Any, file: Path, examples: Sequence[np.ndarray]) -> None:
-    """From `pieces` [1, P] to states [1, P, width]. Given `examples` of the pieces, it is in int8."""
-    transformer.set_attn_implementation("eager")  # the default would be traced with a needless guard against NaN
-    model = _traced(_States(transformer), {"pieces": torch.ones(1, 6, dtype=torch.int64)}, {"pieces": [1]})
+def write_encoder(encoder: nn.Module, file: Path, examples: Sequence[np.ndarray]) -> None:
+    """It takes `pieces` [1, P]. Given `examples` of those, it is written in int8."""
+    if (size := 4 * sum(weights.numel() for weights in encoder.parameters())) > _MOST_BYTES:
+        raise InputError(
+            f"{file.parent.name}: its encoder takes {size / 1e9:.1f} GB, and an ONNX file holds 2. Train with fewer "
+            "bert.layers, or distil it with `aspectkit train --teacher`."
+        )
+    model = traced(encoder, {"pieces": torch.ones(1, 6, dtype=torch.int64)}, {"pieces": [1]})
     with _quiet():
         onnx.save(quantised(model, examples) if examples else model, file)
+
+
+def write_neural(model: NeuralModel, folder: Path, examples: Sequence[np.ndarray]) -> None:
+    words, bert = model.embedders.words, model.embedders.bert
+    if words:
+        words.save(folder)
+    for fold, network in enumerate(model.networks):
+        if bert and (network.transformer or not fold):
+            write_encoder(States([network.transformer or bert.model]), encoder_file(folder, fold), examples)
+        _write_network(network, network_file(folder, fold))
+
+
+def write_finetuned(model: FinetunedModel, folder: Path, examples: Sequence[np.ndarray]) -> None:
+    encoders = [merged(network.encoder, model.encoder.model) for network in model.networks]
+    write_encoder(States(encoders, model.networks[0].top), encoder_file(folder, 0), examples)
+    example = {"states": torch.zeros(len(encoders), 5, model.encoder.width)}
+    onnx.save(traced(_QueryHeads(model.networks), example, {"states": [1]}), network_file(folder, 0))

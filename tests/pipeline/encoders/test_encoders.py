@@ -129,7 +129,7 @@ def test_bin_weights_are_refused_with_the_way_to_convert_them(tiny_bert, tmp_pat
 def test_an_encoder_too_large_for_onnx_is_refused_first(planted, tiny_bert, tmp_path, monkeypatch):
     settings = TINY | {"bert.model": tiny_bert, "training.max_steps": 1}
     cli("train", planted / "train.csv", "--preset", "bert", "--out", tmp_path / "m", *options(settings))
-    monkeypatch.setattr("aspectkit.pipeline.commands._export._MOST_ONNX_BYTES", 1000)
+    monkeypatch.setattr("aspectkit.pipeline.models.onnx._writing._MOST_BYTES", 1000)
     assert "an ONNX file holds 2" in refusal("export", tmp_path / "m", "--out", tmp_path / "e")
 
 

@@ -1,4 +1,4 @@
-"""Exported models. That each kind scores as its source is in test_models.py."""
+"""Exported models. That each kind scores as its source is in test_contract.py."""
 
 import shutil
 import subprocess
@@ -9,10 +9,11 @@ import onnx
 import pytest
 import torch
 from support import TINY, cli, options, refusal
+from transformers import AutoConfig, AutoModel
 
 import aspectkit
-from aspectkit.pipeline.models.onnx._exported import _session
-from aspectkit.pipeline.models.onnx._writing import write_transformer
+from aspectkit.pipeline.models.onnx._exported import open_session
+from aspectkit.pipeline.models.onnx._writing import States, write_encoder
 
 WITHOUT_TORCH = """
 import sys
@@ -29,12 +30,20 @@ main()
 @pytest.fixture(scope="module")
 def pair(planted, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
-    cli("train", planted / "train.csv", "--out", folder / "source", *options(TINY | {"network.layers": 2}))
+    cli(
+        "train",
+        planted / "train.csv",
+        "--preset",
+        "fast",
+        "--out",
+        folder / "source",
+        *options(TINY | {"network.layers": 2, "folds.merge": False}),
+    )
     cli("export", folder / "source", "--out", folder / "exported")
     return folder / "source", folder / "exported"
 
 
-def test_a_fast_model_gives_the_same_file_without_torch(pair, planted, tmp_path):
+def test_a_bilstm_gives_the_same_file_without_torch(pair, planted, tmp_path):
     cli("predict", pair[0], planted / "new.csv", "--out", tmp_path / "a.csv")
     arguments = ["predict", pair[1], planted / "new.csv", "--out", tmp_path / "b.csv"]
     subprocess.run([sys.executable, "-c", WITHOUT_TORCH, *arguments], check=True)
@@ -53,7 +62,7 @@ def test_worker_processes_write_the_same_file(pair, planted, tmp_path, monkeypat
     cli(*predict, tmp_path / "here.csv")
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setattr("aspectkit.pipeline.commands._predict._ROWS_A_WORKER", 50)
-    monkeypatch.setattr("aspectkit.pipeline.commands._predict._compute", None)  # in this process alone
+    monkeypatch.setattr("aspectkit.pipeline.system._system.System.scores", None)  # in this process alone
     cli(*predict, tmp_path / "there.csv")
     assert (tmp_path / "here.csv").read_bytes() == (tmp_path / "there.csv").read_bytes()
 
@@ -90,8 +99,8 @@ def test_int8_keeps_the_small_channels_beside_a_huge_one(tmp_path):
         norm.bias[0], wide.weight[:, 0] = 300, 0
         bert.encoder.layer[0].output.dense.bias[0] = -300
         expected = bert(pieces[1]).last_hidden_state.numpy()
-    write_transformer(bert, tmp_path / "bert.onnx", [pieces[0].numpy()])
-    found = _session(tmp_path / "bert.onnx").run(None, {"pieces": pieces[1].numpy()})[0]
+    write_encoder(States([bert]), tmp_path / "bert.onnx", [pieces[0].numpy()])
+    found = open_session(tmp_path / "bert.onnx").run(None, {"pieces": pieces[1].numpy()})[0]
     assert np.abs(found - expected).mean() < 0.08
 
 
@@ -100,15 +109,42 @@ def test_nothing_is_exported_over_its_source_or_twice(pair, tmp_path):
     assert "has been exported" in refusal("export", pair[1], "--out", tmp_path / "again")
 
 
+@pytest.mark.parametrize(("family", "tune"), [("bert", "all"), ("deberta-v2", 1)])
+def test_a_fine_tuned_model_is_exported_with_its_adapters(family, tune, planted, tiny_bert, tmp_path):
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    relative = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["c2p", "p2c"]}
+    settings = AutoConfig.for_model(family, vocab_size=200, **sizes, **relative)
+    AutoModel.from_config(settings).save_pretrained(shutil.copytree(tiny_bert, tmp_path / "bert"))
+    training = {"folds.count": 2, "jobs": 1, "training.max_steps": 6, "training.rate": 0.05, "bert.rate": 0.05}
+    source = aspectkit.fit(
+        planted / "train.csv",
+        preset="auto",
+        settings=training | {"bert.model": str(tmp_path / "bert"), "bert.tune": tune},
+    )
+    source.save(tmp_path / "a")
+    cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
+    texts = ["菜很好吃。店员冷漠。", "", "😊", "价钱昂贵。" * 40]
+    np.testing.assert_allclose(
+        aspectkit.load(tmp_path / "b").predict_proba(texts), source.predict_proba(texts), atol=1e-4
+    )
+
+
 def test_a_network_that_is_damaged_or_reaches_outside_its_folder_is_refused(pair, tmp_path):
-    folder = shutil.copytree(pair[1], tmp_path / "m")
-    file = folder / "members" / "fast" / "network-0.onnx"
+    """By ONNX Runtime itself: whoever changes a file can change the manifest's hashes too."""
+    folder = shutil.copytree(pair[1] / "members" / "fast", tmp_path / "member")
+    file = folder / "network-0.onnx"
+    open_session(file)
     network = onnx.load(file)
     weights = max(network.graph.initializer, key=lambda tensor: len(tensor.raw_data))
     (tmp_path / "outside").write_bytes(weights.raw_data)
-    onnx.external_data_helper.set_external_data(weights, "../../../outside")
+    (folder / "inside").write_bytes(weights.raw_data)
+    cut = file.read_bytes()[:-100]
+    onnx.external_data_helper.set_external_data(weights, "inside")
     weights.ClearField("raw_data")
-    for content in (network.SerializeToString(), file.read_bytes()[:-100]):
+    file.write_bytes(network.SerializeToString())
+    open_session(file)
+    weights.external_data[0].value = "../outside"
+    for content in (network.SerializeToString(), cut):
         file.write_bytes(content)
         with pytest.raises(aspectkit.InputError, match=r"network-0\.onnx: missing or damaged"):
-            aspectkit.load(folder)
+            open_session(file)

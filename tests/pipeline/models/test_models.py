@@ -170,23 +170,48 @@ def test_thin_labels_train_with_a_warning(tmp_path, preset):
     assert aspectkit.load(tmp_path / "m").predict("很吵")["noise"][0] == -2
 
 
-@pytest.mark.parametrize("file", ["asap/train_sample.csv", "mams/val.xml"])
-def test_public_files_train_as_they_are(tmp_path, file):
-    cli("train", shared(file), "--out", tmp_path / "m", *options(TINY | {"training.max_steps": 3}))
+@pytest.mark.parametrize(("file", "rows", "aspects"), [("asap/train_sample.csv", 100, 18), ("mams/val.xml", 400, 8)])
+def test_public_files_train_as_they_are(tmp_path, file, rows, aspects):
+    cli("train", shared(file), "--preset", "linear", "--out", tmp_path / "m", *options(TINY))
     cli("predict", tmp_path / "m", shared(file), "--out", tmp_path / "p.csv")
-    assert 0 < json.loads(cli("evaluate", shared(file), tmp_path / "p.csv", "--json").out)["macro_f1"] < 1
+    card = json.loads(cli("evaluate", shared(file), tmp_path / "p.csv", "--json").out)
+    assert (card["rows"], len(card["aspects"]), len(card["classes"])) == (rows, aspects, 4)
+    assert card["macro_f1"] > 0.4  # one label for all rows gives about 0.2
 
 
-def test_damaged_and_newer_models_are_refused(finished_run, tmp_path):
-    folder = shutil.copytree(finished_run[0] / "cv_folds" / "model", tmp_path / "m")
-    weights, manifest = folder / "members" / "competition" / "network-1.safetensors", folder / "manifest.json"
+def damage_weights(folder):
+    weights = folder / "members" / "competition" / "network-1.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])
-    with pytest.raises(aspectkit.InputError, match=r"network-1\.safetensors: missing or damaged"):
-        aspectkit.load(folder)
-    manifest.write_text(manifest.read_text(encoding="utf-8").replace('"version": ', '"version": 9'), encoding="utf-8")
-    with pytest.raises(aspectkit.InputError, match="Upgrade aspectkit"):
-        aspectkit.load(folder)
-    weights.unlink()
-    weights.symlink_to(finished_run[0] / "cv_folds" / "oof.csv")
-    with pytest.raises(aspectkit.InputError, match="leads out of"):
+
+
+def damage_unlisted_weights(folder):
+    """The first formats listed no hashes."""
+    damage_weights(folder)
+    manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"files": None}), encoding="utf-8")
+
+
+def raise_version(folder):
+    manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"version": 99}), encoding="utf-8")
+
+
+def link_weights_out(folder):
+    weights = folder / "members" / "competition" / "network-1.safetensors"
+    weights.symlink_to(weights.rename(folder.parent / "outside"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (damage_weights, r"network-1\.safetensors: missing or damaged, or from another"),
+        (damage_unlisted_weights, r"network-1\.safetensors: missing or damaged \("),
+        (raise_version, "Upgrade aspectkit"),
+        (link_weights_out, "leads out of"),
+    ],
+)
+def test_damaged_and_newer_models_are_refused(change, message, finished_run, tmp_path):
+    folder = shutil.copytree(finished_run[0] / "cv_folds" / "model", tmp_path / "m")
+    change(folder)
+    with pytest.raises(aspectkit.InputError, match=message):
         aspectkit.load(folder)
