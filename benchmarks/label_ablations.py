@@ -16,7 +16,7 @@ from label_sets import FILES
 
 import aspectkit
 from aspectkit.pipeline.runtime._allocator import tune_memory
-from aspectkit.pipeline.tasks._held_out import read_diagnostics
+from aspectkit.pipeline.system._saved_model import read_diagnostics
 
 TRAINED, SCORED, WORDS = 2500, 1500, 50
 SHORT = {"folds.count": 1, "training.epochs": 10, "vectors.budget": 6_000_000}

@@ -23,7 +23,8 @@ from aspectkit.features.labels._schema import ABSENT
 from aspectkit.features.labels._statistics import one_hot
 from aspectkit.features.text._language import ENGLISH, language_of
 from aspectkit.pipeline.data._loading import read_files
-from aspectkit.pipeline.models import _encoders
+from aspectkit.pipeline.encoders import _catalogue
+from aspectkit.pipeline.encoders._cost import count_pieces
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._storage import write_json
 
@@ -49,8 +50,8 @@ def fitted(train: Corpus, encoder: str, steps: int) -> SetFitModel:
 
 def main(train_file: str, test_file: str, out: str, encoder: str = "", steps: str = "") -> None:
     train, test = (read_files([Path(file)], None, [], Data()).train for file in (train_file, test_file))
-    usual = _encoders.ENGLISH_SMALL if language_of(train.texts) == ENGLISH else _encoders.MULTILINGUAL_SMALL
-    pieces_a_step = 2 * PAIRS_A_STEP * _encoders.count_pieces(train.texts) / len(train)
+    usual = _catalogue.ENGLISH_SMALL if language_of(train.texts) == ENGLISH else _catalogue.MULTILINGUAL_SMALL
+    pieces_a_step = 2 * PAIRS_A_STEP * count_pieces(train.texts) / len(train)
     model = fitted(train, encoder or usual, int(steps or PIECES / pieces_a_step))
     began = time.monotonic()
     chances = model.predict_proba(list(test.texts), as_numpy=True).reshape(len(test), len(train.schema.aspects), -1)

@@ -12,21 +12,17 @@ from aspectkit.elmo._options import SIZES
 from aspectkit.elmo._pretrain import Schedule, pretrain
 from aspectkit.errors import InputError
 from aspectkit.features.tables._decoding import read_lines
-from aspectkit.features.text._language import CHINESE, language_of
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._vocabulary import Vocabulary
 from aspectkit.features.vectors._word_vectors import WordVectors, train_word_vectors
 from aspectkit.pipeline.embedding._inputs import Embedders
-from aspectkit.pipeline.embedding._widened import common_words, widened
 from aspectkit.pipeline.encoders._encoder import CPU, Encoder
 from aspectkit.pipeline.encoders._halves import layers_of
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config, Text
 from aspectkit.support._console import note
 from aspectkit.support._storage import digest, digest_each, new_folder
-
-_MOST_ENCODED_WORDS = 20_000
 
 
 def open_segmenter(settings: Text) -> Segmenter:
@@ -59,22 +55,12 @@ class Pretraining:
         return vocabulary
 
     def word_vectors(self) -> WordVectors:
-        settings = self.config.vectors
-        if not settings.encoder:
-            return self._skip_gram(settings.width)
-        encoder = Encoder(settings.encoder, device=self.device, setting="vectors.encoder")
-        repeated = Vocabulary.build(self._documents, 2).words[:_MOST_ENCODED_WORDS]
-        added = [*repeated, *common_words(encoder, language_of(self.texts) == CHINESE)]
-        half = settings.width // 2
-        return widened(self._skip_gram(settings.width - half), added, encoder, half, self.cache)
-
-    def _skip_gram(self, width: int) -> WordVectors:
         settings, seed = self.config.vectors, self.config.seed
-        folder = self.cache / f"skipgram-{digest(self.key, width, settings.budget, seed)}"
+        folder = self.cache / f"skipgram-{digest(self.key, settings.width, settings.budget, seed)}"
         if folder.is_dir():
             note("Skip-gram vectors: already trained")
             return WordVectors.load(folder)
-        vectors = train_word_vectors(self._documents, self._vocabulary, width, settings.budget, seed)
+        vectors = train_word_vectors(self._documents, self._vocabulary, settings.width, settings.budget, seed)
         with new_folder(folder) as draft:
             vectors.save(draft)
         return vectors

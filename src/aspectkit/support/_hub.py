@@ -92,26 +92,3 @@ class HubModel:
                 f"{name} could not be downloaded ({cause}). Name a mirror in the environment variable HF_ENDPOINT, or "
                 f"download the model elsewhere and give its folder with --set {setting}=FOLDER."
             ) from None
-
-
-def local_files_only(model: str, setting: str) -> bool:
-    """What to tell the hub's client for this name or folder. Raises if the model is neither at hand nor in reach.
-
-    `setting` is the one through which the user can give a folder.
-    """
-    if Path(model).is_dir():
-        return True
-    if model.startswith((".", "/", "~")) or model.count("/") > 1 or "\\" in model:
-        raise InputError(f"{setting}: {model} is not a folder, and could not be downloaded under such a name.")
-    hub = require("huggingface_hub", "bert")
-    constants = require("huggingface_hub.constants", "bert")
-    if not constants.HF_HUB_OFFLINE and _answers(constants.ENDPOINT):
-        return False
-    with suppress(ValueError):  # no name of a model
-        if isinstance(hub.try_to_load_from_cache(model, "config.json"), str):
-            return True
-    cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"{constants.ENDPOINT} does not answer"
-    raise InputError(
-        f"{model} cannot be downloaded, as {cause}. Name a mirror in the environment variable HF_ENDPOINT, or "
-        f"download the model elsewhere and give its folder with --set {setting}=FOLDER."
-    )
