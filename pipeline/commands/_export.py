@@ -8,12 +8,16 @@ import numpy as np
 
 from aspectkit.errors import AspectkitError, InputError
 from aspectkit.features.tables._decoding import read_lines
+from aspectkit.pipeline.commands._export_reader import write_reader
 from aspectkit.pipeline.data._data_folder import SAMPLE
+from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.aspects._clause_model import WEIGHTS
 from aspectkit.pipeline.models.aspects._finetuned import FinetunedModel
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.models.onnx._exported import RECORD, TOKENIZER, ExportedModel
 from aspectkit.pipeline.models.onnx._writing import write_finetuned, write_neural
+from aspectkit.pipeline.reader._exported import ExportedNetwork
+from aspectkit.pipeline.reader._model import ReaderModel
 from aspectkit.pipeline.system._manifest import read_manifest, write_manifest
 from aspectkit.pipeline.system._saved_model import find_model, model_output, read_aspect_system, read_diagnostics
 from aspectkit.pipeline.system._system import System
@@ -43,14 +47,19 @@ def _texts(source: Path, system: System) -> list[str]:
 def _can_be_written(member: Any) -> bool:
     if isinstance(member, NeuralModel):
         return not member.config.elmo.enabled and member.config.network.encoder == "bilstm"
+    if isinstance(member, ReaderModel):
+        return not isinstance(member.network, ExportedNetwork)
     return isinstance(member, FinetunedModel)
 
 
-def _write(member: NeuralModel | FinetunedModel, folder: Path, texts: list[str], int8: bool) -> ExportedModel:
-    encoder = member.encoder if isinstance(member, FinetunedModel) else member.embedders.bert
+def _write(member: Any, folder: Path, texts: list[str], int8: bool) -> Model:
+    """Returns the exported member."""
     folder.mkdir(parents=True)
-    write_record(folder / RECORD, "onnx", {"window": encoder and encoder.window})
     member.segmenter.save(folder)
+    if isinstance(member, ReaderModel):
+        return write_reader(member, folder, texts, int8)
+    encoder = member.encoder if isinstance(member, FinetunedModel) else member.embedders.bert
+    write_record(folder / RECORD, "onnx", {"window": encoder and encoder.window})
     examples = []
     if encoder:
         encoder.tokenizer.save(str(folder / TOKENIZER))

@@ -58,8 +58,6 @@ class States(nn.Module):
 
     def __init__(self, models: Sequence[Any], top: int = 0) -> None:
         super().__init__()
-        for model in models:
-            model.set_attn_implementation("eager")  # the default would be traced with a needless guard against NaN
         self.lower = lower_half(models[0], top) if top else None
         self.uppers = nn.ModuleList(upper_half(model, top) if top else model for model in models)
 
@@ -129,6 +127,9 @@ def write_encoder(encoder: nn.Module, file: Path, examples: Sequence[np.ndarray]
             f"{file.parent.name}: its encoder takes {size / 1e9:.1f} GB, and an ONNX file holds 2. Train with fewer "
             "bert.layers, or distil it with `aspectkit train --teacher`."
         )
+    for part in encoder.modules():
+        if hasattr(part, "set_attn_implementation"):
+            part.set_attn_implementation("eager")  # the default would be traced with a needless guard against NaN
     model = traced(encoder, {"pieces": torch.ones(1, 6, dtype=torch.int64)}, {"pieces": [1]})
     with _quiet():
         onnx.save(quantised(model, examples) if examples else model, file)
