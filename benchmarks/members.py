@@ -10,36 +10,33 @@ from aspectkit.pipeline.data._loading import read_files
 from aspectkit.pipeline.runtime._allocator import tune_memory
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import make_plan
+from aspectkit.pipeline.system._saved_model import read_system
 from aspectkit.pipeline.tasks._held_out import HeldOut
-from aspectkit.pipeline.training._cross_validation import CrossValidation
+from aspectkit.pipeline.training._train import train
 
-FOLDS = range(5)
 OTHERS = ("linear", "competition", "attentionxml")
 
 
 def main() -> None:
     data = read_files([TRAIN], None, [UNLABELLED, TEST_A], Data())
-    best = CrossValidation(make_plan("best"), data, WORK / "best" / "cv_folds", CACHE)
-    held = HeldOut.load(best.work / "model")
-    members = dict(zip(best.plan.members, held.scores, strict=True))
-    rules = best.task.rules(best.plan.config, best.corpus, best.corpus)
+    best = WORK / "best" / "cv_folds" / "model"
+    system, held = read_system(best, "cpu"), HeldOut.load(best)
+    members = dict(zip(system.members, held.scores, strict=True))
+    task, rules = system.task, system.decision.rules
 
     def held_out(preset: str) -> np.ndarray:
-        validation = CrossValidation(make_plan(preset), data, WORK / preset / "cv_folds", CACHE)
-        _, results = validation.fit_member(preset, FOLDS, float("inf"), None)
-        in_row_order = held.parts.argsort(kind="stable").argsort()
-        return np.concatenate([results[fold].scores for fold in FOLDS])[in_row_order]
+        return train(data, make_plan(preset), WORK / preset / "cv_folds", CACHE).held.scores[0]
 
     def labels(*scores: np.ndarray) -> np.ndarray:
-        return best.task.cross_fit(np.stack(scores), held.labels, held.parts, rules)[1]
+        return task.cross_fit(np.stack(scores), held.labels, held.parts, rules)[1]
 
     print("| Member | Alone | Gain to the blend of the others |\n|---|---|---|")
     for preset in chosen([*members, *OTHERS]):
         own = members[preset] if preset in members else held_out(preset)
         others = [scores for name, scores in members.items() if name != preset]
-        change = best.task.compare(held.labels, labels(*others), labels(*others, own))
+        change = task.compare(held.labels, labels(*others), labels(*others, own))
         gain = with_interval(change["difference"], change["interval"], "+")
-        print(f"| `{preset}` | {best.task.score(held.labels, labels(own)):.3f} | {gain} |", flush=True)
+        print(f"| `{preset}` | {task.score(held.labels, labels(own)):.3f} | {gain} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ these that applies:
 | Long Chinese reviews, any setting of a network or its training, or no `bert` extra | `fast` |
 | Other reviews | `auto` |
 
-With more than 5 million characters of unlabelled reviews, `reader` or `auto` goes on to teach a `student`.
+With more than 2 million word pieces and 4 million characters of unlabelled reviews,
+`reader` or `auto` goes on to teach a `student`.
 """
 
 

@@ -1,4 +1,4 @@
-"""Writes one tiny example of everything that aspectkit stores: python scripts/store_examples.py tests/stored/NAME
+"""Writes one tiny example of all that aspectkit stores: python scripts/store_examples.py tests/stored/NAME
 
 The examples are trained for a few steps on the bundled sample, and predict nothing well. The tests open them to prove
 that a later release still can.
@@ -6,8 +6,6 @@ that a later release still can.
 
 import json
 import os
-import shutil
-import subprocess
 import sys
 import threading
 from dataclasses import replace
@@ -24,7 +22,11 @@ from aspectkit.elmo._options import SIZES
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._writers import table_writer
 from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.pipeline.cli._main import main
 from aspectkit.pipeline.data._data_folder import SAMPLE
+from aspectkit.support._storage import read_json, write_json
+
+ODD_TEXTS = Path(__file__).resolve().parents[1] / "tests" / "stored" / "0.3-late" / "odd.csv"
 
 CONFIG = """\
 preset = "best"
@@ -43,7 +45,6 @@ training = { max_steps = 12, rate = 0.03 }
 xlm-r = false
 competition = {}
 linear.text.segmenter = "ltp/"
-fast = { bert = { enabled = true, tune = 1 } }
 """
 
 LABEL_CONFIG = """\
@@ -75,20 +76,21 @@ bert = { model = "bert", window = 32, int8 = false }
 training.max_steps = 12
 """
 
-DESCRIBED_CONFIG = """\
+STUDENT_CONFIG = """\
 device = "cpu"
 text.min_count = 2
-vectors = { width = 8, budget = 20000, encoder = "bert" }
+vectors = { width = 8, budget = 20000 }
 network = { hidden = 4, projection = 8 }
 training = { max_steps = 12, rate = 0.03 }
 """
 
 DESCRIPTION = """\
 [aspects.taste]
-title = { zh = "口味", en = "Taste" }
+title = { zh = "口味", en = "dish_taste" }
 words = ["好吃", "味道"]
 
 [aspects.price]
+title = "price_level"
 words = ["价格", "贵"]
 """
 
@@ -106,7 +108,10 @@ class Endpoint(BaseHTTPRequestHandler):
 
 
 def aspectkit(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "aspectkit", *arguments], check=True)
+    try:
+        main(list(arguments))
+    except SystemExit as ending:
+        assert not ending.code, arguments
 
 
 def write_inputs() -> list[str]:
@@ -143,30 +148,41 @@ def write_label_sets() -> None:
     for name, text in {"train.jsonl": lines[:40], "test.jsonl": lines[40:46], "config.toml": [LABEL_CONFIG]}.items():
         Path("labels", name).write_text("".join(text), encoding="utf-8")
     aspectkit("train", "labels/train.jsonl", "--config", "labels/config.toml", "--out", "labels/model")
-    aspectkit("predict", "labels/model", "labels/test.jsonl", "--probabilities", "--out", "labels/expected.jsonl")
 
 
-def write_finetuned() -> None:
-    Path("finetuned.toml").write_text(FINETUNED_CONFIG, encoding="utf-8")
-    aspectkit("run", "data", "--config", "finetuned.toml", "--out", "finetuned")
-    aspectkit("predict", "finetuned", "data/test.csv", "--probabilities", "--out", "finetuned.csv")
-    shutil.rmtree("finetuned/cv_folds/reports")
+def write_runs() -> None:
+    """Two runs and their blend in one folder, and a study."""
+    aspectkit("run", "data", "--config", "config.toml", "--out", "run")
+    aspectkit("export", "run", "--out", "exported", "--no-int8")
+    for strength in (0.02, 0.5):
+        linear = ("--preset", "linear", "--set", "folds.count=2", "--set", f"linear.c={strength}")
+        aspectkit("run", "data", *linear, "--out", "runs")
+    aspectkit("blend", "runs", *map(str, Path("runs/runs").glob("[!.]*")), "--out", "runs")
+    aspectkit("tune", "data", "--preset", "linear", "--trials", "2", "--out", "study")
+    for file in Path().rglob("run.json"):  # it says where the data lay
+        write_json(file, {key: value for key, value in read_json(file).items() if key not in ("data_folder", "tests")})
 
 
-def write_analysis() -> None:
-    """Its model is a clause network, made from a description."""
+def write_models() -> None:
+    """A fine-tuned encoder, a student, and an analysis whose model is the reader, tuned by a few rows."""
+    for name, text in {"finetuned": FINETUNED_CONFIG, "student": STUDENT_CONFIG, "aspects": DESCRIPTION}.items():
+        Path(f"{name}.toml").write_text(text, encoding="utf-8")
     table = open_table(SAMPLE / "reviews.csv")
     with table_writer(Path("reviews.csv"), table.columns) as write:
         for _, cells in islice(table.rows(), 60):
             write(cells)
-    Path("aspects.toml").write_text(DESCRIPTION, encoding="utf-8")
-    Path("described.toml").write_text(DESCRIBED_CONFIG, encoding="utf-8")
-    described = ("--describe", "aspects.toml", "--config", "described.toml", "--cache", "cache")
-    aspectkit("analyse", "reviews.csv", *described, "--out", "analysis")
-    aspectkit("predict", "analysis/model", "data/test.csv", "--probabilities", "--out", "described.csv")
-    aspectkit("export", "analysis/model", "--out", "described-exported")
-    for report in ("report.html", "report.xlsx"):
-        Path("analysis", report).unlink()
+    aspectkit("train", "data/train.csv", "--config", "finetuned.toml", "--out", "finetuned")
+    teaching = ("--teacher", "run", "--unlabelled", "reviews.csv", "--config", "student.toml")
+    aspectkit("train", "data/train.csv", *teaching, "--out", "student")
+    labels = ("--labelled", "data/train.csv")
+    aspectkit("analyse", "reviews.csv", "--describe", "aspects.toml", *labels, "--out", "analysis")
+
+
+def write_expected(name: str) -> None:
+    """What each model says of texts with emoji and odd punctuation."""
+    for model in ("run", "exported", "labels/model", "finetuned", "student", "analysis/model"):
+        extras = ("--text-column", "content", "--probabilities", "--evidence")
+        aspectkit("predict", model, str(ODD_TEXTS), *extras, "--out", f"expected/{name}/{model}.jsonl")
 
 
 def write_replies() -> None:
@@ -181,14 +197,10 @@ if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(parents=True)
     os.chdir(sys.argv[1])
     write_parts(write_inputs())
-    aspectkit("run", "data", "--config", "config.toml", "--out", "run")
-    aspectkit("predict", "run", "data/test.csv", "--probabilities", "--out", "expected.csv")
-    aspectkit("tune", "data", "--preset", "linear", "--trials", "2", "--out", "study")
-    aspectkit("export", "run", "--out", "exported", "--no-int8")
+    write_runs()
     write_label_sets()
-    write_finetuned()
-    write_analysis()
+    write_models()
     write_replies()
-    shutil.rmtree("run/cv_folds/reports")
-    for unstored in (*Path().rglob(".lock"), Path("study/report.html")):
+    write_expected(Path.cwd().name)
+    for unstored in [path for pattern in (".lock", "*.html", "*.xlsx") for path in Path().rglob(pattern)]:
         unstored.unlink()

@@ -7,7 +7,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from support import ROOT, cli, free_port, read_jsonl
+from support import ROOT, cli, free_port, options, read_jsonl
 
 STORED = ROOT / "tests" / "stored"
 
@@ -43,9 +43,8 @@ def test_the_model_predicts_as_it_did_and_reports(model, expected):
 
 
 def test_the_folds_of_an_unchanged_recipe_are_reused():
-    only = ("--set", "members.bert=false", "--set", "members.rbagc=false", "--set", "members.xlm-r=false")
-    members = ("--set", "members.competition={}", "--set", "members.fast=false")
-    messages = cli("run", "data", "--config", "config.toml", *only, *members, "--out", "run").err
+    members = {f"members.{name}": False for name in ("bert", "rbagc", "xlm-r", "fast")} | {"members.competition": {}}
+    messages = cli("run", "data", "--config", "config.toml", *options(members), "--out", "run").err
     for member in ("competition", "linear"):
         assert f"{member}: 2 of 2 folds are already finished" in messages
     assert "already trained" in messages
@@ -61,14 +60,11 @@ def test_the_model_of_label_sets_predicts_as_it_did_and_blends():
     cli("blend", "labels/model", "labels/model", "--out", "blend")
 
 
-def test_the_analysis_keeps_its_model_and_its_predictions():
-    needs("analysis")
-    before = Path("analysis/predictions.csv").read_bytes()
-    described = ("--describe", "aspects.toml", "--config", "described.toml")
-    messages = cli("analyse", "reviews.csv", *described, "--out", "analysis").err
-    assert "is used again" in messages
-    assert "60 rows had been predicted already" in messages
-    assert Path("analysis/predictions.csv").read_bytes() == before
+def test_the_model_of_an_analysis_gives_the_same_predictions_there():
+    needs("described-exported")
+    before = pd.read_csv("analysis/predictions.csv")
+    cli("analyse", "reviews.csv", "--model", "analysis/model", "--out", "analysis")
+    assert pd.read_csv("analysis/predictions.csv")[["taste", "price"]].equals(before[["taste", "price"]])
 
 
 def test_no_reply_is_paid_for_again():
@@ -78,6 +74,10 @@ def test_no_reply_is_paid_for_again():
     assert Path("again.csv").read_bytes() == Path("llm.csv").read_bytes()
 
 
-def test_the_study_goes_on():
-    cli("tune", "data", "--preset", "linear", "--trials", 1, "--out", "study")
-    assert len(optuna.load_study(study_name="aspectkit", storage="sqlite:///study/study.db").trials) == 3
+def test_the_study_keeps_its_trials():
+    cli("tune", "data", "--preset", "linear", "--trials", 2, "--out", "study")
+    storage = "sqlite:///study/study.db"
+    rounds = [optuna.load_study(study_name=name, storage=storage) for name in optuna.get_all_study_names(storage)]
+    assert sum(len(study.trials) for study in rounds) == 4
+    if len(rounds) > 1:  # a changed recipe begins a new round, which tries the best settings of the last
+        assert rounds[1].trials[1].params == rounds[0].best_params

@@ -3,6 +3,8 @@
 import pytest
 from support import ROOT, cli, read_jsonl
 
+from aspectkit.pipeline.system._saved_model import read_system
+
 STORED = ROOT / "tests" / "stored"
 EXPECTED = {
     file.relative_to(folder).with_suffix("").as_posix(): file
@@ -17,7 +19,10 @@ def test_it_predicts_as_it_did(model, tmp_path):
     rounded = "int8" in model
     out, texts = tmp_path / "now.jsonl", STORED / "0.3-late" / "odd.csv"
     cli("predict", STORED / model, texts, "--text-column", "content", "--probabilities", "--evidence", "--out", out)
+    system = read_system(STORED / model)
     for now, then in zip(read_jsonl(out), read_jsonl(EXPECTED[model]), strict=True):
+        if not system.reads(then["content"]):  # a language that it never learnt now gets no verdict
+            continue
         for key, value in then.items():
             if key == "ranked":
                 assert dict(now[key]) == pytest.approx(dict(value), abs=1e-3)

@@ -1,7 +1,7 @@
-"""Commands that make models."""
+"""The command `train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,33 +9,7 @@ from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
 
 
-def run(
-    data_dir: Annotated[Path | None, Argument(help="The data folder; the bundled sample if left out.")] = None,
-    *,
-    out: Annotated[Path, Option(help="Where cv_folds/ and submissions/ go.")] = Path(),
-    minutes: o.Minutes = None,
-    cache: o.Cache = None,
-    cluster: o.Cluster = None,
-    preset: o.Preset = None,
-    config: o.ConfigFile = None,
-    assignments: o.Assignments = None,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    aspects: o.Aspects = None,
-    classes: o.Classes = None,
-    blank: o.Blank = None,
-    encoding: o.Encoding = None,
-) -> None:
-    """Run every stage, from a data folder to submissions. A rerun skips what is finished."""
-    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    plan = o.plan_from(
-        "competition", preset, config, assignments, cluster, minutes, **flags, blank=blank, encoding=encoding
-    )
-    from aspectkit.pipeline.commands import _run
-
-    _run.run(data_dir, out, plan, cache)
-
-
+@o.reading_options()
 def train(
     files: Annotated[list[Path] | None, Argument(metavar="[TRAIN]...", help="Labelled files.")] = None,
     *,
@@ -51,22 +25,10 @@ def train(
     preset: o.Preset = None,
     config: o.ConfigFile = None,
     assignments: o.Assignments = None,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    aspects: o.Aspects = None,
-    classes: o.Classes = None,
-    labels: o.Labels = None,
-    separator: o.Separator = None,
-    blank: o.Blank = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Train a model on reviews labelled by aspect, on texts with label sets, or from a description."""
-    flags = {"text_column": text_column, "id_column": id_column, "aspects": aspects, "classes": classes}
-    flags |= {"labels": labels, "separator": separator}
-    plan = o.plan_from(
-        "default", preset, config, assignments, cluster, minutes, **flags, blank=blank, sheet=sheet, encoding=encoding
-    )
+    plan = o.plan_from("default", preset, config, assignments, cluster, minutes, **flags)
     if teacher:
         plan = plan.changed({"distil.teacher": str(teacher)})
     if not files and describe is None and not plan.config.distil.teacher:

@@ -14,7 +14,7 @@ from aspectkit.features.corpora._label_columns import find_label_columns
 from aspectkit.features.corpora._label_sets import read_label_sets
 from aspectkit.features.corpora._label_studio import label_studio_table
 from aspectkit.features.corpora._labelled import read_in_schema, read_labelled
-from aspectkit.features.corpora._layout import Layout
+from aspectkit.features.corpora._layout import Layout, Reading
 from aspectkit.features.corpora._mentions import mention_table
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._description import Description
@@ -23,7 +23,6 @@ from aspectkit.features.tables._columns import reviews, text_choice, text_column
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._table import Table
-from aspectkit.pipeline.data._data_folder import DataFolder
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note
 from aspectkit.support._outputs import is_ours
@@ -62,25 +61,28 @@ def labelled_table(table: Table) -> Table:
     return mention_table(label_studio_table(argilla_table(table)))
 
 
-def read_training(
-    train: Sequence[Table], valid: Table | None, settings: Data, schema: AspectSchema | None = None
-) -> tuple[Corpus[Any], Corpus[Any] | None, str]:
-    """The training rows, the validation rows, and the name of the review column. Shows what was inferred."""
-    tables = [labelled_table(table) for table in (*train, valid) if table]
-    layout = layout_of(settings)
+def _open_labelled(file: File, settings: Data) -> Table:
+    """A file that is still as one of our commands wrote it holds no label of a person's."""
+    table = labelled_table(file if isinstance(file, Table) else open_file(file, settings))
+    if isinstance(file, Path) and is_ours(file) and table.find(LABELLED_BY) is None:
+        return table.reshaped((), [LABELLED_BY], lambda cells: ["model: aspectkit"])
+    return table
+
+
+def _read_labels(files: Sequence[File], learnt: int, settings: Data, schema: AspectSchema | None) -> Reading:
+    """The first `learnt` files give the aspects. Shows what was inferred."""
+    tables, layout = [_open_labelled(file, settings) for file in files], layout_of(settings)
     if schema:
         reading = read_in_schema(tables, schema, layout)
     elif columns := find_label_columns(tables[0], layout):
         reading = read_label_sets(tables, columns, layout)
     else:
-        reading = read_labelled(tables, layout, learnt=len(train))
+        reading = read_labelled(tables, layout, learnt=learnt)
     for table, corpus in zip(tables, reading.corpora, strict=True):
         note(f"Read {len(corpus):,} rows from {table.source}")
     for line in reading.account:
         note(line)
-    corpora = reading.corpora
-    rows = sum(corpora[1 : len(train)], corpora[0]) if train else corpora[0].take([])
-    return rows, corpora[-1] if valid else None, reading.text_column
+    return reading
 
 
 def unlabelled_reviews(table: Table, settings: Data, remembered: str | None) -> tuple[list[str], str]:
@@ -98,16 +100,6 @@ def read_unlabelled(path: Path, settings: Data, remembered: str | None = None) -
     return unlabelled_reviews(table, settings, remembered)[0]
 
 
-def _open_labelled(file: File, settings: Data) -> Table:
-    """A file that is still as one of our commands wrote it holds no label of a person's."""
-    if isinstance(file, Table):
-        return file
-    table = open_file(file, settings)
-    if table.find(LABELLED_BY) is not None or not is_ours(file):
-        return table
-    return table.reshaped((), [LABELLED_BY], lambda cells: ["model: aspectkit"])
-
-
 def read_files(
     train: Sequence[File],
     valid: File | None,
@@ -117,12 +109,15 @@ def read_files(
     schema: AspectSchema | None = None,
 ) -> TrainingData:
     """Labels are read in the `schema`, if one is given. Then there need be no labelled file."""
-    column = None
-    if train or valid or not schema:
-        tables = [_open_labelled(file, settings) for file in train]
-        corpus, held, column = read_training(tables, valid and _open_labelled(valid, settings), settings, schema)
+    corpora, column = [], None
+    if labelled := [*train, valid] if valid else train:
+        reading = _read_labels(labelled, len(train), settings, schema)
+        corpora, column = reading.corpora, reading.text_column
+    if train:
+        corpus = sum(corpora[1 : len(train)], corpora[0])
     else:
-        corpus, held = Corpus(schema, (), np.empty((0, len(schema.aspects)), dtype=int), ()), None
+        assert schema
+        corpus = Corpus(schema, (), np.empty((0, len(schema.aspects)), dtype=int), ())
 
     sheet = None if train else settings.sheet  # beside a labelled file, the sheet that is named is that file's
     texts: list[list[str]] = []
@@ -132,10 +127,6 @@ def read_files(
         texts.append(found)
         column = column or name
     for_teaching, others = (list(chain(*part)) for part in (texts[: len(unlabelled)], texts[len(unlabelled) :]))
-    return TrainingData(corpus, held, column or settings.text_column or "text", for_teaching, others)
-
-
-def read_folder(files: DataFolder, settings: Data) -> TrainingData:
-    for line in files.listing():
-        note(line)
-    return read_files([files.train], files.valid, files.unlabelled, settings, files.test_a)
+    return TrainingData(
+        corpus, corpora[-1] if valid else None, column or settings.text_column or "text", for_teaching, others
+    )

@@ -15,9 +15,6 @@ from aspectkit.pipeline.settings._config import Config
 
 FOLD_RECORD = "fold.json"
 
-Passage = np.ndarray  # [runs, 3]: a review's number, and the characters at which a run of its clauses starts and ends
-PassageReader = Callable[[Sequence[Passage], int], np.ndarray]  # from passages and their turn to [passages, A, C]
-
 
 @dataclass(frozen=True)
 class Fold:
@@ -48,8 +45,6 @@ class Learner(Protocol):
 
 
 class Model(Protocol):
-    """One that keeps its reviews' vectors may add `passage_reader(texts, cache)`, and is then a quicker teacher."""
-
     @property
     def config(self) -> Config: ...
 

@@ -84,7 +84,7 @@ class Vectors(Section):
     budget: PositiveInt = 20_000_000
     """About how many words to train on, counting every pass."""
     encoder: str | None = None
-    """A sentence encoder's name or folder. It gives half of each vector, and is the teacher of `--describe`."""
+    """The folder of the reader's encoder, where the model hub is out of reach."""
 
 
 class ElmoSettings(Section):
@@ -268,7 +268,6 @@ class Training(Section):
     """The lowest rate."""
     weight_decay: NonNegative = 0.01
     """Decoupled weight decay."""
-    true_epochs: Annotated[Count, FIXED] = 0  # TEMP
     average: BelowOne = 0.99
     """Decay of the running average of the weights, which is what gets scored and kept. 0 turns it off."""
     early_epochs: Count = 5
@@ -335,9 +334,7 @@ class Distil(Section):
     teacher: str | None = None
     """A saved model whose probabilities for unlabelled reviews are learnt beside the labels."""
     characters: PositiveInt = 1_000_000
-    """How much unlabelled text the teacher reads. For passages it [reads more](methods.md#learning-from-a-teacher)."""
-    judge: str | None = None
-    """An entailment model's name or folder, which corrects the teacher of `--describe`. Empty for none."""
+    """How much unlabelled text a teacher labels. For a [student's](methods.md#the-student) passages it reads more."""
 
 
 class Config(Section):

@@ -15,7 +15,6 @@ from aspectkit.pipeline.settings._config import FIXED, Config, Section
 Settings = dict[str, Any]
 
 DEFAULT = "default"  # stands for the preset that suits the data, which `training/_planning.py` chooses
-EDITION = 5  # TEMP
 
 _COMPETITION: Settings = {
     "text.segmenter": "auto",
@@ -139,12 +138,6 @@ class Plan:
             return self
         other = make_plan(self.preset, self.settings, self.kind, merge(self.chosen, partner))
         return replace(self, members=self.members | {f"{self.preset}-2": other.config}, partner=partner)
-
-    def of_edition(self, edition: int) -> "Plan":  # TEMP
-        return self
-
-    def taught_by(self, teacher: Path) -> "Plan":  # TEMP
-        return self.changed({"distil.teacher": str(teacher)})
 
 
 def merge(*layers: Mapping[str, Any]) -> Settings:

@@ -14,7 +14,7 @@ from aspectkit.support._storage import digest, read_record, stamp, write_json
 # What a network is like whose manifest is too old to say.
 _UNSTATED = {"bert.split_pieces": False, "folds.usual_clauses": None, "folds.counts_repeats": False}
 # Settings that only said how a network was trained.
-_REMOVED = ("folds.student", "bert.quick", "bert.scale_pieces")
+_REMOVED = ("folds.student", "distil.judge", "training.true_epochs", "bert.quick", "bert.scale_pieces")
 # Before fold format 3, a fold's hash covered these settings, and any others that were not at their default.
 _ALWAYS_HASHED = {
     "bert": "enabled layers tune rate window int8",

@@ -11,7 +11,7 @@ from aspectkit.support._storage import read_arrays, read_json, write_arrays, wri
 
 _CONTACT = re.compile(r"(\d\D{0,3}){7}|\w ?@|@ ?\w")  # seven digits make the shortest phone number
 _LOCAL_PATH = re.compile(r"^[/~.]|\\|:|/.*/")  # a name on the hub has one slash at most
-_PATH_KEYS = ("model", "folder", "dictionary", "teacher", "segmenter", "origin")
+_PATH_KEYS = ("model", "encoder", "folder", "dictionary", "teacher", "segmenter", "origin")
 
 
 def _without_contacts(words: list[str]) -> list[str]:

@@ -1,14 +1,12 @@
 """A system as a folder: `manifest.json`, and a folder under `members` for each member. See docs/formats.md."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._schema import Schema, schema_from_json
@@ -36,10 +34,6 @@ def model_output(folder: Path, inputs: Iterable[Path | None] = ()) -> OutputFold
         read_record(rows_file(folder), "rows")
     places = [place for path in inputs if path for place in (path, *_model_folders(path))]
     return OutputFolder(folder, inputs=places, parts=[MANIFEST, ARRAYS, DIAGNOSTICS, "members/*"] * is_model)
-
-
-def refuse_replacing(folder: Path, teacher: str | None = None, cache: Path | None = None) -> None:  # TEMP
-    model_output(folder, [cache, Path(teacher) if teacher else None])
 
 
 @contextmanager
@@ -141,9 +135,6 @@ class Portable:
     @property
     def system(self) -> System[Any]:
         return self._system or _opened(self._folder, self._device, self.fingerprint)
-
-    def labels(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
-        return self.system.labels(texts, cache)
 
 
 @lru_cache(maxsize=1)

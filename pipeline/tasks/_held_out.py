@@ -68,9 +68,3 @@ def read_rows(folder: Path) -> dict[str, Any]:
         return {}
     rows = read_record(rows_file(folder), "rows")
     return rows if rows["held_out"] == sha256(folder / ARRAYS) else {}
-
-
-def read_diagnostics(folder: Path) -> dict[str, Any]:  # TEMP
-    from aspectkit.pipeline.system import _saved_model
-
-    return _saved_model.read_diagnostics(folder)

@@ -94,21 +94,3 @@ def cross_validate(
         scores = np.concatenate([fold.scores for fold in folds])[in_row_order]
         members[name] = Fitted(model, scores, [fold.curve for fold in folds], [fold.key for fold in folds])
     return held, members
-
-
-def as_begun(plan: Plan, work: Path) -> Plan:  # TEMP
-    return plan
-
-
-Trained = Any  # TEMP
-
-
-class CrossValidation:  # TEMP
-    def __init__(self, *arguments: Any) -> None:
-        self.arguments = arguments
-
-    def run(self, observe: Observer | None = None) -> Any:
-        from aspectkit.pipeline.training._train import train
-
-        plan, data, work, cache = self.arguments
-        return train(data, plan, work, cache, observe=observe)

@@ -9,8 +9,10 @@ import torch
 
 from aspectkit.errors import AspectkitError
 from aspectkit.features.text._language import CHINESE, language_of
+from aspectkit.pipeline.encoders._cost import count_pieces
 from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.models._model import Job, Workload
+from aspectkit.pipeline.reader._network import reading_seconds
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.support._console import note
@@ -34,10 +36,6 @@ def _free_space(folder: Path) -> int:
     return shutil.disk_usage(existing).free + sum(file.stat().st_size for file in folder.glob("*-vectors-*/*.npy"))
 
 
-def announce(*unused: object) -> None:  # TEMP
-    pass
-
-
 def show_estimate(plan: Plan, jobs: Sequence[Job], predicted: Sequence[int]) -> None:
     """Also refuses a disk that is too small. `predicted` has the characters of each file that will be labelled."""
     texts, cache = jobs[0].all_text, jobs[0].cache
@@ -47,6 +45,8 @@ def show_estimate(plan: Plan, jobs: Sequence[Job], predicted: Sequence[int]) -> 
     words = Workload(*(count / word for count in characters), rate=matmul_rate())  # type: ignore[misc]
     costs = [kind_of_model(job.schema, job.config).cost(job, words) for job in jobs]
     seconds, needed = map(sum, zip(*costs, strict=True))
+    if plan.teacher == "reader":  # it reads the rows, and then passages of them
+        seconds += reading_seconds(2 * count_pieces(jobs[0].texts))
     duration = f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{max(seconds / 60, 1):.0f} min"
     elsewhere = plan.config.cluster or choose_device(plan.config.device).type == "cuda"
     scope = " on this machine's CPU alone" if elsewhere else ""

@@ -1,5 +1,6 @@
 """The choice of what a preset trains, once the data are read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,13 +8,15 @@ from pathlib import Path
 from aspectkit.errors import InputError
 from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.pipeline.data._loading import TrainingData
+from aspectkit.pipeline.encoders._cost import count_pieces
+from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import DEFAULT, Plan, Settings, make_plan
 from aspectkit.pipeline.system._manifest import peek_manifest
 from aspectkit.pipeline.system._saved_model import find_model
 from aspectkit.pipeline.training._auto import Situation, choose
 from aspectkit.support._console import note
 
-_MOST_READ_CHARACTERS = 5_000_000  # from here on, teaching a student is quicker than having an encoder read it all
+_MOST_READ_PIECES = 2_000_000  # about a quarter of an hour of the reader on one core
 # Whoever sets one of these has a network over word vectors in mind.
 _OF_FAST = {"model", "members", "text", "vectors", "elmo", "bert", "network", "decoder", "loss", "training", "upsample"}
 
@@ -30,6 +33,11 @@ def _default_preset(plan: Plan, data: TrainingData) -> str:
         note("Hint: on reviews like these, a pretrained encoder is clearly more accurate. Install the bert extra.")
         return "fast"
     return "auto"
+
+
+def _is_too_much_to_read(texts: Sequence[str], config: Config) -> bool:
+    """For an encoder. Teaching a student has it read twice `distil.characters`, and must save at least as much."""
+    return count_pieces(texts) > _MOST_READ_PIECES and sum(map(len, texts)) > 4 * config.distil.characters
 
 
 def _inherited(plan: Plan, data: TrainingData) -> Settings:
@@ -55,13 +63,11 @@ def resolve(plan: Plan, data: TrainingData) -> Plan:
     preset, teacher = plan.preset, "reader" if data.description else None
     if preset == DEFAULT:
         preset = _default_preset(plan, data)
-        if preset != "fast" and sum(map(len, set(data.unlabelled))) > _MOST_READ_CHARACTERS:
+        if preset != "fast" and _is_too_much_to_read(list(set(data.unlabelled)), plan.config):
             preset, teacher = "student", preset
     if preset == "fast" and (plan.config.distil.teacher or teacher):
         preset = "student"
     resolved = make_plan(preset, plan.settings, chosen=_inherited(plan, data))
-    if resolved.config.model == "reader" and not data.description:
-        raise InputError("the reader needs a description of the aspects. Give one with --describe.")
     if preset == "auto" and data.train:
         resolved = choose(resolved, Situation.of(resolved.config, data))
         for line in resolved.choice:

@@ -34,7 +34,14 @@ from aspectkit.support._storage import digest_files, write_record
 
 __all__ = ["Trained", "train"]
 
-_FOR_ANY_TEACHER = ("device", "seed", "jobs", "bert", "reader")  # the settings that reach one that is trained here
+_FOR_ANY_TEACHER = (
+    "device",
+    "seed",
+    "jobs",
+    "bert",
+    "vectors",
+    "decision",
+)  # the settings that reach one that is trained here
 
 
 def _open_teacher(data: TrainingData, plan: Plan, work: Path, cache: Path) -> Teacher | None:
@@ -115,7 +122,7 @@ def train(
     config, task = plan.config, task_of(data.train.schema)
     deadline = time.monotonic() + 60 * (math.inf if config.folds.minutes is None else config.folds.minutes)
     labelled = labelled_rows(data.train)
-    if config.model == "reader" and not config.members and len(labelled) < 2 * config.folds.count:
+    if data.description and config.model == "reader" and not config.members and len(labelled) < 2 * config.folds.count:
         return _untrained(data, plan, cache)
 
     for name, member in plan.members.items():

@@ -8,7 +8,7 @@ import numpy as np
 from aspectkit.features.labels._schema import NEUTRAL, AspectSchema
 from aspectkit.pipeline.training.student._pseudo_labels import ClauseLabels
 
-_BARE_NOUN = 0.1  # how much a noun with no verdict counts as a neutral mention
+_BARE_NOUN = 0.05  # how much a noun with no verdict counts as a neutral mention
 _PAIR_FREQUENCY = 0.3  # beside a whole phrase's 1, since the pairs share their words
 
 
@@ -27,7 +27,8 @@ def written_phrases(schema: AspectSchema) -> tuple[list[str], ClauseLabels, np.n
             alone = entry.get(meaning, "").split() + signs * (aspect in schema.overall[:1])
             found |= dict.fromkeys(alone, (aspect, meaning, 1, 1))
         if NEUTRAL in meanings:
-            found |= dict.fromkeys(nouns, (aspect, NEUTRAL, _BARE_NOUN, 1))
+            named = (frame.format(noun) for noun in nouns for frame in written["frames"].split())
+            found |= dict.fromkeys(named, (aspect, NEUTRAL, _BARE_NOUN, 1))
 
     texts = [text for text in found if text not in written["checks"].split()]
     shape = (len(texts), len(schema.aspects))

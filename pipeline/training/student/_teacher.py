@@ -15,13 +15,16 @@ import numpy as np
 from aspectkit.features.labels._augment import packed_reviews
 from aspectkit.features.labels._folds import content_key
 from aspectkit.features.text._text import clauses, normalise
-from aspectkit.pipeline.models._model import Model, Passage, PassageReader
+from aspectkit.pipeline.models._model import Model
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.models.aspects._training_set import probabilities
 from aspectkit.pipeline.tasks._held_out import row_keys
 from aspectkit.pipeline.tasks.aspects._decision import AspectDecision
 from aspectkit.support._console import progress
 from aspectkit.support._storage import digest, digest_each, read_arrays, write_arrays
+
+Passage = np.ndarray  # [runs, 3]: a review's number, and the characters at which a run of its clauses starts and ends
+PassageReader = Callable[[Sequence[Passage], int], np.ndarray]  # from passages and their turn to [passages, A, C]
 
 # The ways to cut a text, in turn: the mean of clauses in a run, and the fewest and most runs in a passage.
 _CUTS = ((6, 2, 3), (3, 2, 4), (2, 2, 5))
@@ -80,9 +83,6 @@ def _has_word_vectors(member: Model) -> bool:
 
 
 def _passage_reader(member: Model, texts: Sequence[str], cache: Path | None) -> PassageReader:
-    if hasattr(member, "passage_reader"):
-        reader: PassageReader = member.passage_reader(texts, cache)
-        return reader
     if not _has_word_vectors(member):
         return lambda passages, turn: member.scores(passage_texts(passages, texts))
     assert isinstance(member, NeuralModel)
@@ -116,10 +116,7 @@ class Teacher:
     @property
     def reuses_vectors(self) -> bool:
         """Whether passages cost it much less than reviews do. A linear model reads anything quickly."""
-        return all(
-            _has_word_vectors(member) or hasattr(member, "passage_reader") or member.config.model == "linear"
-            for member in self.members.values()
-        )
+        return all(_has_word_vectors(member) or member.config.model == "linear" for member in self.members.values())
 
     def quickest_member(self) -> "Teacher | None":
         """Of a blend of networks, the one with the narrowest vectors, alone and as sure of itself as the blend."""

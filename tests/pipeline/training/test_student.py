@@ -9,11 +9,13 @@ from support import TINY, cli, options, refusal
 
 import aspectkit
 from aspectkit.features.labels._corpus import Corpus
+from aspectkit.features.labels._schema import OFFICIAL, AspectSchema
 from aspectkit.features.labels._statistics import one_hot
 from aspectkit.pipeline.data._loading import read_files
 from aspectkit.pipeline.models.aspects._clauses import ClauseModel
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import read_diagnostics, read_system
+from aspectkit.pipeline.training.student._phrases import written_phrases
 from aspectkit.pipeline.training.student._student import Distillation
 from aspectkit.pipeline.training.student._teacher import Teacher, cut_passages, like_labelled, passage_texts
 
@@ -173,3 +175,22 @@ def test_the_validation_score_is_the_shipped_network_s_own(planted, tmp_path):
 
 def test_a_teacher_needs_unlabelled_reviews(model, planted, tmp_path):
     assert "--unlabelled" in refusal("train", planted / "train.csv", "--teacher", model, "--out", tmp_path / "m")
+
+
+def test_the_reader_teaches_a_student_from_a_description_alone(planted, tmp_path):
+    (tmp_path / "a.toml").write_text('[aspects."口味"]\n[aspects."服务"]\n[aspects."价格"]\n', encoding="utf-8")
+    described = {"describe": tmp_path / "a.toml", "unlabelled": planted / "new.csv", "verbose": False}
+    reader = aspectkit.fit(**described)
+    student = aspectkit.fit(**described, preset="student", settings=TINY | {"folds.count": 1})
+    test = pd.read_csv(planted / "test.csv")["评论"]
+    assert isinstance(student._system.members["student"], ClauseModel)
+    assert not student._system.checked
+    assert (student.predict(test) == reader.predict(test)).to_numpy().mean() > 0.8
+
+
+def test_the_written_phrases_leave_out_the_checks_and_fit_any_schema():
+    texts, labels, _ = written_phrases(OFFICIAL)
+    assert not {"服务👎", "环境不佳", "服务", "难吃", "不会再来", "没吃饱"} & set(texts)
+    row, aspect = texts.index("卫生👎"), OFFICIAL.aspects.index("environment_cleaness")
+    assert labels.joined([row]).argmax(-1).tolist() == [int(place == aspect) for place in range(20)]
+    assert written_phrases(AspectSchema(("engine",), ("", "bad"), ("not mentioned", "negative")))[0] == []
