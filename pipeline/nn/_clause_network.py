@@ -1,10 +1,14 @@
-"""The clause network, which labels each clause and pools those labels into the review's."""
+"""The clause network, which labels each clause and pools those labels into the review's.
+
+This is the form that learns. `_clause_scores` predicts with its weights, and allows for very long reviews.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from aspectkit.features.vectors._clauses import ClauseBatch
+from aspectkit.pipeline.nn._clause_scores import LOWEST, SILENT
 from aspectkit.pipeline.nn._losses import CrossEntropy
 from aspectkit.pipeline.nn._pooling import mention_and_polarity
 from aspectkit.pipeline.nn._trainable import Trainable
@@ -15,13 +19,6 @@ _CLAUSE_WIDTH = 192
 _REVIEW_WIDTH = 128
 _MESSAGE_WIDTH = 32
 _TUNED_WORDS = 10_000
-_SILENT = -3.0  # with a lower mention logit, a clause has no weight at all, however many like it there are
-_DOUBT = 3.0  # taken from a mention logit, for each factor of e by which its review is longer than usual
-_MOST_DOUBT = 4.0
-# These two keep the most verdicts when reviews of test A are joined or repeated.
-_PEER = 1.0  # a clause with a mention logit this near its review's highest says the same again
-_TYPICAL_CLAUSES = 40
-_LOWEST = -12.0  # the mention logit of a review without a clause
 
 
 def _with_zero_row(values: Tensor) -> Tensor:
@@ -30,17 +27,7 @@ def _with_zero_row(values: Tensor) -> Tensor:
 
 def _pooled(values: Tensor, members: Tensor, mode: str) -> Tensor:
     """The `sum` or `max` over each group's members, which count from 1. No value is negative where it is `max`."""
-    values = _with_zero_row(values)
-    if torch.compiler.is_exporting():  # ONNX has no such operator, and would get a loop over the groups
-        gathered = functional.embedding(members, values)
-        return gathered.amax(1) if mode == "max" else gathered.sum(1)
-    return functional.embedding_bag(members, values, mode=mode, padding_idx=0)
-
-
-def _for_each_clause(values: Tensor, reviews: Tensor, clauses: int) -> Tensor:
-    """Its review's row of the `values`."""
-    owners = torch.arange(reviews.shape[0], device=reviews.device)[:, None].expand_as(reviews)
-    return values[reviews.new_zeros(clauses + 1).scatter(0, reviews.flatten(), owners.flatten())[1:]]
+    return functional.embedding_bag(members, _with_zero_row(values), mode=mode, padding_idx=0)
 
 
 class _Neighbours(nn.Module):
@@ -68,8 +55,6 @@ class ClauseNetwork(Trainable):
     def __init__(self, config: Config, words: int, width: int, aspects: int, classes: int) -> None:
         super().__init__(config)
         self.aspects = aspects
-        self.usual_clauses = config.folds.usual_clauses
-        self.counts_repeats = config.folds.counts_repeats
         self.mean = nn.Buffer(torch.zeros(width))
         self.scale = nn.Buffer(torch.ones(width))
         self.shifts = nn.Parameter(torch.zeros(min(words, _TUNED_WORDS), width))
@@ -105,42 +90,22 @@ class ClauseNetwork(Trainable):
         """Log-probabilities [B, A, C]."""
         return self.review_scores(self.clause_states(batch), batch.reviews)
 
-    def _for_length(self, mentions: Tensor, reviews: Tensor) -> tuple[Tensor, Tensor]:
-        """For each review and aspect: what is taken from a mention's logit, and what its evidence is divided by.
-
-        Of very many clauses, some seem to mention an aspect by chance, so a mention that stands alone must be surer.
-        """
-        assert self.usual_clauses
-        lengths = (reviews > 0).sum(1, keepdim=True).float()
-        peers = torch.ones_like(lengths)
-        if self.counts_repeats:
-            logits = functional.embedding(reviews, _with_zero_row((mentions - _LOWEST).relu()))
-            peers = (logits > logits.amax(1, keepdim=True) - _PEER).sum(1).float()
-        doubt = (_DOUBT * (lengths / self.usual_clauses / peers).clamp(min=1).log()).clamp(max=_MOST_DOUBT)
-        return doubt, torch.where(
-            lengths > self.usual_clauses, peers.minimum(lengths / _TYPICAL_CLAUSES).clamp(min=1), 1
-        )
-
     def review_scores(self, states: Tensor, reviews: Tensor) -> Tensor:
         if self.neighbours:
             states = self.neighbours(states, reviews)
         logits = self.clause(states).float().unflatten(1, (-1, self.aspects))
         mentions = logits[:, 0]  # [clauses, A]
-        repeats = mentions.new_ones(1, 1)
-        if self.usual_clauses and not self.training:
-            doubt, repeats = self._for_length(mentions, reviews)
-            mentions = mentions - _for_each_clause(doubt, reviews, states.shape[0])
         polarities = logits[:, 1:]  # [clauses, C - 1, A]
-        weights = (mentions - _SILENT).relu().square()[:, None] / 10
+        weights = (mentions - SILENT).relu().square()[:, None] / 10
 
         def weighted_sum(values: Tensor) -> Tensor:
             return _pooled((weights * values).flatten(1), reviews, "sum").unflatten(1, (-1, self.aspects))
 
-        mention = _pooled((mentions - _LOWEST).relu(), reviews, "max") + _LOWEST
+        mention = _pooled((mentions - LOWEST).relu(), reviews, "max") + LOWEST
         evidence = weighted_sum(polarities.softmax(1))
         polarity = weighted_sum(polarities) / (evidence.sum(1, keepdim=True) + 0.01)
         # What is said of one aspect bears on the others, as the praise of a dish does on the whole visit.
-        context = self.review((evidence / repeats[:, None]).flatten(1).log1p()).float().unflatten(1, (-1, self.aspects))
+        context = self.review(evidence.flatten(1).log1p()).float().unflatten(1, (-1, self.aspects))
         return mention_and_polarity(mention + context[:, 0], (polarity + context[:, 1:]).mT)
 
     def loss(self, batch: tuple[ClauseBatch[Tensor], Tensor]) -> Tensor:

@@ -14,7 +14,10 @@ from aspectkit.features.text._profile import TextProfile
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.models._model import Model
+from aspectkit.pipeline.models.aspects._clause_model import WEIGHTS, ClauseModel
 from aspectkit.pipeline.models.onnx._exported import RECORD, ExportedModel
+from aspectkit.pipeline.reader._exported import ExportedNetwork
+from aspectkit.pipeline.reader._model import ReaderModel
 from aspectkit.pipeline.settings._config import NOT_STORED, Config
 from aspectkit.pipeline.settings._presets import merge, validate
 from aspectkit.pipeline.system._manifest import MANIFEST, peek_manifest, read_manifest, write_manifest
@@ -171,6 +174,10 @@ def _read_member(folder: Path, entry: dict[str, Any], schema: Schema, device: st
     place = folder / "members" / entry["name"]
     config = validate(merge(entry["config"], {} if exact else {"bert.exact": False}))
     segmenter = Segmenter.load(place, entry["segmenter"])
+    if (place / WEIGHTS).is_file():
+        return ClauseModel.load(place, config, segmenter)
+    if (place / RECORD).is_file() and config.model == "reader":
+        return ReaderModel.load(place, config, segmenter, ExportedNetwork(place))
     if (place / RECORD).is_file():
         return ExportedModel(place, config, segmenter)
     return kind_of_model(schema, config).load(place, config, segmenter, schema, device)

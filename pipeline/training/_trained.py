@@ -9,7 +9,7 @@ import numpy as np
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.text._profile import TextProfile
 from aspectkit.pipeline.data._loading import TrainingData
-from aspectkit.pipeline.models.aspects._clauses import ClauseModel
+from aspectkit.pipeline.models.aspects._clause_model import ClauseModel
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._saved_model import save_model
 from aspectkit.pipeline.system._system import System

@@ -9,10 +9,12 @@ import numpy as np
 import torch
 
 from aspectkit.features.labels._corpus import Corpus
+from aspectkit.features.vectors._clauses import ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
 from aspectkit.pipeline.models._model import Fold, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseModel, ClauseSet
+from aspectkit.pipeline.models.aspects._clause_model import WEIGHTS, ClauseModel
+from aspectkit.pipeline.models.aspects._clause_set import ClauseSet
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
 from aspectkit.pipeline.settings._presets import changed
@@ -89,8 +91,8 @@ class Distillation:
         scores = reviews.targets[: len(known)]
         return examples + clause_examples(self.folds, known, scores, self.unlabelled, rng), len(reviews.texts)
 
-    def _fit(self, learner: ClauseModel, key: str, folder: Path) -> None:
-        network, config = learner.network, learner.config
+    def _fit(self, network: SpeltNetwork, words: WordVectors, key: str, folder: Path) -> None:
+        config = network.config
         examples, reviews = self.examples(np.random.default_rng(config.seed))
         rows = np.arange(len(examples.texts))
         fold = Fold(key, config.seed, rows, rows[:_MONITORED], examples.targets.argmax(-1), examples.targets)
@@ -104,7 +106,7 @@ class Distillation:
         batch = math.ceil(_EPOCHS * len(rows) / max(steps, _FEWEST_STEPS))
         schedule = _SCHEDULE | {"epochs": _EPOCHS, "batch": batch, "max_steps": None}
         with progress("Teaching the clause network", 1) as report:
-            inputs = learner.inputs(examples.texts)
+            inputs = ClauseInputs.of(examples.texts, self.folds.segmenter, words)
             network.config = changed(config, {"training": schedule})
             Trainer(network, ClauseSet(inputs, fold)).fit(folder / "checkpoint.safetensors", report)
             # Passages and clauses are shorter than real reviews, so those have the last word.
@@ -134,9 +136,7 @@ class Distillation:
             network.load_weights(read_weights(folder / WEIGHTS))
         else:
             with fitting(key, config.for_fold(), folder):
-                self._fit(ClauseModel(config, folds.segmenter, words, network), key, folder)
+                self._fit(network, words, key, folder)
                 write_weights(folder / WEIGHTS, network.weights())
 
-        student = ClauseModel.blank(config, folds.segmenter, network.moved(words), schema)
-        student.network.to(network.device).eval().load_weights(network.weights())
-        return student
+        return ClauseModel.of(config, folds.segmenter, network.moved(words), network)

@@ -8,8 +8,11 @@ import torch
 
 from aspectkit.features.labels._schema import OFFICIAL
 from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.features.vectors._clauses import ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors
-from aspectkit.pipeline.models.aspects._clauses import ClauseModel
+from aspectkit.pipeline.models.aspects._clause_model import ClauseModel
+from aspectkit.pipeline.models.aspects._clause_set import as_tensors
+from aspectkit.pipeline.nn._clause_network import ClauseNetwork
 from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
 from aspectkit.pipeline.settings._config import Config
 
@@ -20,7 +23,9 @@ PLAIN = Config.model_validate({"folds": {"usual_clauses": None, "neighbours": Fa
 @pytest.fixture(scope="module")
 def clause_model():
     table = np.random.default_rng(0).normal(size=(len(WORDS), 8)).astype(np.float32)
-    return ClauseModel.blank(PLAIN, Segmenter("jieba"), WordVectors(WORDS, table), OFFICIAL)
+    torch.manual_seed(0)
+    network = ClauseNetwork(PLAIN, *table.shape, *OFFICIAL.shape)
+    return ClauseModel.of(PLAIN, Segmenter("jieba"), WordVectors(WORDS, table), network)
 
 
 def test_the_place_of_a_clause_changes_nothing(clause_model):
@@ -44,8 +49,7 @@ def test_spaces_between_words_part_no_clause_but_a_comma_does(clause_model):
 
 def test_only_in_a_very_long_review_must_a_clause_be_surer(clause_model):
     config = Config.model_validate({"folds": {"usual_clauses": 20, "neighbours": False, "counts_repeats": False}})
-    doubting = ClauseModel.blank(config, clause_model.segmenter, clause_model.words, OFFICIAL)
-    doubting.network.eval()
+    doubting = replace(clause_model, config=config)
     texts = ["服务很差。" + "今天下雨。" * count for count in (0, 19, 40, 400)] + [""]
     before, after = (model.scores(texts) for model in (clause_model, doubting))
     np.testing.assert_allclose(after[[0, 1, 4]], before[[0, 1, 4]], atol=1e-6)
@@ -55,11 +59,11 @@ def test_only_in_a_very_long_review_must_a_clause_be_surer(clause_model):
 
 def test_what_a_long_review_says_again_and_again_is_not_doubted(clause_model):
     config = Config.model_validate({"folds": {"neighbours": False}})
-    model = ClauseModel.blank(config, clause_model.segmenter, clause_model.words, OFFICIAL)
-    model.network.eval()
+    model = replace(clause_model, config=config)
     part = "服务很差。今天下雨。不好。很好。"
-    usual, long = model.scores([part * 10, part * 120])
+    once, usual, long, pasted = model.scores([part, part * 10, part * 37, part * 120])
     np.testing.assert_allclose(long, usual, atol=1e-3)
+    np.testing.assert_allclose(pasted, once, atol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -72,19 +76,21 @@ def spelt(clause_model):
         network.neighbours.hear.weight.normal_(0, 0.3)
         network.character_shifts[1:].normal_()
         network.scale.uniform_(0.5, 2)
-    return ClauseModel(network.config, clause_model.segmenter, words, network)
+    return network, words, ClauseModel.of(network.config, clause_model.segmenter, network.moved(words), network)
 
 
 def test_a_clause_hears_its_neighbours_but_no_other_review(spelt):
     texts = ["服务，很差，下雨", "服务，下雨，很差", "", "好", "。。", "今天下雨，不好"]
-    alone = np.concatenate([spelt.scores([text]) for text in texts])
-    np.testing.assert_allclose(spelt.scores(texts), alone, atol=1e-5)
+    model = spelt[-1]
+    alone = np.concatenate([model.scores([text]) for text in texts])
+    np.testing.assert_allclose(model.scores(texts), alone, atol=1e-5)
     assert np.abs(alone[0] - alone[1]).max() > 1e-3
 
 
-def test_the_moves_of_characters_go_into_the_word_vectors(spelt):
-    plain = ClauseModel.blank(spelt.config, spelt.segmenter, spelt.network.moved(spelt.words), OFFICIAL)
-    plain.network.load_weights(spelt.network.weights())
-    texts = ["服务，差，不", "好😋今天下雨"]
-    np.testing.assert_allclose(plain.scores(texts), spelt.scores(texts), atol=1e-5)
-    assert np.abs(replace(plain, words=spelt.words).scores(texts) - spelt.scores(texts)).max() > 1e-3
+def test_numpy_predicts_as_the_network_learnt_with_the_characters_moves_in_the_word_vectors(spelt):
+    network, words, model = spelt
+    texts = ["服务，差，不", "好😋今天下雨", "", "。。", "今天下雨" * 12] * 8
+    batch = ClauseInputs.of(texts, model.segmenter, words).batch(np.arange(len(texts)))
+    learnt = network.scores(as_tensors(batch, network.device)).exp().detach()
+    np.testing.assert_allclose(model.scores(texts), learnt, atol=1e-5)
+    assert np.abs(replace(model, words=words).scores(texts) - learnt.numpy()).max() > 1e-3

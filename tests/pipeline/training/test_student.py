@@ -12,7 +12,7 @@ from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import OFFICIAL, AspectSchema
 from aspectkit.features.labels._statistics import one_hot
 from aspectkit.pipeline.data._loading import read_files
-from aspectkit.pipeline.models.aspects._clauses import ClauseModel
+from aspectkit.pipeline.models.aspects._clause_model import ClauseModel
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import read_diagnostics, read_system
 from aspectkit.pipeline.training.student._phrases import written_phrases
