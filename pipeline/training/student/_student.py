@@ -16,7 +16,7 @@ from aspectkit.pipeline.models._trainer import Trainer
 from aspectkit.pipeline.models.aspects._clause_model import WEIGHTS, ClauseModel
 from aspectkit.pipeline.models.aspects._clause_set import ClauseSet
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
-from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
+from aspectkit.pipeline.nn._clause_network import ClauseNetwork
 from aspectkit.pipeline.settings._presets import changed
 from aspectkit.pipeline.training._fold_jobs import fitting, is_finished
 from aspectkit.pipeline.training.student._clause_examples import Examples, clause_examples
@@ -91,7 +91,7 @@ class Distillation:
         scores = reviews.targets[: len(known)]
         return examples + clause_examples(self.folds, known, scores, self.unlabelled, rng), len(reviews.texts)
 
-    def _fit(self, network: SpeltNetwork, words: WordVectors, key: str, folder: Path) -> None:
+    def _fit(self, network: ClauseNetwork, words: WordVectors, key: str, folder: Path) -> None:
         config = network.config
         examples, reviews = self.examples(np.random.default_rng(config.seed))
         rows = np.arange(len(examples.texts))
@@ -129,7 +129,7 @@ class Distillation:
         key = digest(fold_keys, digest_each(self.unlabelled), config.distil.characters, words.words, _SCHEDULE)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
-            network = SpeltNetwork(config, words, *schema.shape).to(folds.networks[0].device)
+            network = ClauseNetwork(config, words, *schema.shape).to(folds.networks[0].device)
 
         if is_finished(key, folder):
             note("The clause network is already taught")

@@ -13,7 +13,6 @@ from aspectkit.features.vectors._word_vectors import WordVectors
 from aspectkit.pipeline.models.aspects._clause_model import ClauseModel
 from aspectkit.pipeline.models.aspects._clause_set import as_tensors
 from aspectkit.pipeline.nn._clause_network import ClauseNetwork
-from aspectkit.pipeline.nn._spelt_network import SpeltNetwork
 from aspectkit.pipeline.settings._config import Config
 
 WORDS = ("<unk>", "服务", "很", "差", "不", "好", "今天", "下雨", "😋")
@@ -24,7 +23,7 @@ PLAIN = Config.model_validate({"folds": {"usual_clauses": None, "neighbours": Fa
 def clause_model():
     table = np.random.default_rng(0).normal(size=(len(WORDS), 8)).astype(np.float32)
     torch.manual_seed(0)
-    network = ClauseNetwork(PLAIN, *table.shape, *OFFICIAL.shape)
+    network = ClauseNetwork(PLAIN, WordVectors(WORDS, table), *OFFICIAL.shape)
     return ClauseModel.of(PLAIN, Segmenter("jieba"), WordVectors(WORDS, table), network)
 
 
@@ -71,7 +70,7 @@ def spelt(clause_model):
     """With neighbours that are heard, and characters that move their words."""
     words = WordVectors((*WORDS, "服", "务"), np.random.default_rng(1).normal(size=(11, 8)).astype(np.float32))
     torch.manual_seed(0)
-    network = SpeltNetwork(Config(), words, *OFFICIAL.shape).eval()
+    network = ClauseNetwork(Config(), words, *OFFICIAL.shape).eval()
     with torch.no_grad():
         network.neighbours.hear.weight.normal_(0, 0.3)
         network.character_shifts[1:].normal_()
