@@ -17,7 +17,7 @@ from aspectkit.pipeline.runtime._allocator import tune_memory
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.tasks.aspects._metrics import macro_f1
-from aspectkit.pipeline.training._cross_validation import CrossValidation
+from aspectkit.pipeline.training._train import train
 from aspectkit.support._console import silenced
 
 FIRST, ADDED, SCORED = 400, 250, 800
@@ -31,7 +31,7 @@ def simulate(seed: int) -> dict[str, float]:
 
     def score(name: str, added: np.ndarray) -> float:
         rows = replace(data, train=corpus.take([*first, *added]))
-        trained = CrossValidation(plan, rows, folder / name, CACHE).run()
+        trained = train(rows, plan, folder / name, CACHE)
         trained.save(folder / name / "model")
         held = corpus.take(scored)
         return macro_f1(held.labels, trained.system.labels(held.texts), len(corpus.schema.classes))

@@ -1,4 +1,4 @@
-"""`discover` and `label`: the ways to start without labels."""
+"""The Python functions `discover` and `label`."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -8,12 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from aspectkit.features.labels._description import read_description, write_description
+from aspectkit.features.labels._description import Description, read_description
 from aspectkit.features.tables._columns import reviews as reviews_in
 from aspectkit.features.tables._columns import text_column as find_text_column
 from aspectkit.features.tables._table import frame_table
 from aspectkit.pipeline.api._predictor import FilePath, review_texts
-from aspectkit.pipeline.commands._discover import refuse_existing
 from aspectkit.pipeline.commands._label import labelled_cells, labelled_columns
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.discovery._discovery import discover_aspects
@@ -22,6 +21,7 @@ from aspectkit.pipeline.llm._labeller import Labeller
 from aspectkit.pipeline.llm._replies import ReplyStore
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note, silenced
+from aspectkit.support._outputs import OutputFiles
 
 _SOURCE = "the reviews"
 
@@ -37,19 +37,30 @@ def _read(reviews: pd.DataFrame | FilePath | Iterable[str], named: str | None) -
     return review_texts(reviews).rename("text"), ("text",)
 
 
+def _description(describe: FilePath) -> Description:
+    return read_description(describe if isinstance(describe, str) else Path(describe))
+
+
 def discover(
-    reviews: pd.DataFrame | FilePath | Iterable[str], *, out: FilePath | None = None, text_column: str | None = None
+    reviews: pd.DataFrame | FilePath | Iterable[str],
+    *,
+    out: FilePath | None = None,
+    describe: FilePath | None = None,
+    text_column: str | None = None,
+    encoder: FilePath | None = None,
 ) -> pd.DataFrame:
     """Propose aspects, as `aspectkit discover` does: a row for each, by name, with its `share`, `words` and `examples`.
 
-    `out` is a description file to write, which must not exist yet.
+    With `describe`, they are those that this description lacks. `out` is a description file to write, with all of them.
     """
-    if out is not None:
-        refuse_existing(Path(out))
+    inputs = [Path(path) for path in (reviews, describe) if isinstance(path, str | os.PathLike)]
+    output = None if out is None else OutputFiles(Path(out), inputs=inputs)
+    given = None if describe is None else _description(describe)
     texts, columns = _read(reviews, text_column)
-    discovery = discover_aspects(texts, _SOURCE, columns)
-    if out is not None:
-        write_description(discovery.description, Path(out), discovery.comments)
+    with silenced():
+        discovery = discover_aspects(texts, _SOURCE, columns, given, str(encoder) if encoder else None)
+    if output:
+        discovery.write(output)
     rows = [(p.aspect.name, p.share, list(p.aspect.words), list(p.examples)) for p in discovery.proposals]
     return pd.DataFrame(rows, columns=["aspect", "share", "words", "examples"]).set_index("aspect")
 
@@ -73,7 +84,7 @@ def label(
 
     The rows keep their index. Replies are kept in the folder `cache`, so that none is paid for twice.
     """
-    description = read_description(describe if isinstance(describe, str) else Path(describe))
+    description = _description(describe)
     endpoint = Endpoint(llm, llm_model, concurrency, timeout, max_tokens, extra_body or {})
     with silenced(not verbose), closing(endpoint):
         texts, _ = _read(reviews, text_column)

@@ -12,30 +12,34 @@ from aspectkit.pipeline.cli import _options as o
 
 _ENDPOINT = "The endpoint"
 
-Reviews = Annotated[Path, Argument(metavar="FILE", help="A file of reviews.")]
 Count = Annotated[int, Option("--count", "-n", min=1, help="How many reviews.")]
 
 
+@o.reading_options("text_column sheet encoding")
 def discover(
-    source: Reviews,
+    source: Annotated[Path | None, Argument(metavar="[FILE]", help="A file of reviews.")] = None,
     *,
     out: Annotated[Path, Option(help="The description file to write (.toml).")],
-    text_column: o.TextColumn = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    describe: o.Describe = None,
+    assignments: o.Assignments = None,
+    **flags: Any,
 ) -> None:
-    """Propose aspects from the reviews themselves, as a description file to edit and give to `train --describe`."""
+    """Propose aspects from the reviews, as a description file to edit and give to --describe.
+
+    With --describe, copy that description out, and add what the reviews show that it lacks.
+    """
     from aspectkit.pipeline.commands._discover import discover_file
 
-    settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
-    discovery = discover_file(source, out, settings)
+    discovery = discover_file(source, describe, out, o.plan_from("reader", None, None, assignments, **flags).config)
     for proposal in discovery.proposals:
-        print(f"{proposal.share:4.0%}  {', '.join(proposal.aspect.words)}")
-    print(f"{len(discovery.proposals)} aspects are in {out}. Delete or merge some, and add any that are missing.")
+        print(f"{proposal.share:4.0%}  {proposal.aspect.name}: {', '.join(proposal.aspect.words)}")
+    added = f", {len(discovery.proposals)} of them added" if source and describe else ""
+    print(f"{len(discovery.description.aspects)} aspects are in {out}{added}. Delete, merge or add any that you like.")
 
 
+@o.reading_options("text_column id_column sheet encoding")
 def label(
-    source: Reviews,
+    source: Annotated[Path, Argument(metavar="FILE", help="A file of reviews.")],
     *,
     describe: Annotated[str, Option(metavar="ASPECTS", help="A description file, or a built-in one's name.")],
     llm: Annotated[
@@ -54,10 +58,7 @@ def label(
     extra_body: Annotated[
         str, Option(metavar="JSON", help="Further fields for each request.", rich_help_panel=_ENDPOINT)
     ] = "{}",
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Have a language model at an OpenAI-compatible endpoint label well-spread reviews, into a file for `train`.
 
@@ -67,7 +68,7 @@ def label(
     from aspectkit.pipeline.commands._label import label_file
     from aspectkit.pipeline.llm._endpoint import Endpoint
 
-    settings = o.data_from(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
+    settings = o.data_from(**flags)
     description = read_description(describe)
     with closing(Endpoint(llm, llm_model, concurrency, timeout, max_tokens, _json_object(extra_body))) as endpoint:
         print(label_file(source, out, description, endpoint, count, settings, dry_run))
@@ -80,6 +81,7 @@ def _json_object(text: str) -> dict[str, Any]:
         raise InputError(f'--extra-body takes a JSON object such as {{"top_k": 1}}, and was given {text}') from None
 
 
+@o.reading_options("text_column sheet encoding")
 def suggest(
     model: o.Model,
     source: Annotated[Path, Argument(metavar="UNLABELLED", help="A file of reviews to choose from.")],
@@ -88,9 +90,7 @@ def suggest(
     count: Count = 200,
     random: Annotated[bool, Option("--random", help="Draw a random sample, as `report --checked` needs.")] = False,
     device: o.Device = "auto",
-    text_column: o.TextColumn = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Write reviews to label into a workbook, which `train` takes back beside the first file.
 
@@ -98,5 +98,5 @@ def suggest(
     """
     from aspectkit.pipeline.commands._suggest import suggest_file
 
-    settings = o.data_from(text_column=text_column, sheet=sheet, encoding=encoding)
+    settings = o.data_from(**flags)
     print(f"{suggest_file(model, source, out, count, settings, device, random):,} reviews to label are in {out}")

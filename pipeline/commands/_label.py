@@ -5,9 +5,11 @@ from contextlib import closing
 from pathlib import Path
 
 from aspectkit.errors import InputError
+from aspectkit.features.corpora._candidates import LABELLED_BY
 from aspectkit.features.labels._description import Description
 from aspectkit.features.tables._columns import id_column, text_choice, text_column
-from aspectkit.features.tables._table import Table, as_text, fold_name
+from aspectkit.features.tables._plain_text import review_text
+from aspectkit.features.tables._table import fold_name
 from aspectkit.features.tables._writers import check_output_name, label_cell, table_writer
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.llm._endpoint import Endpoint
@@ -17,8 +19,6 @@ from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note
 from aspectkit.support._outputs import OutputFiles
 from aspectkit.support._storage import digest_files
-
-LABELLED_BY = "labelled_by"
 
 
 def labelled_columns(kept: Sequence[str], description: Description) -> list[str]:
@@ -43,14 +43,14 @@ def label_file(
     check_output_name(out)
     table = open_file(source, settings)
     text = text_column(table, settings.text_column)
-    ids = _id_columns(table, text, settings)
+    ids = [index for index in [id_column(table, settings.id_column)] if index is not None and index != text]
     note(f"Reviews: {text_choice(table, text)}")
     columns = labelled_columns([table.columns[index] for index in (*ids, text)], description)
     with closing(ReplyStore(out.parent)) as store:
         earlier = out.is_file() and store.get(digest_files([out])) is not None  # release 0.3 recorded its files there
         output = OutputFiles(out, inputs=[source], earlier=earlier)
         labeller = Labeller(description, endpoint, store)
-        reviews = ((as_text(cells[text]), [cells[index] for index in ids]) for _, cells in table.rows())
+        reviews = ((review_text(cells[text]), [cells[index] for index in ids]) for _, cells in table.rows())
         chosen = labeller.choose(reviews, count, table.source)
         if dry_run:
             return labeller.estimate(chosen)
@@ -59,14 +59,9 @@ def label_file(
             labelled = labeller.label(chosen)
             aspects = range(len(ids) + 2, len(columns))
             choices = dict.fromkeys(aspects, description.schema.classes)
-            with table_writer(draft, columns, labels=aspects, choices=choices) as write:
+            with table_writer(draft, columns, choices=choices) as write:
                 for review in labelled:
                     write([*review.row, *labelled_cells(review, endpoint)])
     return (
         f"{len(labelled):,} model-labelled reviews are in {out}. Nobody has checked them: read some before you train."
     )
-
-
-def _id_columns(table: Table, text: int, settings: Data) -> list[int]:
-    found = id_column(table, settings.id_column)
-    return [] if found is None or found == text else [found]

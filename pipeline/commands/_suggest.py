@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._aspect_columns import SUGGESTIONS
+from aspectkit.features.corpora._candidates import SUGGESTIONS
 from aspectkit.features.labels._schema import ABSENT
 from aspectkit.features.tables._columns import parts_of, reviews
 from aspectkit.features.tables._table import Table, as_text

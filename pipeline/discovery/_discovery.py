@@ -1,33 +1,43 @@
-"""Aspects from the reviews alone, with no labels and no pretrained model."""
+"""Aspect discovery: a description of aspects, proposed from the reviews alone."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aspectkit.errors import InputError
-from aspectkit.features.labels._description import LANGUAGES, Aspect, Description
+from aspectkit.features.labels._description import LANGUAGES, Aspect, Description, write_description
+from aspectkit.features.labels._description import MAX_ASPECTS as MAX_DESCRIBED
 from aspectkit.features.tables._table import fold_name
+from aspectkit.features.text._language import language_code
 from aspectkit.features.text._text import normalise
-from aspectkit.pipeline.discovery._clauses import Clauses, is_chinese
-from aspectkit.pipeline.discovery._grouping import group_words
-from aspectkit.pipeline.discovery._targets import find_targets
+from aspectkit.pipeline.discovery._grouping import Group, Grouping
+from aspectkit.pipeline.discovery._terms import Term, key_terms, words_pattern
+from aspectkit.pipeline.discovery._vectors import TermVectors
+from aspectkit.pipeline.encoders._catalogue import MULTILINGUAL
+from aspectkit.pipeline.encoders._encoder import CPU
+from aspectkit.pipeline.reader._network import shared_encoder
 from aspectkit.pipeline.suggest._sampling import draw_distinct
+from aspectkit.support._console import note, silenced
+from aspectkit.support._outputs import OutputFiles
 
 MAX_ASPECTS = 20
 MIN_REVIEWS = 30
 MAX_REVIEWS = 20_000
 MAX_CHARACTERS = 1_500_000
 
-_MIN_SHARE = 0.01
+_UNSEGMENTED = {"ja": "Japanese", "th": "Thai"}
+_MIN_TERMS = 10  # the whitening needs so many
+_MAX_ADDED = 8  # to a given description, whose aspects are the ones that matter
+_MIN_SHARE = 0.01  # of the reviews, for a common aspect
+_MIN_OTHER_SHARE = 0.02  # for any other, and for one that is added
+_MIN_MENTIONS = 3
 _WORDS = 12
 _EXAMPLES = 3
-_EXAMPLE_WORDS = 5
-_EXAMPLE_CHARACTERS = 100
+_EXAMPLE_BYTES = 36  # a short clause, in any script
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """`share` is that of the reviews which have one of the aspect's words."""
+    """An aspect, the share of the reviews that have one of its words, and some clauses that do."""
 
     aspect: Aspect
     share: float
@@ -36,83 +46,114 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Discovery:
-    """`reviews` is how many were read."""
+    """What is proposed beside the `given` aspects. `reviews` is how many were read."""
 
-    proposals: tuple[Proposal, ...]
-    reviews: int
+    given: tuple[Aspect, ...]
+    proposals: tuple[Proposal, ...] = ()
+    reviews: int = 0
 
     @property
     def description(self) -> Description:
-        return Description(tuple(proposal.aspect for proposal in self.proposals))
+        return Description((*self.given, *(proposal.aspect for proposal in self.proposals)))
 
     @property
     def comments(self) -> dict[str, list[str]]:
         """For `write_description`."""
         return {
             proposal.aspect.name: [
-                f"In {proposal.share:.1%} of {self.reviews:,} reviews",
+                f"{'Added: in' if self.given else 'In'} {proposal.share:.1%} of {self.reviews:,} reviews",
                 *(f"“{example}”" for example in proposal.examples),
             ]
             for proposal in self.proposals
         }
 
+    def write(self, output: OutputFiles) -> None:
+        with output.replacing() as (draft,):
+            write_description(self.description, draft, self.comments)
 
-def discover_aspects(texts: Iterable[str], source: str = "the reviews", columns: Iterable[str] = ()) -> Discovery:
-    """Of a large input, a random sample is read. Errors name the `source`.
 
-    No aspect takes the name of one of the file's `columns`, which its labels would displace.
+def discover_aspects(
+    texts: Iterable[str],
+    source: str = "the reviews",
+    columns: Iterable[str] = (),
+    given: Description | None = None,
+    encoder: str | None = None,
+) -> Discovery:
+    """The aspects of the reviews, or those that the `given` ones lack. Of a large input, a random sample is read.
+
+    Errors name the `source`. No aspect takes the name of one of its `columns`, which the labels would displace.
+    `encoder` is a name or a folder.
     """
-    taken = set(map(fold_name, columns))
     reviews = [text for text, _ in draw_distinct(((text, None) for text in texts), MAX_REVIEWS, MAX_CHARACTERS)]
+    language = _language(reviews, source)
+    terms = key_terms(reviews, language)
+    too_little = f"{source}: nothing is judged often enough to be an aspect. Give more reviews."
+    if len(terms) < _MIN_TERMS:
+        raise InputError(too_little)
+    encode = shared_encoder(encoder or MULTILINGUAL, CPU, True).encode
+    note(f"Finding the aspects of {len(reviews):,} reviews")
+    with silenced():
+        grouping = Grouping(terms, TermVectors(terms, encode), language == "zh")
+        groups = grouping.lacking_in(given) if given else grouping.groups()
+
+    known = given.aspects if given else ()
+    names = {fold_name(aspect.name) for aspect in known}
+    taken = set(map(fold_name, columns))
+    normal_reviews = [normalise(review).lower() for review in reviews]
+    proposals: list[Proposal] = []
+    for group in groups:
+        if len(proposals) == min(_MAX_ADDED if given else MAX_ASPECTS, MAX_DESCRIBED - len(known)):
+            break
+        members = [terms[number] for number in sorted(group.members)]
+        aspect = _aspect(group, members, language)
+        if fold_name(aspect.name) in taken:
+            titles = aspect.titles or dict.fromkeys(LANGUAGES, aspect.name)
+            aspect = replace(aspect, name=f"{aspect.name}_aspect", titles=titles)
+        mentions = sum(map(bool, map(words_pattern(aspect.words).search, normal_reviews)))
+        min_share = _MIN_SHARE if group.common and not given else _MIN_OTHER_SHARE
+        is_frequent = mentions >= max(_MIN_MENTIONS, min_share * len(reviews))
+        if (is_frequent or group.is_overall) and fold_name(aspect.name) not in names:
+            names.add(fold_name(aspect.name))
+            proposals.append(Proposal(aspect, mentions / len(reviews), _examples(members)))
+    if len(proposals) < 2 and not given:
+        raise InputError(too_little)
+    return Discovery(known, tuple(proposals), len(reviews))
+
+
+def _language(reviews: Sequence[str], source: str) -> str:
     if len(reviews) < MIN_REVIEWS:
         raise InputError(
             f"{source}: finding aspects takes {MIN_REVIEWS} different reviews, and there are {len(reviews)}."
         )
-    clauses = Clauses.of(reviews)
-    targets = find_targets(clauses, source)
-    normal_reviews = [normalise(review).lower() for review in reviews]
-    proposals = []
-    for name, *others in group_words(clauses, targets):
-        words = _telling([name, *sorted(others, key=lambda word: -clauses.counts[word])])
-        pattern = words_pattern(words)
-        share = sum(bool(pattern.search(review)) for review in normal_reviews) / len(reviews)
-        if share >= _MIN_SHARE:
-            aspect = Aspect(name, words=words)
-            if fold_name(name) in taken:
-                aspect = Aspect(f"{name}_aspect", dict.fromkeys(LANGUAGES, name), words=words)
-            proposals.append(Proposal(aspect, share, _examples(clauses, words, targets.opinions)))
-        if len(proposals) == MAX_ASPECTS:
-            break
-    if not proposals:
-        raise InputError(f"{source}: nothing is judged often enough to be an aspect. Give more reviews.")
-    return Discovery(tuple(proposals), len(reviews))
+    language = language_code(reviews)
+    if language in _UNSEGMENTED:
+        raise InputError(
+            f"{source}: aspects cannot be found in {_UNSEGMENTED[language]}, whose words have no spaces between them. "
+            "Describe them in a file, and give that to --describe."
+        )
+    return language
 
 
-def words_pattern(words: Iterable[str]) -> re.Pattern[str]:
-    """For lower-case text in normal form. Chinese is found anywhere, and other words whole."""
-    return re.compile("|".join(re.escape(word) if is_chinese(word) else rf"\b{re.escape(word)}\b" for word in words))
+def _aspect(group: Group, members: Sequence[Term], language: str) -> Aspect:
+    """A common aspect has a name in English and Chinese. Any other takes that of its commonest noun."""
+    words: list[str] = []
+    for term in members:
+        if len(words) < _WORDS and not words_pattern(words).search(term.text):  # 刹车 finds 刹车片 anyway
+            words.append(term.text)
+    noun = next((term.text for term in members if term.is_noun), "")
+    if (common := group.common) is None:
+        return Aspect(noun, words=tuple(words))
+    if language in LANGUAGES:
+        titles = {code: name.capitalize() for code, name in common.name.items()}
+        return Aspect(common.name[language], titles, common.description[language], tuple(words))
+    name = noun if noun and not group.is_overall else common.name["en"]
+    return Aspect(name, description=common.description["en"], words=tuple(words))
 
 
-def _telling(words: Sequence[str]) -> tuple[str, ...]:
-    """The first words, less those that an earlier one finds anyway, as 刹车 finds 刹车片."""
-    kept = [words[0]]
-    for word in words[1:]:
-        if len(kept) < _WORDS and not words_pattern(kept).search(word):
-            kept.append(word)
-    return tuple(kept)
+def _examples(members: Sequence[Term]) -> tuple[str, ...]:
+    """A short clause for each of the commonest terms."""
 
+    def awkwardness(clause: str) -> int:
+        return abs(len(clause.encode(errors="replace")) - _EXAMPLE_BYTES)
 
-def _examples(clauses: Clauses, words: Sequence[str], opinions: frozenset[str]) -> tuple[str, ...]:
-    """The best for each of the first words, and then the second best. A good one is short, and judges its subject."""
-
-    def ranked(word: str) -> list[int]:
-        def rank(number: int) -> tuple[bool, int, int]:
-            clause = clauses.words[number]
-            awkwardness = clause.index(word) + abs(len(clause) - _EXAMPLE_WORDS)
-            return opinions.isdisjoint(clause), awkwardness, -clauses.repeats[number]
-
-        return sorted(clauses.by_clause([word]).indices.tolist(), key=rank)
-
-    by_word = [ranked(word) for word in words[:_EXAMPLES]]
-    numbers = dict.fromkeys(best[turn] for turn in range(_EXAMPLES) for best in by_word if turn < len(best))
-    return tuple(clauses.texts[number][:_EXAMPLE_CHARACTERS] for number in numbers)[:_EXAMPLES]
+    return tuple(dict.fromkeys(min(term.clauses, key=awkwardness) for term in members[:_EXAMPLES]))

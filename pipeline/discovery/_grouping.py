@@ -1,122 +1,125 @@
-"""The nouns that are judged most, grouped by likeness. Each group is an aspect's words, with its name first."""
+"""Leader clustering of the key terms into aspects, seeded with the common aspects that the reviews speak of."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import combinations
+from dataclasses import dataclass
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
-from aspectkit.pipeline.discovery._clauses import Clauses
-from aspectkit.pipeline.discovery._similarity import spelling_likeness, word_vectors
-from aspectkit.pipeline.discovery._targets import Targets
+from aspectkit.features.labels._description import Description
+from aspectkit.features.text._text import normalise
+from aspectkit.pipeline.discovery._stock import STOCK, CommonAspect
+from aspectkit.pipeline.discovery._terms import Term, is_chinese
+from aspectkit.pipeline.discovery._vectors import TermVectors
+from aspectkit.pipeline.suggest._words import words_of
 
-_NOUNS = 2000
-_OPINIONS = 500
-_HEADS = 200  # the strongest nouns, which may name an aspect
-_MIN_JUDGED = 2
-
-# How like an aspect's name a word must be to join it.
-_WEAK_HEAD_LIKENESS = 0.52
-_RIVAL_HEAD_LIKENESS = 0.85  # for a head with a third of the name's strength, or more
-_ITEM_LIKENESS = 0.85
-_NOUN_LIKENESS = 0.7
-_OPINION_LIKENESS = 0.5
-_LISTED_LIKENESS = 1.0  # which only a like spelling reaches
-
-_MIN_OWNED = 5
-_MIN_OWNED_SHARE = 0.55
-_SPELLING_WEIGHT = 1.25
-_MAX_LISTED_SHARE = 0.01
-
-_CROWD = 25
-_CROWD_LIKENESS = 0.45
-_SELDOM_JUDGED = 0.3  # of a noun's mentions
-_NEVER_IN_A_CROWD = 20  # the strongest nouns
-
-Likeness = dict[str, dict[str, float]]  # of each word to each head
-Groups = dict[str, list[str]]  # by name
+# These were set by reading the proposals for the training files of benchmarks/discovery.py. The first six are cosines.
+_SAME_WORD = 0.85
+_SAME_SENSE = 0.25
+_MIN_TOPICALITY = 0.25  # between a term and its clauses
+_JOIN_RARE = 0.35
+_JOIN_RIVAL = 0.55
+_COVERED = 0.6
+_MIN_THINGNESS = 0.5
+_SUBJECT_RANK = 10
+_SUBJECT_SHARE = 1 / 3  # of the mentions of the first subject
+_ANCHOR_WEIGHT = 0.65  # one like word is weaker evidence than a like centroid
+_COMMON_WEIGHT = 2  # in the ranking
 
 
-def group_words(clauses: Clauses, targets: Targets) -> list[list[str]]:
-    """The groups that are judged most come first."""
-    nouns = sorted(targets.nouns, key=lambda word: (-targets.strength(word), -clauses.counts[word], word))[:_NOUNS]
-    opinions = sorted(targets.opinions, key=lambda word: (-clauses.counts[word], word))[:_OPINIONS]
-    heads = [word for word in nouns[:_HEADS] if targets.judged[word] >= _MIN_JUDGED]
-    if not heads:
-        return []
-    words = [*nouns, *opinions]
-    vectors = word_vectors(clauses, words)
-    likeness = _likeness(words, vectors, heads)
-    items = targets.chosen | _in_a_crowd(targets, nouns, vectors[: len(nouns)])
+@dataclass(frozen=True)
+class Group:
+    """The numbers of an aspect's terms, and the common aspect that it is, if any."""
 
-    groups = _group_heads(heads, likeness, targets, items, _listed_together(clauses, heads))
-    owners = _owners(clauses, opinions, groups)
-    for word in nouns:
-        name = max(groups, key=likeness[word].__getitem__)
-        if word not in heads and word not in items and likeness[word][name] >= _NOUN_LIKENESS:
-            groups[name].append(word)
-    for word, name in owners.items():
-        if likeness[word][name] >= _OPINION_LIKENESS:
-            groups[name].append(word)
-    aspects = [group for name, group in groups.items() if name not in items]
-    return sorted(aspects, key=lambda group: -sum(targets.judged[word] for word in group))
+    members: list[int]
+    common: CommonAspect | None = None
+
+    @property
+    def is_overall(self) -> bool:
+        return self.common is STOCK.aspects[0]
 
 
-def _likeness(words: Sequence[str], vectors: np.ndarray, heads: Sequence[str]) -> Likeness:
-    rows = [words.index(head) for head in heads]
-    table = vectors @ vectors[rows].T + _SPELLING_WEIGHT * spelling_likeness(words, rows)
-    return {word: dict(zip(heads, row, strict=True)) for word, row in zip(words, table.tolist(), strict=True)}
+class Grouping:
+    """`terms` has the commonest first, so each group is led by its commonest term."""
 
+    def __init__(self, terms: Sequence[Term], vectors: TermVectors, chinese: bool) -> None:
+        self._terms = terms
+        self._vectors = vectors
+        self._chinese = chinese
+        self._counts = np.array([term.count for term in terms])
+        self._weighted = np.hstack([vectors.own, vectors.context]) * np.sqrt(self._counts)[:, None]
+        self._to_common = {aspect: self._nearness(aspect.words) for aspect in STOCK.aspects}
+        is_topical = (vectors.own * vectors.context).sum(1) >= _MIN_TOPICALITY
+        is_thing = (vectors.thingness >= _MIN_THINGNESS) & (self._nearness(STOCK.others)[0] < _SAME_WORD)
+        self._topics: list[int] = np.flatnonzero(is_topical & is_thing).tolist()
 
-def _in_a_crowd(targets: Targets, nouns: Sequence[str], vectors: np.ndarray) -> set[str]:
-    """Dishes and products. Unlike an aspect, each is one of many like things, and those are seldom judged."""
-    seldom_judged = np.array([targets.judged[word] < _SELDOM_JUDGED * targets.counts[word] for word in nouns])
-    crowds = (vectors @ vectors[seldom_judged].T > _CROWD_LIKENESS).sum(1)
-    return {nouns[number] for number in np.flatnonzero(crowds >= _CROWD).tolist() if number >= _NEVER_IN_A_CROWD}
+    def groups(self) -> list[Group]:
+        """The overall aspect, and then the others by how often they are named."""
+        groups = self._common_groups()
+        seeds = {member for group in groups for member in group.members}
+        for number in self._topics:
+            if number not in seeds and not self._joins([number], groups) and self._terms[number].is_noun:
+                groups.append(Group([number]))
+        distinct = [group for group in groups if group.common]
+        for group in groups[len(distinct) :]:  # each may have grown like an earlier one
+            if not self._joins(group.members, distinct):
+                distinct.append(group)
+        overall, *others = distinct
+        others.sort(key=lambda group: -self._counts[group.members].sum() * (_COMMON_WEIGHT if group.common else 1))
+        return [overall, *others]
 
+    def lacking_in(self, description: Description) -> list[Group]:
+        """The groups that the description does not name, and whose terms are mostly far from all its words."""
+        anchors = set()
+        for aspect in description.aspects:
+            name = aspect.name.replace("_", " ")
+            anchors |= {name, *aspect.titles.values(), *aspect.words, *words_of(normalise(aspect.description))}
+        known = self._vectors.of(sorted(anchors)).T
 
-def _listed_together(clauses: Clauses, heads: Sequence[str]) -> set[tuple[str, str]]:
-    """Lists such as "food and service" make different things look alike. Unlike "wine list", they take either order."""
-    before: Counter[tuple[str, str]] = Counter()
-    known = set(heads)
-    for words in clauses.words:
-        before.update(combinations([word for word in words if word in known], 2))
-    listed = set()
-    for (first, second), count in before.items():
-        rarer = min(clauses.counts[first], clauses.counts[second])
-        if min(count, before[second, first]) > max(1, _MAX_LISTED_SHARE * rarer):
-            listed.add((first, second))
-    return listed
+        def is_covered(group: Group) -> bool:
+            if group.is_overall:
+                return bool(description.schema.overall)
+            if group.common and (self._vectors.of(list(group.common.name.values())) @ known).max() >= _SAME_WORD:
+                return True
+            nearness = (self._vectors.own[group.members] @ known).max(1)
+            return bool(np.average(nearness, weights=self._counts[group.members]) >= _COVERED)
 
+        return [group for group in self.groups() if not is_covered(group)]
 
-def _group_heads(
-    heads: Sequence[str], likeness: Likeness, targets: Targets, items: frozenset[str], listed: set[tuple[str, str]]
-) -> Groups:
-    """From the strongest down, a head joins the group whose name it is most like, or else names a new one."""
+    def _nearness(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Of each term to the nearest of the words that are in its script, and of its clauses to their centroid."""
+        anchors = self._vectors.of([word for word in words if is_chinese(word) == self._chinese])
+        return (self._vectors.own @ anchors.T).max(1), self._vectors.context @ normalize([anchors.sum(0)])[0]
 
-    def needed(word: str, name: str) -> float:
-        if (word, name) in listed:
-            return _LISTED_LIKENESS
-        if (word in items) != (name in items):
-            return _ITEM_LIKENESS
-        rivalry = min(3 * targets.strength(word) / targets.strength(name), 1)
-        return _WEAK_HEAD_LIKENESS + rivalry * (_RIVAL_HEAD_LIKENESS - _WEAK_HEAD_LIKENESS)
+    def _common_groups(self) -> list[Group]:
+        """A term seeds a common aspect if it is one of its words, and its clauses use it in that sense."""
+        words, senses = np.stack(list(self._to_common.values()), axis=1)
+        subjects = self._subjects(np.maximum(words.max(0), _SAME_WORD))
+        overall, *others = groups = [Group([], aspect) for aspect in STOCK.aspects]
+        for number, best in enumerate(words.argmax(0).tolist()):
+            if number in subjects:
+                overall.members.append(number)
+            elif words[best, number] >= _SAME_WORD and senses[best, number] >= _SAME_SENSE:
+                groups[best].members.append(number)
+        return [overall, *(group for group in others if group.members)]
 
-    groups: Groups = {}
-    for word in heads:
-        fitting = [name for name in groups if likeness[word][name] >= needed(word, name)]
-        best = max(fitting, key=likeness[word].__getitem__, default=word)
-        groups.setdefault(best, []).append(word)
-    return groups
+    def _subjects(self, thresholds: np.ndarray) -> list[int]:
+        """What the reviews as a whole are of, such as "flight" and "airline", but not a hotel's "restaurant"."""
+        last = max(self._topics[:_SUBJECT_RANK], default=0)
+        numbers = np.flatnonzero((self._nearness(STOCK.subjects)[0] >= thresholds)[: last + 1]).tolist()
+        return [number for number in numbers if self._counts[number] >= _SUBJECT_SHARE * self._counts[numbers[0]]]
 
+    def _joins(self, members: list[int], groups: Sequence[Group]) -> bool:
+        """Add the terms to the nearest group, if it is near enough.
 
-def _owners(clauses: Clauses, opinions: Sequence[str], groups: Groups) -> dict[str, str]:
-    """The opinions that go with one group more than with all the others, as "expensive" does and "good" does not."""
-    with_opinion = clauses.by_clause(opinions).T
-    together = np.stack([with_opinion @ clauses.by_clause(group).sum(1) for group in groups.values()], axis=1)
-    names = list(groups)
-    return {
-        word: names[counts.argmax()]
-        for word, counts in zip(opinions, together, strict=True)
-        if counts.max() >= max(_MIN_OWNED, _MIN_OWNED_SHARE * counts.sum())
-    }
+        A detail joins easily. What is named as often as the group's leader must be nearly a synonym.
+        """
+        centroids = normalize([self._weighted[group.members].sum(0) for group in [Group(members), *groups]])
+        anchors = [self._to_common[group.common][0][members[0]] if group.common else 0 for group in groups]
+        similarities = np.maximum(centroids[1:] @ centroids[0], _ANCHOR_WEIGHT * np.array(anchors))
+        nearest = groups[similarities.argmax()]
+        rivalry = min(self._counts[members[0]] / self._counts[nearest.members].max(initial=1), 1)
+        if similarities.max() < _JOIN_RARE + rivalry * (_JOIN_RIVAL - _JOIN_RARE):
+            return False
+        nearest.members.extend(members)
+        return True

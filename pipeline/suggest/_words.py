@@ -5,7 +5,8 @@ import re
 import rjieba
 
 _HAN = "\u3400-\u9fff"
-_RUN = re.compile(rf"([{_HAN}]+)|([^\W\d_{_HAN}]+(?:'t\b)?)")
+_INDIC = "\u0900-\u0963\u0970-\u0dff"  # whose vowel signs are no letters to `re`
+_RUN = re.compile(rf"([{_HAN}]+)|((?:[^\W\d_{_HAN}]|[{_INDIC}])+(?:'t\b)?)")
 
 
 def words_of(text: str) -> list[str]:
