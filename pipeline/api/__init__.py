@@ -1,1 +1,1 @@
-"""Private. The Python interface; `aspectkit.__all__` names the public part."""
+"""The Python interface; `aspectkit.__all__` names the public part."""

@@ -104,8 +104,8 @@ class AspectClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Reviews) -> Any:
         check_is_fitted(self)
-        numbers = {label: number for number, label in enumerate(self.predictor_.classes)}
-        labels = self._values[self.predictor_.predict(X).map(numbers.get).to_numpy(dtype=int)]
+        predicted = self.predictor_.predict(X).to_numpy()
+        labels = self._values[pd.Index(self.predictor_.classes).get_indexer(predicted.ravel())].reshape(predicted.shape)
         labels = labels[:, 0] if self._single else labels
         return self._sparse_type(labels) if self._sparse_type else labels
 

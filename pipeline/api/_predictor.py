@@ -1,4 +1,4 @@
-"""`fit`, `load` and `Predictor`."""
+"""The Python interface to training and prediction: `fit`, `load` and `Predictor`."""
 
 import os
 import tempfile
@@ -14,12 +14,12 @@ import pandas as pd
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._description import read_description
-from aspectkit.features.labels._schema import LabelSchema
+from aspectkit.features.labels._schema import LabelSchema, Schema
 from aspectkit.features.tables._columns import checked_review, text_column
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._table import frame_table
 from aspectkit.features.tables._writers import label_cell
-from aspectkit.pipeline.data._loading import File, TrainingData
+from aspectkit.pipeline.data._loading import File
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.settings._presets import make_plan, merge
 from aspectkit.pipeline.system._saved_model import find_model, read_system
@@ -96,8 +96,8 @@ class Predictor:
         return self._system.task.names()[0]
 
     @property
-    def classes(self) -> tuple[int | str, ...]:
-        """The labels as the training data had them, "not mentioned" first. All are integers, or all strings."""
+    def classes(self) -> tuple[Any, ...]:
+        """The labels as the training data had them, "not mentioned" first: all strings, or all integers but a NaN."""
         return self._system.task.names()[1]
 
     def _frame(self, reviews: Reviews, column: str | None, part: Part) -> pd.DataFrame:
@@ -117,7 +117,7 @@ class Predictor:
         With `numbers`, labels such as "-1" come as numbers, and the blank for "not mentioned" as NaN.
         """
         labels = self._frame(reviews, text_column, "labels")
-        if not numbers:
+        if not numbers or (self.aspects and self._system.schema.integers):
             return labels
         values = {label: label_cell(str(label)) for label in self.classes}
         if not self.aspects or any(isinstance(value, str) for value in values.values()):
@@ -160,14 +160,13 @@ def _labelled(data: pd.DataFrame | FilePath, settings: Data) -> File:
     return with_joined_text(frame_table(data), settings.text_column)
 
 
-def _with_integer_labels(data: TrainingData, frames: Iterable[pd.DataFrame]) -> TrainingData:
-    """Label sets that were given as lists of integers are answered in integers."""
-    if not isinstance(schema := data.train.schema, LabelSchema):
-        return data
-    lists = (cell for frame in frames for cell in frame.to_numpy().ravel() if pd.api.types.is_list_like(cell))
-    integers = {str(item) for cell in lists for item in cell if isinstance(item, Integral)}
-    schema = replace(schema, integers=integers.issuperset(schema.labels))
-    return replace(data, train=replace(data.train, schema=schema))
+def _are_integers(schema: Schema, frames: Sequence[pd.DataFrame]) -> bool:
+    """Whether the labels were given as integers: in lists, or in numeric columns whose blank is NaN."""
+    if isinstance(schema, LabelSchema):
+        lists = (cell for frame in frames for cell in frame.to_numpy().ravel() if pd.api.types.is_list_like(cell))
+        return {str(item) for cell in lists for item in cell if isinstance(item, Integral)} >= set(schema.labels)
+    numeric = {str(name) for frame in frames for name in frame.select_dtypes("number")}
+    return numeric >= set(schema.aspects) and not any(isinstance(label_cell(word), str) for word in schema.classes)
 
 
 def fit(
@@ -207,6 +206,7 @@ def fit(
         else:
             texts = [] if unlabelled is None else review_texts(unlabelled).tolist()
             rows = replace(read_for(plan, files, held, [], description), unlabelled=texts)
-        rows = _with_integer_labels(rows, (part for part in parts if isinstance(part, pd.DataFrame)))
+        if _are_integers(rows.train.schema, [part for part in parts if isinstance(part, pd.DataFrame)]):
+            rows = replace(rows, train=replace(rows.train, schema=replace(rows.train.schema, integers=True)))
         trained = train(rows, plan, Path(work), Path(cache) if cache else None)
     return Predictor._of(trained.system, trained.save)

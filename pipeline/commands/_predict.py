@@ -6,7 +6,7 @@ writes the output afresh, but computes only the parts that are missing or have c
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from aspectkit.features.tables._columns import checked_review, parts_of, reviews
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._reader import kind_of
-from aspectkit.features.tables._table import Row, Table, as_text
+from aspectkit.features.tables._table import Table, as_text
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check_output_name, table_writer
 from aspectkit.features.text._profile import TextProfile
 from aspectkit.pipeline.commands._memory import Memory
@@ -36,8 +36,8 @@ from aspectkit.support._console import note, progress
 from aspectkit.support._outputs import OutputFiles
 from aspectkit.support._storage import FORMATS, digest, read_arrays, workspace, write_arrays
 
-_ROWS_A_WORKER, _MOST_WORKERS = 4000, 8
-_UNREAD = -1
+_ROWS_A_WORKER, _MOST_WORKERS = 4000, 8  # each worker must first start and load the model
+_UNREAD = -1  # in place of a review's length
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,7 @@ def _without_earlier(table: Table, system: System[Any]) -> Table:
     if not (dropped := system.task.predictions.earlier_columns(table) | {table.find(READ)} - {None}):
         return table
     note(f"{len(dropped):,} columns of earlier probabilities and evidence are left out of the new file")
-    kept = [index for index in range(len(table.columns)) if index not in dropped]
-
-    def rows() -> Iterator[Row]:
-        return ((number, [cells[index] for index in kept]) for number, cells in table.rows())
-
-    return replace(table, columns=tuple(table.columns[index] for index in kept), rows=rows)
+    return table.reshaped(dropped)
 
 
 def _output_columns(
@@ -151,23 +146,14 @@ def _advise_export(system: System[Any], model: Path, characters: int, device: st
 
 
 def predict_file(
-    model: Path,
-    source: Path,
-    out: Path,
-    settings: Data,
-    extras: Extras,
-    device: str,
-    address: str | None,
-    memory: Memory | None = None,
+    model: Path, source: Path, out: Path, settings: Data, extras: Extras, device: str, address: str | None
 ) -> int:
     """Returns the number of rows. `address` is that of a Ray cluster."""
     check_output_name(out)
     output = OutputFiles(out, inputs=[source])
+    table = open_file(source, settings)
     with workspace(out) as spool, output.replacing() as (draft,):
-        table = open_file(source, settings)
-        return write_predictions(
-            model, table, draft, settings, extras, device, address=address, memory=memory, spool=spool
-        )
+        return write_predictions(model, table, draft, settings, extras, device, address=address, spool=spool)
 
 
 def _refuse_too_large_for_a_sheet(out: Path, lengths: np.ndarray, source: str) -> None:

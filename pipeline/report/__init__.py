@@ -1,1 +1,1 @@
-"""Private. Self-contained HTML reports."""
+"""Self-contained HTML reports."""

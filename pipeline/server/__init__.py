@@ -1,1 +1,1 @@
-"""Private. The HTTP server; its routes are the public part."""
+"""The HTTP server; its routes are the public part."""

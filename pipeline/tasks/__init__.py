@@ -1,1 +1,1 @@
-"""Private. All that depends on the kind of labels."""
+"""All that depends on the kind of labels."""

@@ -1,4 +1,4 @@
-"""All that depends on the kind of labels. `_choice.task_of` picks a task from a schema, and nothing else asks."""
+"""A task: all that depends on the kind of labels. `_choice.task_of` picks one from a schema, and nothing else asks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -16,9 +16,11 @@ from aspectkit.pipeline.tasks._bootstrap import gain
 from aspectkit.pipeline.tasks._card import Card
 from aspectkit.pipeline.tasks._held_out import PARTS, HeldOut
 from aspectkit.pipeline.tasks._predictions import Predictions
+from aspectkit.support._console import note
 
 Reader = Callable[[list[str]], np.ndarray]  # from texts to their calibrated probabilities
-_LENGTHS = (0, 20, 50, 100, 250, 500, MAX_CHARACTERS)
+_LENGTHS = (0, 20, 50, 100, 250, 500, MAX_CHARACTERS)  # the bands of the model report
+_FEW_ROWS = 200
 
 
 class Decision(Protocol):
@@ -67,8 +69,9 @@ class Task(ABC, Generic[SchemaType]):
     def class_counts(self, corpus: Corpus[SchemaType]) -> list[str]:
         """Lines that say how many rows have each label."""
 
-    @abstractmethod
-    def warn_of_thin_labels(self, corpus: Corpus[SchemaType]) -> None: ...
+    def warn_of_thin_labels(self, corpus: Corpus[SchemaType]) -> None:
+        if (rows := len(corpus)) < _FEW_ROWS:
+            note(f"Warning: only {rows} labelled reviews. Expect a rough model; it takes a few hundred to be useful.")
 
     @abstractmethod
     def strata(self, corpus: Corpus[SchemaType]) -> tuple[Sequence[str], Any]:

@@ -1,1 +1,1 @@
-"""Private. A class for each aspect."""
+"""A class for each aspect."""

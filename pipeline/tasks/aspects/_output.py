@@ -92,9 +92,11 @@ def schema_in(table: Table) -> AspectSchema | None:
     return AspectSchema(tuple(classes), (absent, *others), (NOT_MENTIONED, *meanings))
 
 
-def class_values(schema: AspectSchema) -> tuple[int | str, ...]:
-    """The labels for Python: integers if all are, and else strings."""
+def class_values(schema: AspectSchema) -> tuple[Any, ...]:
+    """The labels for Python: integers if all are, with NaN for the blank where they were given so; else strings."""
     numbers = tuple(map(label_cell, schema.classes))
+    if schema.integers:
+        return tuple(np.nan if number is None else number for number in numbers)
     return numbers if all(isinstance(number, int) for number in numbers) else schema.classes
 
 

@@ -43,8 +43,7 @@ class AspectTask(Task[AspectSchema]):
         ]
 
     def warn_of_thin_labels(self, corpus: Corpus) -> None:
-        if (rows := len(corpus)) < 200:
-            note(f"Warning: only {rows} labelled reviews. Expect a rough model; it takes a few hundred to be useful.")
+        super().warn_of_thin_labels(corpus)
         mentions = (corpus.labels > ABSENT).sum(0)
         if never := [aspect for aspect, count in zip(self.schema.aspects, mentions, strict=True) if not count]:
             note(f"Warning: no training review mentions {', '.join(never)}, so the model never will.")

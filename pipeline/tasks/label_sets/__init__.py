@@ -1,1 +1,1 @@
-"""Private. A set of labels for each text."""
+"""A set of labels for each text."""

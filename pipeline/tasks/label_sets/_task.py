@@ -28,7 +28,6 @@ from aspectkit.pipeline.tasks.label_sets import _metrics
 from aspectkit.pipeline.tasks.label_sets._card import LabelSetCard
 from aspectkit.pipeline.tasks.label_sets._decision import LabelDecision, Rules, fit_decision
 from aspectkit.pipeline.tasks.label_sets._output import LabelSetPredictions, label_values
-from aspectkit.support._console import note
 from aspectkit.support._storage import digest
 
 LabelCorpus = Corpus[LabelSchema]
@@ -54,10 +53,6 @@ class LabelSetTask(Task[LabelSchema]):
     def class_counts(self, corpus: LabelCorpus) -> list[str]:
         counts = label_counts(corpus.labels, len(self.schema.labels))
         return [f"{label}: {count}" for label, count in zip(self.schema.labels, counts, strict=True)]
-
-    def warn_of_thin_labels(self, corpus: LabelCorpus) -> None:
-        if len(corpus) < 200:
-            note(f"Warning: only {len(corpus)} labelled rows. Expect a rough model.")
 
     def strata(self, corpus: LabelCorpus) -> tuple[Sequence[str], Any]:
         # A sentence's mentions share their context and often their type, so they stay in one fold.

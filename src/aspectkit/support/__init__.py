@@ -1,1 +1,1 @@
-"""Private. What every layer needs: notes, extras, whole files and threads."""
+"""What every layer needs: notes, extras, stored files, the guard on `--out`, and threads."""

@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, and that say which format they are in."""
+"""Storage: atomic writes, locks, fingerprints and the versions of stored formats."""
 
 import glob
 import hashlib

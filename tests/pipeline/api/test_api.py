@@ -144,3 +144,15 @@ def test_label_sets_come_back_in_their_type_and_a_null_list_is_unlabelled(kind, 
     assert list(map(set, predictor.predict(frame)["labels"]))[::2] == list(map(set, sets))[::2]
     for found in (predictor.classes, predictor.predict_proba(frame)["label"], predictor.evidence(frame)["label"]):
         assert set(found) == set(map(kind, range(len(TOPICS))))
+
+
+def test_numbers_with_nan_come_back_as_numbers_with_nan(frame, tmp_path):
+    y = frame.iloc[:, 4:].map({"未提及": np.nan, "差评": -1, "好评": 1}.get)
+    aspectkit.fit(y.assign(text=frame["评论"]), preset="linear", settings=TINY).save(tmp_path / "model")
+    predictor = aspectkit.load(tmp_path / "model")
+    for numbers in (False, True):
+        pd.testing.assert_frame_equal(predictor.predict(frame["评论"], numbers=numbers), y)
+    assert predictor.predict_proba("菜很难吃")["口味", -1][0] > 0.5
+    assert predictor.evidence("菜很难吃")["label"].tolist()[0] == -1
+    fitted = aspectkit.AspectClassifier("linear", settings=TINY).fit(frame["评论"], y)
+    np.testing.assert_array_equal(fitted.predict(frame["评论"]), y)

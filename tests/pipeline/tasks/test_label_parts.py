@@ -120,7 +120,7 @@ def test_the_graph_worked_on_paper():
 
 
 def test_nothing_is_dense_in_rows_and_labels():
-    count, rng = 6000, np.random.default_rng(0)
+    count, rng = 10_000, np.random.default_rng(0)
     sets = rng.integers(count, size=(count, 2))
     features = as_matrix(sets, count)
     stratified_folds(list("abcdefghi"), features[:9], 2, 0)  # these import what they need
