@@ -1,4 +1,4 @@
-"""Requests that wait at the same time are predicted together, which costs far less than one by one."""
+"""Dynamic batching: requests that wait at the same time are predicted together, which costs far less."""
 
 import asyncio
 from collections import deque

@@ -1,4 +1,4 @@
-"""What the server takes and answers, and its limits."""
+"""The server's request and response models, and its limits."""
 
 from collections.abc import Callable
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""What a system says of some texts, and every form in which that reaches a user."""
+"""Predictions, and every form in which they reach a user: rows, frames and the server's answers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A task: all that depends on the kind of labels. `_choice.task_of` picks one from a schema, and nothing else asks."""
+"""The task: all that depends on the kind of labels. `_choice.task_of` picks one from a schema."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""From the members' probabilities to calibrated ones, and from those to labels. All is fitted on held-out rows.
+"""The decision for aspects: blending, calibration and class offsets, all fitted on held-out rows.
 
 `scores` is always [members, N, A, C].
 """

@@ -1,4 +1,4 @@
-"""From the members' rankings to one calibrated ranking, and from that to label sets. All is fitted on held-out rows.
+"""The decision for label sets: blending, calibration and a threshold, all fitted on held-out rows.
 
 `scores` is always [members, N, K], a ranking from each member.
 """

@@ -18,7 +18,7 @@ from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.labels._tree import build_tree, children_of, label_graph
 from aspectkit.features.text._mentions import mention_terms
 from aspectkit.pipeline.models._model import Fold
-from aspectkit.pipeline.models.label_sets._lesson import LabelLesson, top_labels
+from aspectkit.pipeline.models.label_sets._training_set import LabelTrainingSet, top_labels
 from aspectkit.pipeline.models.label_sets._linear import _Svms
 from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.nn._losses import symmetric_kl
@@ -136,9 +136,9 @@ def test_nothing_is_dense_in_rows_and_labels():
 
 def test_sampled_labels_weigh_as_all_of_them():
     config, sets = make_plan("attentionxml", {"labels.sample": 10}, "labels").config, set_array([[0], [0, 7], [3]])
-    lesson = LabelLesson(config, None, Fold("", 0, np.arange(3), np.arange(0), sets, sets), sets, 50, 5)
+    data = LabelTrainingSet(config, None, Fold("", 0, np.arange(3), np.arange(0), sets, sets), sets, 50, 5)
     rng = np.random.default_rng(0)
-    draws = [lesson._sampled(sets[1:2], rng) for _ in range(2000)]
+    draws = [data._sampled(sets[1:2], rng) for _ in range(2000)]
     assert all({0, 7} <= set(labels) and len(labels) < 30 for labels, _ in draws)
     np.testing.assert_allclose(np.mean([np.bincount(*draw, 50) for draw in draws], 0), 1, atol=0.2)
 
