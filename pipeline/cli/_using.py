@@ -1,7 +1,7 @@
 """Commands that use a saved model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,6 +9,7 @@ from aspectkit.pipeline.cli import _options as o
 from aspectkit.support._extras import require
 
 
+@o.reading_options("text_column id_column sheet encoding")
 def predict(
     model: o.Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="A file of reviews.")],
@@ -19,17 +20,13 @@ def predict(
     formula_guard: Annotated[bool, Option(help="In CSV, put ' before text that a spreadsheet would run.")] = True,
     device: o.Device = "auto",
     cluster: o.Cluster = None,
-    text_column: o.TextColumn = None,
-    id_column: o.IdColumn = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **flags: Any,
 ) -> None:
     """Label a file of any size. A rerun goes on from where it stopped."""
     from aspectkit.pipeline.commands import _predict
 
-    settings = o.data_from(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
     extras = _predict.Extras(probabilities, evidence, formula_guard)
-    rows = _predict.predict_file(model, source, out, settings, extras, device, cluster)
+    rows = _predict.predict_file(model, source, out, o.data_from(**flags), extras, device, cluster)
     print(f"{rows:,} rows written to {out}")
 
 
@@ -37,9 +34,9 @@ def export(
     model: o.Model,
     *,
     out: Annotated[Path, Option(help="The folder of the exported model.")],
-    int8: Annotated[bool, Option(help="Store and run a BERT encoder in int8.")] = True,
+    int8: Annotated[bool, Option(help="Store and run an encoder in int8.")] = True,
 ) -> None:
-    """Export a fast or bert model to ONNX. It predicts sooner, and needs no torch."""
+    """Export a model with an encoder or a BiLSTM to ONNX, which needs no torch."""
     for module in ("onnx", "onnxruntime", "onnxscript"):
         require(module, "onnx")
     from aspectkit.pipeline.commands import _export

@@ -24,6 +24,7 @@ from aspectkit.features.tables._writers import XLSX_CHARACTERS, XLSX_ROWS, check
 from aspectkit.features.text._profile import TextProfile
 from aspectkit.pipeline.commands._memory import Memory
 from aspectkit.pipeline.data._loading import open_file
+from aspectkit.pipeline.models.aspects._clause_model import ClauseModel
 from aspectkit.pipeline.models.onnx._exported import ExportedModel
 from aspectkit.pipeline.runtime._cluster import Cluster, in_order
 from aspectkit.pipeline.runtime._workers import LocalWorkers, cores
@@ -127,22 +128,10 @@ def _results(
 
 
 def _local_workers(system: System[Any], rows: int) -> LocalWorkers | None:
-    """Much of an exported model's time goes on Python, which threads cannot share out."""
+    """Much of the time of a clause network or an exported model goes on Python, which threads cannot share out."""
     jobs = min(cores(), rows // _ROWS_A_WORKER, _MOST_WORKERS)
-    exported = all(isinstance(member, ExportedModel) for member in system.members.values())
-    return LocalWorkers(jobs, cores() // jobs) if exported and jobs > 1 else None
-
-
-def _advise_export(system: System[Any], model: Path, characters: int, device: str) -> None:
-    """An export runs on the CPU, so it is no gain beside a GPU."""
-    sizes = [size for member in system.members.values() if (size := getattr(member, "export_pays_from", None))]
-    if sizes and characters >= min(sizes):
-        from aspectkit.pipeline.runtime._sizing import choose_device
-
-        if choose_device(device).type == "cpu":
-            note(
-                f"Hint: a file of this size goes faster with the copy that `aspectkit export {model} --out DIR` makes."
-            )
+    quick = all(isinstance(member, ExportedModel | ClauseModel) for member in system.members.values())
+    return LocalWorkers(jobs, cores() // jobs) if quick and jobs > 1 else None
 
 
 def predict_file(
@@ -187,7 +176,6 @@ def write_predictions(
     table = _without_earlier(table, system)
     column, lengths = check_reviews(table, settings, system)
     _refuse_too_large_for_a_sheet(out, lengths, table.source)
-    _advise_export(system, model, int(lengths.sum(dtype=np.int64)), device)
     labels, added = system.predict([], extras.probabilities, extras.evidence).columns()
     marks_unread = _UNREAD in lengths
     added += [READ] * marks_unread

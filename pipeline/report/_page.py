@@ -55,6 +55,5 @@ def render(template: str, wording: Wording, /, script: Path | None = None, **val
     return pages.get_template(template).render()
 
 
-def write_page(template: str, out: Path, language: str | Wording, /, **values: Any) -> None:
-    wording = Wording("model", language) if isinstance(language, str) else language
-    write_text(out, render(template if "." in template else f"{template}.html", wording, **values))
+def write_page(template: str, out: Path, wording: Wording, /, **values: Any) -> None:
+    write_text(out, render(template, wording, **values))

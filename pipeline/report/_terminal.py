@@ -1,4 +1,4 @@
-"""A score card for the terminal, as CSV and as JSON."""
+"""A score card for the terminal, and as CSV."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -11,7 +11,6 @@ from rich.text import Text
 
 from aspectkit.features.tables._writers import table_writer
 from aspectkit.pipeline.tasks._choice import card_of
-from aspectkit.support._storage import write_json
 
 _UNCHECKED = (
     "No true label has checked this model, so its accuracy is unknown. To check it, label the rows that "
@@ -54,15 +53,10 @@ def write_card_csv(card: dict[str, Any], path: Path) -> None:
             write([round(cell, 6) if isinstance(cell, float) else cell for cell in row])
 
 
-def write_card(card: dict[str, Any], folder: Path, name: str) -> None:
-    write_json(folder / f"{name}.json", card)
-    write_card_csv(card, folder / f"{name}.csv")
-
-
 def print_cross_validation(diagnostics: dict[str, Any]) -> None:
-    if not (checked := diagnostics.get("checked", True)):
+    if not diagnostics.get("checked", True):
         print(_UNCHECKED, flush=True)
-    if (measures := diagnostics.get("measures", "model" if checked else "nothing")) == "nothing":
+    if (measures := diagnostics.get("measures", "model")) == "nothing":
         return
     if len(diagnostics["members"]) > 1:
         for name, member in diagnostics["members"].items():

@@ -110,11 +110,6 @@ def is_ours(path: Path) -> bool:
     return hashes is not None and path.is_file() and sha256(path) in hashes
 
 
-def written_in(folder: Path) -> list[Path]:
-    """The files directly in `folder` that aspectkit wrote, and that are unchanged."""
-    return [folder / name for name in _receipts(folder, "file") if is_ours(folder / name)]
-
-
 def _refuse_input(result: Path, given: Path | None) -> None:
     if given is None:
         return

@@ -153,16 +153,6 @@ def refuse_overwriting(out: Path, *inputs: Path) -> None:
         raise InputError(f"{out}: --out is also an input, which would be lost. Choose another name.")
 
 
-def refuse_foreign_folder(folder: Path, what: str, *own: str) -> None:
-    """A folder may be replaced only if all that it holds fits the `own` patterns of an earlier result."""
-    harmless = (*own, ".lock", ".*.draft", ".DS_Store")
-    entries = sorted(folder.iterdir()) if folder.is_dir() else []
-    foreign = [path.name for path in entries if not any(map(path.match, harmless))]
-    if foreign or folder.is_file():
-        cause = f"it holds {foreign[0]}, which is no part of {what}" if foreign else "it is a file"
-        raise InputError(f"{folder}: left alone, as {cause}. Choose another --out.")
-
-
 def write_text(path: Path, text: str) -> None:
     with new_file(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")

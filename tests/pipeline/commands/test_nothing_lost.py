@@ -1,13 +1,18 @@
 """No command overwrites its input or a user's file, and no model is used with files that are not its own."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import TINY, cli, options, read_csv, refusal, write_csv
+from support import COMMAND, ROOT, TINY, cli, options, read_csv, refusal, write_csv
 
 import aspectkit
+from aspectkit.pipeline.system._saved_model import read_system
 
 LINEAR = ["--preset", "linear", *options(TINY)]
 
@@ -34,14 +39,14 @@ def other(tmp_path_factory):
 def test_a_student_does_not_replace_its_teacher(copy, planted):
     before = contents(copy)
     train = ["train", planted / "train.csv", "--unlabelled", planted / "new.csv", "--out", copy]
-    assert "also the teacher" in refusal(*train, "--teacher", copy)
-    assert "also the teacher" in refusal(*train, "--set", f"distil.teacher='{copy}'")
+    assert "also an input" in refusal(*train, "--teacher", copy)
+    assert "also an input" in refusal(*train, "--set", f"distil.teacher='{copy}'")
     assert contents(copy) == before
 
 
 def test_a_cache_inside_the_new_model_is_refused_first(planted, tmp_path):
     train = ["train", planted / "train.csv", "--out", tmp_path / "m", "--cache", tmp_path / "m" / "cache"]
-    assert "--cache is inside" in refusal(*train)
+    assert "is inside" in refusal(*train)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -137,3 +142,61 @@ def test_a_study_stays_in_a_folder_whose_name_a_url_would_misread(planted, tmp_p
     cli("tune", planted / "train.csv", "--trials", 1, "--out", tmp_path / "100%25 of? it", *LINEAR)
     assert [path.name for path in tmp_path.iterdir()] == ["100%25 of? it"]
     assert (tmp_path / "100%25 of? it" / "study.db").is_file()
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("predict {model} {data}/new.csv --out", "mine.csv"),
+        ("report {model} --out", "mine.html"),
+        ("report {predictions} --out", "mine.xlsx"),
+        ("evaluate {data}/test.csv {predictions} --csv", "mine.csv"),
+        ("suggest {model} {data}/new.csv --count 5 --out", "mine.xlsx"),
+    ],
+)
+def test_a_command_replaces_its_own_file_and_never_the_users(command, name, model, planted, tmp_path):
+    cli("predict", model, planted / "test.csv", "--probabilities", "--out", predictions := tmp_path / "p.csv")
+    arguments = [word.format(model=model, data=planted, predictions=predictions) for word in command.split()]
+    for _ in range(2):
+        cli(*arguments, tmp_path / name)
+    (tmp_path / name).write_text("edited")
+    assert "changed since" in refusal(*arguments, tmp_path / name)
+    (tmp_path / f"other-{name}").write_text("mine")
+    assert "left alone" in refusal(*arguments, tmp_path / f"other-{name}")
+    assert [(tmp_path / file).read_text() for file in (name, f"other-{name}")] == ["edited", "mine"]
+
+
+def test_a_model_that_explorer_has_visited_loads_and_is_replaced(copy, other):
+    for folder in (copy, copy / "members" / "linear"):
+        (folder / "desktop.ini").write_text("[.ShellClassInfo]")
+    assert aspectkit.load(copy).predict("菜很难吃")["口味"][0] == "差评"
+    aspectkit.load(other).save(copy)
+    assert aspectkit.load(copy).aspects == ("口味",)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_loaded_system_maps_none_of_its_files_so_windows_can_replace_them(tmp_path):
+    """An encoder's are left to transformers, which reads them on Windows and maps them elsewhere."""
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "0.3-late" / "models" / "fast", tmp_path / "model")
+    system = read_system(folder)
+    assert len(system.labels(["菜很难吃"])) == 1
+    assert str(folder) not in Path("/proc/self/maps").read_text()
+
+
+def test_json_through_a_pipe_is_utf_8_whatever_the_code_page(planted):
+    command = [*COMMAND, "evaluate", planted / "test.csv", planted / "test.csv", "--json"]
+    output = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp936"})
+    assert "口味" in json.loads(output.stdout.decode("utf-8"))["aspects"]
+
+
+def test_names_and_labels_that_look_like_formulas_stay_text_and_are_read_back(planted, tmp_path):
+    header, *rows = read_csv(planted / "train.csv")
+    rows = [[*row[:4], {"好评": "=1+1", "差评": "@bad", "未提及": ""}[row[4]]] for row in rows]
+    labelled = write_csv(tmp_path / "a.csv", [[*header[:4], "+1 intent"], *rows])
+    flags = ["--labelled", labelled, "--set", "data.aspects=['+1 intent']", *LINEAR]
+    cli("analyse", planted / "new.csv", *flags, "--out", tmp_path / "d")
+    cli("predict", tmp_path / "d", labelled, "--out", tmp_path / "p.csv")
+    header, *rows = read_csv(tmp_path / "p.csv")
+    assert {row[header.index("'+1 intent")] for row in rows} == {"'=1+1", "'@bad", ""}
+    card = cli("evaluate", labelled, tmp_path / "p.csv", "--aspects", "+1 intent", "--json").out
+    assert json.loads(card)["macro_f1"] == 1

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from aspectkit.errors import InputError
-from aspectkit.support._outputs import RECEIPTS, OutputFiles, OutputFolder, written_in
+from aspectkit.support._outputs import RECEIPTS, OutputFiles, OutputFolder, is_ours
 
 
 def write(texts, **options):
@@ -33,7 +33,7 @@ def test_our_own_files_are_replaced_even_after_the_folder_has_moved(tmp_path):
     moved = shutil.copytree(tmp_path / "a", tmp_path / "b")
     write({moved / "x.csv": "2", moved / "y.csv": None})
     assert contents(moved) == {"x.csv": "2"}
-    assert written_in(moved) == [moved / "x.csv"]
+    assert is_ours(moved / "x.csv")
 
 
 @pytest.mark.parametrize("earlier", [False, True])
@@ -42,7 +42,7 @@ def test_an_edited_file_is_left_alone(tmp_path, earlier):
     path.write_text("2")
     with pytest.raises(InputError, match="changed since"):
         OutputFiles(path, earlier=earlier)
-    assert written_in(tmp_path) == []
+    assert not is_ours(path)
 
 
 def test_a_users_file_is_left_alone_even_if_it_appears_during_the_work(tmp_path):
@@ -83,7 +83,7 @@ def test_an_input_is_never_replaced_under_any_name(tmp_path):
 
 def test_a_full_disk_leaves_the_earlier_set_whole(tmp_path):
     write({tmp_path / "x": "1", tmp_path / "y": "1"})
-    with pytest.raises(OSError, match="No space"), OutputFiles(*sorted(written_in(tmp_path))).replacing() as drafts:
+    with pytest.raises(OSError, match="No space"), OutputFiles(tmp_path / "x", tmp_path / "y").replacing() as drafts:
         drafts[0].write_text("2")
         raise OSError(28, "No space left on device")
     assert contents(tmp_path) == {"x": "1", "y": "1"}

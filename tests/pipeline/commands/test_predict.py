@@ -12,7 +12,6 @@ from support import COMMAND, TINY, cli, options, read_csv, read_records, refusal
 
 import aspectkit
 from aspectkit.pipeline.commands import _predict as _prediction
-from aspectkit.pipeline.models.aspects._linear import LinearModel
 
 FORMULA = '=HYPERLINK("http://example.com","菜很好吃")'
 
@@ -153,15 +152,6 @@ def test_a_model_of_joined_columns_joins_them_in_the_next_file_and_frame(planted
     said = cli("predict", tmp_path / "model", tmp_path / "new.csv", "--out", tmp_path / "p.csv").err
     assert "column 'liked + disliked'" in said
     assert read_csv(tmp_path / "p.csv")[1][-3:] == ["好评", "差评", "未提及"]
-
-
-def test_export_is_advised_only_for_a_file_that_it_would_speed_up(model, planted, tmp_path, monkeypatch):
-    command = ("predict", model, planted / "new.csv", "--out", tmp_path / "p.csv", "--device", "cpu")
-    assert "aspectkit export" not in cli(*command).err
-    monkeypatch.setattr(LinearModel, "export_pays_from", 100_000, raising=False)
-    assert "aspectkit export" not in cli(*command).err
-    monkeypatch.setattr(LinearModel, "export_pays_from", 1000)
-    assert "aspectkit export" in cli(*command).err
 
 
 def test_a_file_in_another_language_is_refused_and_a_row_in_one_gets_no_verdict(model, planted, tmp_path):

@@ -18,8 +18,8 @@ from aspectkit.features.labels._schema import LabelSchema
 from aspectkit.features.labels._tree import build_tree, children_of, label_graph
 from aspectkit.features.text._mentions import mention_terms
 from aspectkit.pipeline.models._model import Fold
-from aspectkit.pipeline.models.label_sets._training_set import LabelTrainingSet, top_labels
 from aspectkit.pipeline.models.label_sets._linear import _Svms
+from aspectkit.pipeline.models.label_sets._training_set import LabelTrainingSet, top_labels
 from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.nn._losses import symmetric_kl
 from aspectkit.pipeline.nn._network import LabelNetwork

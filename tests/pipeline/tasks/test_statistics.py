@@ -101,7 +101,7 @@ def test_related_aspects_are_neighbours_and_summaries_last():
     labels[:150, 3], labels[:150, 2] = labels[:150, 1], labels[:150, 0]
     strength = cramers_v(one_hot(labels, 3))
     assert strength[1, 3] == pytest.approx(association(confusion_matrix(labels[:, 1], labels[:, 3])))
-    order = correlation_order(strength, ["others_overall", "a", "b", "c", "d"])
+    order = correlation_order(strength, [0])
     assert order[-2:] == [2, 0]
     assert abs(order.index(1) - order.index(3)) == 1
 
