@@ -3,7 +3,7 @@
 import inspect
 import json
 from pathlib import Path
-from typing import get_args, get_type_hints
+from typing import get_args
 
 import typer.main
 
@@ -47,7 +47,8 @@ def _choices(annotation):
 
 def command_lines(command, name="aspectkit"):
     yield f"command {name}"
-    hints = get_type_hints(inspect.unwrap(command.callback)) if command.callback else {}
+    parameters = inspect.signature(inspect.unwrap(command.callback)).parameters if command.callback else {}
+    hints = {word: parameter.annotation for word, parameter in parameters.items()}
     positions = [parameter for parameter in command.params if parameter.param_type_name == "argument"]
     for parameter in command.params:
         spellings = [*parameter.opts, *parameter.secondary_opts]
