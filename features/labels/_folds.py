@@ -40,7 +40,7 @@ def _near_pairs(texts: Sequence[str]) -> np.ndarray:
     from rapidfuzz.distance import Indel
 
     letters = [re.sub(r"[\W_]+", "", normalise(text).lower()) for text in texts]
-    pairs = set()
+    pairs: set[tuple[int, int]] = set()
     for keys in zip(*map(_sort_keys, letters), strict=True):
         order = sorted((row for row, key in enumerate(keys) if key), key=keys.__getitem__)
         for step in range(1, _NEIGHBOURS + 1):

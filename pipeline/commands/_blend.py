@@ -10,7 +10,7 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._reader import stem_of
-from aspectkit.pipeline.commands._form import find_form
+from aspectkit.pipeline.commands._form import Form, find_form
 from aspectkit.pipeline.commands._leaderboard import find_runs, ranked_groups
 from aspectkit.pipeline.commands._run_folder import RunFolder, share
 from aspectkit.pipeline.commands._stored_run import BLEND, OUT_OF_FOLD, VALIDATION, Run, read_probabilities
@@ -83,7 +83,7 @@ def _common_rows(runs: Sequence[Run]) -> list[HeldOut]:
 def _external_scores(path: Path, run: Run, ids: Sequence[str]) -> np.ndarray:
     scores, found = read_probabilities(path, run.schema, ids)
     if not found.all():
-        raise InputError(f"{path}: there is no row for id {ids[found.argmin()]!r}.")
+        raise InputError(f"{path}: there is no row for id {ids[int(found.argmin())]!r}.")
     return scores
 
 
@@ -141,7 +141,7 @@ def _questions(runs: Sequence[Run], paths: Sequence[Path], settings: Data) -> li
     schema = require_aspects(runs[0].schema, "label sets have no submissions. Label files with `predict` afterwards.")
     trained_with, folder = Data(**record.get("reading", {})), Path(record.get("data_folder", paths[0]))
     files = find_files(folder) if folder.is_dir() else files_beside(paths[0])
-    form = find_form(schema, files and files.train, files and files.sample_submission, trained_with)
+    form = find_form(schema, files.train, files.sample_submission, trained_with) if files else Form.plain(schema)
     return [Questions.read(path, trained_with if settings == Data() else settings, form) for path in paths]
 
 
@@ -288,7 +288,7 @@ def blend(sources: Sequence[Path], out: Path, paths: Sequence[Path], settings: D
         if validation:
             result.store_validation(**validation)
         place.write_reports(result, assessment.probabilities)
-        system = System(BLEND, first.schema, manifest["text_column"], {}, decision)
+        system = System(BLEND, first.schema, first.manifest["text_column"], {}, decision)
         for test, scores in zip(tests, answers, strict=True):
             place.submit(result, system, test, scores.copy)
         place.finish(result)

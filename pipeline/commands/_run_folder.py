@@ -27,6 +27,7 @@ from aspectkit.support._storage import locked, new_folder, remove_drafts, write_
 
 # Large files that are only ever replaced, never edited in place, so that two runs can share one on disk.
 _LINKED = (".safetensors", ".npz", ".npy", ".onnx", ".bin")
+_BLEND_FILES = ("model", "model.rows.json", "cross_validation.csv", "cross_validation.json")
 
 
 def _link_or_copy(source: str | Path, target: str | Path) -> None:
@@ -79,9 +80,8 @@ class RunFolder(ExitStack):
     def _results_outside_work(self) -> list[Path]:
         """The submissions, and a blend's model, with the scores that earlier releases put beside it."""
         blend = Run.at(self.out / "model")
-        patterns = ("model", "model.rows.json", "cross_validation.csv", "cross_validation.json")
-        patterns *= bool(blend and blend.is_blend)
-        return [path for pattern in ("submissions", *patterns) for path in self.out.glob(pattern)]
+        names = ["submissions", *(_BLEND_FILES if blend and blend.is_blend else ())]
+        return [self.out / name for name in names if (self.out / name).exists()]
 
     def _keep(self, run: Run) -> Run | None:
         place = self.out / KEPT / (run.record.get("name") or self._next_name(run.manifest["preset"]))

@@ -30,7 +30,7 @@ VALIDATION, RESAMPLED = "validation", "resampled"
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """With dotted keys, as `--set` takes them."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) and value else {prefix + key: value}
     return flat

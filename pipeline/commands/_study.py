@@ -9,7 +9,7 @@ import itertools
 import re
 import time
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -22,7 +22,7 @@ from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from aspectkit.errors import InputError
-from aspectkit.pipeline.report._study_report import PRESENT, best_trial
+from aspectkit.pipeline.report._study_report import PRESENT
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.support._console import note
 from aspectkit.support._storage import check_stamp, stamp
@@ -55,7 +55,7 @@ def make(module: ModuleType, suffix: str, text: str, **defaults: Any) -> Any:
 
 
 def _distribution(entry: Any) -> BaseDistribution:
-    arguments = {"choices": entry} if isinstance(entry, list) else dict(entry)
+    arguments: dict[str, Any] = {"choices": entry} if isinstance(entry, list) else dict(entry)
     if name := arguments.pop("distribution", None):
         return _named(optuna.distributions, "Distribution", name)(**arguments)
     if "choices" in arguments:
@@ -142,7 +142,7 @@ def stored_rounds(storage: str, name: str = ".*") -> list[optuna.Study]:
 def _within(space: Distributions, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the settings that the space could have drawn."""
     inside = {}
-    for key in space.keys() & settings.keys():
+    for key in filter(settings.__contains__, space):
         with suppress(TypeError, ValueError):
             optuna.create_trial(params={key: settings[key]}, distributions={key: space[key]}, value=0)
             inside[key] = settings[key]
@@ -154,35 +154,41 @@ def tell(trial: optuna.Trial, score: float | None = None, state: TrialState | No
         trial.study.tell(trial, score, state)
 
 
-def _ask(study: optuna.Study, space: Distributions, tuner: str) -> optuna.Trial:
-    try:
-        trial = study.ask(space)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"{type(study.sampler).__name__} cannot draw a trial here: {error}") from None
-    trial.set_user_attr("tuner", tuner)
-    return trial
+def _draw(trial: optuna.Trial, space: Distributions) -> None:
+    """Unlike `Study.ask(space)`, this lets the sampler be chosen once the trial has its number."""
+    for key, distribution in space.items():
+        kind = type(distribution).__name__.removesuffix("Distribution").lower()
+        try:
+            getattr(trial, f"suggest_{kind}")(key, **vars(distribution))
+        except (ImportError, ValueError) as error:
+            raise InputError(f"--sampler: it cannot draw {key} ({error}).") from None
 
 
 def new_trials(
-    study: optuna.Study, before: optuna.Study | None, space: Distributions, present: Mapping[str, Any], tuner: str
+    study: optuna.Study, space: Distributions, known: Sequence[Mapping[str, Any]], sampler: str, seed: int, tuner: str
 ) -> Iterator[optuna.Trial]:
-    """The `present` settings, then the best of the round `before`, then settings that no trial has had."""
-    living = (TrialState.COMPLETE, TrialState.RUNNING)
-    if not any(PRESENT in trial.user_attrs for trial in study.get_trials(deepcopy=False, states=living)):
-        inside = _within(space, present)  # a key that lies outside the space is not drawn, and so keeps its value
-        study.enqueue_trial(inside, {PRESENT: True})
-        yield _ask(study, {key: space[key] for key in inside}, tuner)
-    if before and (best := best_trial(before)) and (settings := _within(space, best.params)):
-        study.enqueue_trial(settings, skip_if_exists=True)
-    sampler, repeats = study.sampler, 0
-    while repeats < _REDRAWS:
-        study.sampler = optuna.samplers.RandomSampler(len(study.trials)) if repeats else sampler
-        trial = _ask(study, space, tuner)
-        earlier = study.get_trials(deepcopy=False)[: trial.number]
-        if trial.params in [other.params for other in earlier if other.state != TrialState.FAIL]:
-            tell(trial, state=TrialState.FAIL)
-            repeats += 1
-        else:
-            repeats = 0
+    """First the `known` settings, of which the first are the present ones; then settings that no trial has had."""
+    grid = {key: vars(distribution).get("choices") for key, distribution in space.items()}
+    repeats = 0
+    for attempt in itertools.count():
+        study.sampler = make(optuna.samplers, "Sampler", sampler, search_space=grid)
+        trial = study.ask()
+        trial.set_user_attr("tuner", tuner)
+        earlier = [t for t in study.get_trials(deepcopy=False)[: trial.number] if t.state != TrialState.FAIL]
+        # Seeded by the trial's number, since a sampler with one seed would repeat its first trials after a restart.
+        own_seed = (seed * 100_003 + trial.number) % 2**32
+        if not isinstance(study.sampler, optuna.samplers.GridSampler) or repeats:  # a grid's seed is its order
+            study.sampler = make(optuna.samplers, "Sampler", "random" if repeats else sampler, seed=own_seed)
+        fixed = _within(space, known[len(earlier)]) if len(earlier) < len(known) and attempt <= len(earlier) else {}
+        study.sampler = optuna.samplers.PartialFixedSampler(fixed, study.sampler)
+        if is_present := not earlier and not attempt:
+            trial.set_user_attr(PRESENT, True)
+        # A present value that lies outside the space is not drawn, and so stays.
+        _draw(trial, {key: space[key] for key in fixed} if is_present else space)
+        repeats = repeats + 1 if trial.params in [other.params for other in earlier] else 0
+        if not repeats:
             yield trial
-    note("The search space has no untried settings left.")
+            continue
+        tell(trial, state=TrialState.FAIL)
+        if repeats == _REDRAWS:
+            return note("The search space has no untried settings left.")

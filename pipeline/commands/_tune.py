@@ -129,7 +129,7 @@ def _recheck(plan: Plan, data: TrainingData, best: FrozenTrial, out: Path, cache
 def _fail_killed_trials(study: optuna.Study, tuner: str, is_private: bool) -> None:
     """We hold our folder's lock, so a trial that it left running was killed. Other tuners end their own."""
     for trial in study.get_trials(states=[TrialState.RUNNING]):
-        if is_private or trial.user_attrs.get("tuner") in (None, tuner):
+        if is_private or trial.user_attrs.get("tuner") == tuner:
             study.tell(trial.number, state=TrialState.FAIL)
 
 
@@ -177,15 +177,12 @@ def tune(data: TrainingData, out: Path, plan: Plan, search: Search, cache: Path 
         warnings.filterwarnings("ignore", "Some regimes for parameter")  # of importances, from few trials
         study, before = _study.open_round(storage, search.name, identity | {"measure": measure})
         _fail_killed_trials(study, tuner, is_private=not search.storage)
-        # With one seed for every call, a sampler would repeat its first trials after a restart.
-        seed = (plan.config.seed * 100_003 + len(study.trials)) % 2**32
-        grid = {key: vars(distribution).get("choices") for key, distribution in space.items()}
-        study.sampler = _study.make(optuna.samplers, "Sampler", search.sampler, seed=seed, search_space=grid)
         study.pruner = _study.make(optuna.pruners, "Pruner", search.pruner, n_startup_trials=3, n_warmup_steps=2)
         address = plan.config.cluster
         cluster = Cluster(address, out, plan.config.device, plan.config.jobs) if address else None
 
-        trials = _within_budget(_study.new_trials(study, before, space, present, tuner), search)
+        known = [present, best_settings(before)] if before else [present]
+        trials = _within_budget(_study.new_trials(study, space, known, search.sampler, plan.config.seed, tuner), search)
         work = partial(_run_trial, trial_plan, data, out, cache)
         # The first trial runs here and alone, and fills the cache for the others.
         first, others = in_order(work, itertools.islice(trials, 1), None), in_order(work, trials, cluster)
