@@ -42,6 +42,19 @@ PASSAGES, PIECES = 32, 900  # the most in a batch
 CUES = 12  # of an aspect's phrases and of its terms, drawn anew for each description
 DESCRIPTIONS = 5  # drawn for each domain in each epoch
 FORMS = (0.12, 0.5, 0.38)  # how often aspects have a name alone, a description too, and words too
+# An aspect that takes what the others leave. One that names remarks also takes, as neutral, what judges nothing.
+CATCH_ALLS = [
+    (Cues.of(Aspect(name, {}, description)), takes_remarks)
+    for name, description, takes_remarks in (
+        ("other", "", False),
+        ("other", "any opinion that fits nowhere else", False),
+        ("miscellaneous", "everything else", False),
+        ("其他", "以上都不包括的评价", False),
+        ("misc", "the rest: anecdotes, remarks and general opinions", True),
+        ("other comments", "anything else, including stories and background", True),
+        ("其它", "闲聊、经历和笼统的评价", True),
+    )
+]
 WHITENING = 0.25  # 0 keeps the axes' variances, and 1 makes them equal
 
 
@@ -52,6 +65,12 @@ class Domain:
     forms: list[list[Cues]]
     passages: list[tuple[str, list[int]]]
     is_kinds: bool
+
+    @property
+    def general(self) -> set[int]:
+        """The aspects that judge the whole."""
+        summaries = [forms[1].summaries[0] for forms in self.forms]
+        return {number for number, text in enumerate(summaries) if re.search("overall|general|whole|[总整]体", text)}
 
 
 @dataclass(frozen=True)
@@ -119,14 +138,23 @@ def draw_examples(domain: Domain, vectors: dict[str, np.ndarray]) -> Iterator[Ex
     descriptions = []
     for usual_form in random.choices(range(len(FORMS)), FORMS, k=DESCRIPTIONS):
         groups = draw_groups(domain, vectors)
+        catch_all, takes_remarks = random.choice(CATCH_ALLS) if random.random() < 0.15 else (None, False)
+        if catch_all:
+            groups = [group for group in groups if not domain.general.intersection(group)] or groups
         aspects = [draw_cues(domain, group, usual_form) for group in groups]
+        if catch_all:
+            groups.append(sorted(set(range(len(domain.forms))).difference(*groups)))
+            aspects.append(catch_all)
         drawn = torch.from_numpy(queries(aspects, vectors, CUES))
         repeats = torch.arange(CUES) % ((drawn.shape[1] - SUMMARIES) // 2)
         listed = [block[:, repeats] for block in drawn[:, SUMMARIES:].chunk(2, 1)]
-        descriptions.append((groups, aspects, torch.cat([drawn[:, :SUMMARIES], *listed], 1)))
+        descriptions.append((groups, takes_remarks, aspects, torch.cat([drawn[:, :SUMMARIES], *listed], 1)))
     for text, labels in domain.passages:
-        groups, aspects, drawn = random.choice(descriptions)
-        yield Example(text, [joined([labels[number] for number in group]) for group in groups], aspects, drawn)
+        groups, takes_remarks, aspects, drawn = random.choice(descriptions)
+        merged = [joined([labels[number] for number in group]) for group in groups]
+        if takes_remarks and not any(labels):
+            merged[-1] = NEUTRAL
+        yield Example(text, merged, aspects, drawn)
 
 
 def fit_projection(encoder: Encoder, sample: list[np.ndarray]) -> Projection:
@@ -152,6 +180,7 @@ class Training:
         self.offsets = dict(zip(texts, offsets, strict=True))
         self.projection = fit_projection(self.encoder, random.sample(ids, min(len(ids), 1200)))
         cues = [form for domain in domains for forms in domain.forms for form in forms]
+        cues += [catch_all for catch_all, _ in CATCH_ALLS]
         self.vectors = cue_vectors(self.encoder, self.projection, [text for form in cues for text in form.encoded])
         states = self.encoder.states(ids, lower_half(self.encoder.quick, ADAPTED_LAYERS))
         self.frozen = dict(zip(texts, states, strict=True))

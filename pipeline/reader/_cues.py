@@ -14,6 +14,7 @@ SUMMARIES = 4  # the queries that come before an aspect's phrases and terms
 MOST_CUES = 64  # further phrases and terms are only matched letter for letter
 
 _BETWEEN_PHRASES = re.compile(r"[,.;:()/，。；：、（）]|\b(?:and|or|such as|including)\b|以及|[和或与及]")
+_SPACED_LETTER = r"[^\W\u2e80-\U0010ffff]"
 _SHARED = 0.9  # of the aspects' mean is taken from each; not all, so that a lone aspect keeps a direction
 
 
@@ -25,8 +26,9 @@ def _pattern(words: Iterable[str]) -> re.Pattern[str]:
     """Finds the words at the start of longer ones, unless they are as short as "ad"."""
     choices = []
     for word in sorted(filter(None, (normalise(word).strip() for word in words)), key=len, reverse=True):
-        start = r"\b" if _is_spaced(word) else ""
-        choices.append(start + re.escape(word) + (start if len(word) < 4 else ""))
+        before = f"(?<!{_SPACED_LETTER})" if _is_spaced(word) else ""
+        after = f"(?!{_SPACED_LETTER})" if _is_spaced(word) and len(word) < 4 else ""
+        choices.append(before + re.escape(word) + after)
     return re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
 
 

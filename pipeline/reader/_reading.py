@@ -45,9 +45,14 @@ class Network(Protocol):
 
 
 def tokenize(tokenizer: Any, texts: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each text's piece ids, and the pieces' offsets in it."""
-    encodings = tokenizer.encode_batch([text.rstrip() for text in texts])
-    return [(np.array(one.ids[:_MOST_PIECES]), np.array(one.offsets[:_MOST_PIECES])) for one in encodings]
+    """Each text's piece ids, and the pieces' offsets in it. A space before a mark says nothing, and is left out."""
+    space = tokenizer.token_to_id("▁")
+    pieces = []
+    for encoding in tokenizer.encode_batch([text.rstrip() for text in texts]):
+        ids = np.array(encoding.ids[:_MOST_PIECES])
+        kept = (ids != space) | (np.arange(len(ids)) == 1)
+        pieces.append((ids[kept], np.array(encoding.offsets[:_MOST_PIECES])[kept]))
+    return pieces
 
 
 @dataclass(frozen=True)

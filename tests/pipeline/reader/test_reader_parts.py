@@ -33,9 +33,9 @@ def test_a_description_is_cut_into_phrases_and_terms():
 
 def test_a_short_word_matches_only_itself_and_no_word_is_a_pattern():
     cues = Cues.of(Aspect("promotion", {}, "", ("ad", "c++", "廣告")))
-    text = "Ad add bad c++ 广告"
-    offsets = np.array([(0, 2), (3, 6), (7, 10), (11, 14), (15, 17)])
-    assert matches([cues], text, offsets)[0, :, 0].tolist() == [1, 0, 0, 1, 1]
+    text = "Ad add bad c++ 广告ad"
+    offsets = np.array([(0, 2), (3, 6), (7, 10), (11, 14), (15, 17), (17, 19)])
+    assert matches([cues], text, offsets)[0, :, 0].tolist() == [1, 0, 0, 1, 1, 1]
 
 
 def test_padding_changes_no_verdict():
