@@ -7,9 +7,9 @@ from scipy.special import log_softmax, softmax
 
 from aspectkit.pipeline.reader._reading import Reading
 
-# The deviations of the Gaussian priors, chosen with 10 and with 50 labelled rows on the training files of five domains.
-_OF_AN_ASPECT, _OF_ALL_ASPECTS, _OF_A_BIAS = 1.7, 0.7, 0.3
-_FLOOR = 1e-6
+# The deviations of the Gaussian priors, chosen with 10 and 50 labelled rows from the training files of seven sets.
+_OF_AN_ASPECT, _OF_ALL_ASPECTS, _OF_A_BIAS = 2.4, 1.0, 0.4
+_DOUBT = 0.01  # added to each of the reader's probabilities, so that labels can overturn its surest verdict
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Features:
     def of(cls, reading: Reading) -> "Features":
         constant = _OF_A_BIAS / _OF_AN_ASPECT
         inputs = np.pad(reading.aspect_vectors(), ((0, 0), (0, 0), (0, 1)), constant_values=constant)
-        return cls(np.log(reading.pooled().clip(_FLOOR)), inputs)
+        return cls(np.log(reading.pooled() + _DOUBT), inputs)
 
     def take(self, rows: np.ndarray) -> "Features":
         return Features(self.logs[rows], self.inputs[rows])
