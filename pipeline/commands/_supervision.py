@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.labels._description import Description, read_description, write_description
+from aspectkit.features.labels._description import Description, read_description
 from aspectkit.features.labels._schema import OFFICIAL
 from aspectkit.features.tables._table import Table
 from aspectkit.pipeline.reader._model import DESCRIPTION
@@ -58,7 +58,7 @@ def _review_keys(texts: Sequence[str]) -> list[str]:
     return sorted({digest(text)[:12] for text in texts if len(text) >= _SHORTEST_IN_SAMPLE})
 
 
-def _discovered(export: Export, table: Table, file: Path, is_same_export: bool) -> Description:
+def _discovered(export: Export, table: Table, file: Path, is_same_export: bool, encoder: str | None) -> Description:
     """The file is the user's to edit, so it is written once for an export."""
     from aspectkit.pipeline.discovery._discovery import discover_aspects
 
@@ -68,9 +68,7 @@ def _discovered(export: Export, table: Table, file: Path, is_same_export: bool) 
             "or another --out to find new ones."
         )
     if not (file.is_file() and is_same_export):
-        discovery = discover_aspects(export.texts, table.source, table.columns)
-        with OutputFiles(file).replacing() as (draft,):
-            write_description(discovery.description, draft, discovery.comments)
+        discover_aspects(export.texts, table.source, table.columns, encoder=encoder).write(OutputFiles(file))
     description = read_description(file)
     note(f"Aspects: {', '.join(description.schema.aspects)}. To change them, edit {file} and run this again.")
     return description
@@ -125,13 +123,14 @@ def model_for(export: Export, table: Table, supervision: Supervision, out: Path)
     keys, earlier = _review_keys(export.texts), ledger.get("reviews", [])
     is_same_export = len(set(keys).intersection(earlier)) >= _SHARED * len(earlier)
 
+    plan = supervision.plan
+    description: Description | None
     if supervision.discovers:
-        description: Description | None = _discovered(export, table, out / _ASPECTS, is_same_export)
+        description = _discovered(export, table, out / _ASPECTS, is_same_export, plan.config.vectors.encoder)
     elif supervision.describe is not None:
         description = read_description(supervision.describe)
     else:
         description = supervision.model and _description_in(supervision.model)
-    plan = supervision.plan
     if supervision.model and not description:
         plan = plan.changed({"distil.teacher": str(supervision.model)})
     recipe = _recipe(supervision, plan, description)
