@@ -48,10 +48,8 @@ def new_model(folder: Path, held: HeldOut | None, diagnostics: dict[str, Any]) -
         write_record(draft / DIAGNOSTICS, "diagnostics", diagnostics)
         yield draft
     if held:
-        quotes = {key: diagnostics.get(key, []) for key in QUOTING}
-        write_record(
-            rows_file(folder), "rows", {"held_out": sha256(folder / ARRAYS), "ids": held.ids.tolist()} | quotes
-        )
+        rows = {"held_out": sha256(folder / ARRAYS), "ids": held.ids.tolist()}
+        write_record(rows_file(folder), "rows", rows | {key: diagnostics.get(key, []) for key in QUOTING})
     else:
         rows_file(folder).unlink(missing_ok=True)
 

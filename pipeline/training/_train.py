@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
 from aspectkit.errors import InputError
 from aspectkit.features.text._profile import TextProfile
@@ -34,14 +35,8 @@ from aspectkit.support._storage import digest_files, write_record
 
 __all__ = ["Trained", "train"]
 
-_FOR_ANY_TEACHER = (
-    "device",
-    "seed",
-    "jobs",
-    "bert",
-    "vectors",
-    "decision",
-)  # the settings that reach one that is trained here
+# The user's settings that also reach a teacher which is trained here.
+_FOR_ANY_TEACHER = ("device", "seed", "jobs", "bert", "vectors", "decision")
 
 
 def _open_teacher(data: TrainingData, plan: Plan, work: Path, cache: Path) -> Teacher | None:
@@ -97,6 +92,7 @@ def _untrained(data: TrainingData, plan: Plan, cache: Path) -> Trained:
 
 def _record_folds(plan: Plan, split: Split, work: Path) -> None:
     settings = {key: value for key, value in plan.settings.items() if key not in marked(NOT_STORED)}
+    settings = to_jsonable_python(settings, fallback=lambda value: np.asarray(value).tolist())  # as from a grid search
     record = {"ids": split.labelled.ids, "folds": split.fold_of[~split.is_taught].tolist()}
     write_record(work / "folds.json", "folds", record | {"preset": plan.preset, "settings": settings})
 

@@ -83,11 +83,11 @@ def _clause_pool(
     places = np.full(len(known.texts), -1)
     places[chosen] = np.arange(len(chosen))
     reviews = [places[review][places[review] >= 0] for review in known.reviews[: len(corpus)]]
-    meanings = corpus.schema.meanings[1:]
-    negative = meanings.index("negative") if "negative" in meanings else None
-    alone = ClauseLabels.of(Teacher({"folds": folds}).review_probabilities(texts, "clauses"))
     schema = corpus.schema
+    meanings = schema.meanings[1:]
+    negative = meanings.index("negative") if "negative" in meanings else None
     general = schema.aspects.index(schema.overall[0]) if schema.overall else None
+    alone = ClauseLabels.of(Teacher({"folds": folds}).review_probabilities(texts, "clauses"))
     labels = pseudo_labels(texts, alone, context, reviews, corpus.labels, negative, general)
     lengths = np.array([len(text) for text in texts])
     trusted = lengths >= usual_length(corpus.texts)
