@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from aspectkit.errors import AspectkitError
@@ -44,7 +45,7 @@ def show_estimate(plan: Plan, jobs: Sequence[Job], predicted: Sequence[int]) -> 
     word = 1.5 if language_of(texts) == CHINESE else 5  # characters
     words = Workload(*(count / word for count in characters), rate=matmul_rate())  # type: ignore[misc]
     costs = [kind_of_model(job.schema, job.config).cost(job, words) for job in jobs]
-    seconds, needed = map(sum, zip(*costs, strict=True))
+    seconds, needed = np.sum(costs, 0).tolist()
     if plan.teacher == "reader":  # it reads the rows, and then passages of them
         seconds += reading_seconds(2 * count_pieces(jobs[0].texts))
     duration = f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{max(seconds / 60, 1):.0f} min"

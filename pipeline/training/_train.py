@@ -121,9 +121,9 @@ def train(
     if data.description and config.model == "reader" and not config.members and len(labelled) < 2 * config.folds.count:
         return _untrained(data, plan, cache)
 
-    for name, member in plan.members.items():
-        task.check(name, member)
-        choose_device(member.device)
+    for name, settings in plan.members.items():
+        task.check(name, settings)
+        choose_device(settings.device)
     teacher = _open_teacher(data, plan, work, cache)
     known = [*labelled.texts, *(data.valid.texts if data.valid else ())]
     distils = teacher or any(member.merges_into_clauses for member in plan.members.values())

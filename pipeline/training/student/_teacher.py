@@ -48,7 +48,8 @@ def unseen_reviews(unlabelled: Sequence[str], labelled: Sequence[str], seed: int
 
 def leading(texts: Sequence[str], characters: int) -> list[str]:
     """The first texts, up to the one that reaches this many characters."""
-    return list(texts[: np.cumsum([len(text) for text in texts]).searchsorted(characters) + 1])
+    last = int(np.cumsum([len(text) for text in texts]).searchsorted(characters))
+    return list(texts[: last + 1])
 
 
 def like_labelled(unseen: Sequence[str], labelled: Sequence[str]) -> list[str]:
