@@ -22,7 +22,7 @@ def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone")
     for name in ("src", "pipeline", "features", "elmo"):
         shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     for link in filter(Path.is_symlink, list((folder / "src" / "aspectkit").iterdir())):
         target = os.readlink(link)
@@ -44,10 +44,10 @@ def test_the_wheel_needs_no_links_and_runs_outside_the_checkout(clone, tmp_path)
         wheel.extractall(tmp_path / "site")
         names = wheel.namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"aspectkit"}
-    assert {"aspectkit/py.typed", "aspectkit/pipeline/server/page.html"} <= set(names)
-    weights = {f"aspectkit/pipeline/reader/{path.name}" for path in ROOT.glob("pipeline/reader/*.safetensors")}
-    assert weights <= set(names)
-    assert not any("/reader/written/" in name for name in names)
+    files = (path.relative_to(clone) for path in (clone / "pipeline").rglob("*") if path.is_file())
+    needed = {f"aspectkit/{path.as_posix()}" for path in files if not {"written", "__pycache__"} & set(path.parts)}
+    assert {name for name in names if name.startswith("aspectkit/pipeline/")} == needed
+    assert "aspectkit/py.typed" in names
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     command = [*COMMAND, "run", "--preset", "linear", *options(TINY)]
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)

@@ -6,7 +6,6 @@ from collections import Counter
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._candidates import (
     MAX_CLASSES,
-    SUGGESTIONS,
     Counts,
     count_labels,
     free_columns,
@@ -25,8 +24,6 @@ from aspectkit.features.corpora._label_words import (
 )
 from aspectkit.features.labels._schema import OFFICIAL
 from aspectkit.features.tables._table import Table, fold_name
-
-__all__ = ["SUGGESTIONS"]
 
 _DATE = re.compile(r"\d{4}[-/.年]\d.*")
 _ROWS_TO_TELL_A_FLAG = 30

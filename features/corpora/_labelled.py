@@ -27,8 +27,6 @@ from aspectkit.features.labels._schema import NEGATIVE, OFFICIAL, UNKNOWN, Aspec
 from aspectkit.features.tables._columns import id_choice, id_column, text_choice, text_column
 from aspectkit.features.tables._table import Table, fold_name
 
-__all__ = ["Layout", "Reading"]
-
 _ZERO_AND_ONE = (
     "the polarities are 0 and 1, where 0 could be negative, neutral or not mentioned. "
     'Say which, as in --classes "0=negative,1=positive".'

@@ -7,7 +7,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -55,7 +55,6 @@ def table_writer(
     *,
     guard: bool = True,
     bom: bool = True,
-    labels: Collection[int] = (),
     choices: Mapping[int, Sequence[str]] | None = None,
 ) -> Iterator[WriteRow]:
     """The file appears when the block ends well.
