@@ -242,6 +242,7 @@ def _print_gain(members: Members, held: HeldOut, assessment: Assessment, first: 
 
 
 def blend(sources: Sequence[Path], out: Path, paths: Sequence[Path], settings: Data, device: str, best: bool) -> None:
+    place = RunFolder(out)
     runs, external = _sources(sources, out, best)
     first = runs[0]
     members, held, assessment = _fit(*_members(runs, external), first, best)
@@ -271,7 +272,7 @@ def blend(sources: Sequence[Path], out: Path, paths: Sequence[Path], settings: D
     if len(members) > 1 and diagnostics["measures"] != "nothing":
         _print_gain(members, held, assessment, first)
 
-    with RunFolder(out) as place:
+    with place:
         key = digest(best, held.scores, [run.fingerprint for run in runs], *answers)
         fields = {name: first.record[name] for name in ("data", "data_folder", "reading") if name in first.record}
         names = list(dict.fromkeys(member.source_name for member in members.values()))

@@ -44,9 +44,8 @@ def _score(run: Run, card: dict[str, Any] | None) -> float | None:
 def ranked_groups(runs: Sequence[Run]) -> list[list[Run]]:
     """Runs with the same held-out rows, labels and folds, the best first. The largest group comes first."""
     groups: dict[str, list[Run]] = {}
-    for run in sorted(
-        (run for run in runs if run.is_scored), key=lambda run: -(_score(run, run.diagnostics["score"]) or 0)
-    ):
+    scores = {run: _score(run, run.diagnostics["score"]) or 0 for run in runs if run.is_scored}
+    for run in sorted(scores, key=scores.__getitem__, reverse=True):
         groups.setdefault(digest(run.held.keys, run.held.labels, run.held.parts), []).append(run)
     return sorted(groups.values(), key=lambda group: (-len(group), -len(group[0].held.keys)))
 

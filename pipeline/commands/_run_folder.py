@@ -131,14 +131,17 @@ class RunFolder(ExitStack):
         self._record |= {"name": self._next_name(preset), "minutes": twin.record["minutes"] if twin else 0}
 
     def replace(self) -> None:
-        """Clear away what the kept run wrote. The user's own files stay."""
+        """Leave what the kept run wrote under `runs/` alone. The user's own files stay."""
         if self.kept:
             submissions = list(self.out.glob("submissions/submission_*"))
             cards = ["cross_validation", "validation", *(stem_of(s).removeprefix("submission_") for s in submissions)]
             reports = [self.reports / f"{name}{suffix}" for name in cards for suffix in (".json", ".csv")]
             inside = [self.work / name for name in ("model", "model.rows.json", OUT_OF_FOLD, "reports/report.html")]
             outside = [path for path in self._results_outside_work() if path.name != "submissions"]
-            for path in (*reports, *submissions, *inside, *outside):
+            for path in filter(Path.exists, (*reports, *submissions, *inside, *outside)):
+                if path.is_file():  # which may have been edited or added since the run was kept
+                    (kept := self.kept.folder / path.relative_to(self.out)).unlink(missing_ok=True)
+                    share(path, kept)
                 _remove(path)
         self._write_record()
 

@@ -131,7 +131,7 @@ def _check_labels(place: str, cells: list[Any], form: Form) -> None:
             raise InputError(f"{place}, column {form.columns[column]!r}: {cell!r} is not one of {choices}.")
 
 
-def check_submission(path: Path, test: Questions) -> None:
+def _check_against(path: Path, test: Questions) -> None:
     """Raise on the first departure from the form or from the test file."""
     form, submission = test.form, open_table(path, encoding="utf-8")
     _check_header(path, submission, form)
@@ -163,6 +163,8 @@ def check(path: Path, test_path: Path, sample: Path | None, settings: Data) -> s
         schema = require_aspects(learnt, f"{files.train}: these are label sets, and submissions are of aspects.")
         training, sample = files.train, sample or files.sample_submission
     test = Questions.read(test_path, settings, find_form(schema, training, sample, settings))
-    check_submission(path, test)
-    form = "the official form" if test.form == Form.plain(OFFICIAL) else f"the form of {test.form.source or 'a run'}"
+    _check_against(path, test)
+    form = (
+        "the official form" if test.form == Form.plain(OFFICIAL) else f"the form of {test.form.source or 'its aspects'}"
+    )
     return f"{path}: {len(test.answered):,} {'rows' if test.form.aspect is None else 'reviews'} in {form}"

@@ -107,6 +107,9 @@ def test_a_run_that_fails_leaves_the_last_one_in_place(data, out, monkeypatch):
             refusal("run", data, "--out", out, *L, "--set", "linear.c=0.1")
     assert (out / "submissions" / "submission_test.csv").read_bytes() == submission
     assert sorted(run["name"] for run in board(out)["groups"][0]["runs"]) == ["1-linear", "2-linear", "3-linear"]
+    write_csv(out / "submissions" / "submission_test.csv", [["edited meanwhile"]])
+    cli("run", data, "--out", out, *L, "--set", "linear.c=0.1")
+    assert read_csv(out / "runs" / "3-linear" / "submissions" / "submission_test.csv") == [["edited meanwhile"]]
 
 
 def test_a_test_file_from_another_domain_is_warned_of(data, tmp_path):
