@@ -102,7 +102,7 @@ def test_a_rerun_is_the_same_run_and_a_return_to_earlier_settings_trains_nothing
 def test_a_run_that_fails_leaves_the_last_one_in_place(data, out, monkeypatch):
     submission = (out / "submissions" / "submission_test.csv").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr("aspectkit.pipeline.training._train._assessed", lambda *_: open(out / "missing"))  # noqa: SIM115
+        patch.setattr("aspectkit.pipeline.commands._run_folder.RunFolder.replace", lambda _: (out / "missing").stat())
         for _ in range(2):
             refusal("run", data, "--out", out, *L, "--set", "linear.c=0.1")
     assert (out / "submissions" / "submission_test.csv").read_bytes() == submission
