@@ -23,9 +23,9 @@ from aspectkit.pipeline.tasks.aspects._decision import AspectDecision
 from aspectkit.support._storage import digest, read_arrays, write_arrays
 
 _CORRECTION = "correction.npz"
-# How much each class is favoured when no label can say. Pair F1 gains from a verdict that is a third likely, and
-# macro-F1 from the rare classes.
-_FAVOUR = {"pair_f1": (1, 1.6, 1.6, 1.6), "macro_f1": (1, 1, 3, 1.5)}
+# How much each class is favoured when no label can say, chosen on the training files of seven sets. Macro-F1 gains
+# from neutral, which the reader seldom finds likeliest.
+_FAVOUR = {"pair_f1": (1, 1.1, 1.1, 1.1), "macro_f1": (1, 0.6, 3, 1)}
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from aspectkit.support._tensors import read_weights
 
 WEIGHTS = "reader.safetensors"
 SHIPPED = Path(__file__).with_name(WEIGHTS)
-ADAPTED_LAYERS = 4
+ADAPTED_LAYERS = 6
 ENCODER_WIDTH = 768
 
 _OWN_ENCODER = "encoder"
