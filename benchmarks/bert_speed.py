@@ -1,4 +1,4 @@
-"""An exported `bert` model beside the same one in fp32 transformers: python benchmarks/bert_speed.py [REVIEWS]
+"""An exported `bert` model beside the same one in fp32 torch: python benchmarks/bert_speed.py [REVIEWS]
 
 Both label the first REVIEWS of the test file (all by default), already loaded. Run `presets.py bert` first.
 """

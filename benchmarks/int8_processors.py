@@ -21,7 +21,6 @@ from aspectkit.pipeline.system._saved_model import read_system
 LIMITS = {
     "AVX2": {
         "ATEN_CPU_CAPABILITY": "avx2",
-        "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
         "MKL_ENABLE_INSTRUCTIONS": "AVX2",
         "ONEDNN_MAX_CPU_ISA": "AVX2",
     },

@@ -1,4 +1,4 @@
-"""`predict` with exported `fast` models beside fastText: python benchmarks/prediction_speed.py [MODEL ...]
+"""`predict` with `fast` models beside fastText: python benchmarks/prediction_speed.py [MODEL ...]
 
 Both go from file to file over 50,000 reviews of the official length that share no clause, on all cores. Ours is the
 whole command. The twenty fastText models are loaded beforehand, and their worker processes segment with rjieba and
@@ -18,13 +18,9 @@ from statistics import median
 import rjieba
 from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, score
 from peers import fasttext_models, spaced
-from torch.utils.flop_counter import FlopCounterMode
 
-from aspectkit.features.tables._reader import open_table
 from aspectkit.features.tables._writers import table_writer
 from aspectkit.features.text._text import clauses
-from aspectkit.pipeline.system._saved_model import read_system
-from aspectkit.pipeline.training._estimate import matmul_rate
 
 HERE, ROWS, TURNS = WORK / "speed", 50_000, 5
 models = []  # the workers inherit them
@@ -68,36 +64,23 @@ def fasttext_seconds(source: Path) -> float:
         return time.monotonic() - began
 
 
-def operations(model: Path, source: Path) -> float:
-    """Of the network's matrix products, counted on the first thousand reviews."""
-    texts = [text for _, (_, text) in islice(open_table(source).rows(), 1000)]
-    with FlopCounterMode(display=False) as counter:
-        read_system(model, "cpu").scores(texts)
-    return counter.get_total_flops() * ROWS / len(texts)
-
-
 def main() -> None:
     train = read_corpus(TRAIN)
     with table_writer(source := HERE / "reviews.csv", ["id", "content"], guard=False) as write:
         for row in enumerate(islice(fresh_reviews(train.texts), ROWS)):
             write(row)
     models.extend(fasttext_models(list(map(spaced, train.texts)), train.labels))
-    print("| Model | Reviews a second | fastText's | Ratio | Test score | Labels changed | Share of matmul rate |")
-    print("|---" * 7 + "|")
+    print("| Model | Reviews a second | fastText's | Ratio | Test score |")
+    print("|---" * 5 + "|")
     for model in map(Path, sys.argv[1:]) if sys.argv[1:] else [WORK / "fast"]:
-        exported, before, after = HERE / model.name, HERE / "before.csv", HERE / "after.csv"
-        aspectkit("export", model, "--out", exported)
-        aspectkit("predict", model, TEST, "--out", before)
-        aspectkit("predict", exported, TEST, "--out", after)
-        changed = (read_corpus(before).labels != read_corpus(after).labels).sum()
-        command = (*ASPECTKIT, "predict", exported, source, "--out", HERE / "out.csv")
+        aspectkit("predict", model, TEST, "--out", HERE / "test.csv")
+        command = (*ASPECTKIT, "predict", model, source, "--out", HERE / "out.csv")
         turns = [(measured(*command)["seconds"], fasttext_seconds(source)) for _ in range(TURNS)]
         ours, theirs = map(median, zip(*turns, strict=True))
         ratios = sorted(peer / own for own, peer in turns)
         speeds = f"{ROWS / ours:,.0f} | {ROWS / theirs:,.0f} | {theirs / ours:.2f}x"
         speeds += f" ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        share = operations(model, source) / ours / matmul_rate()
-        print(f"| {model.name} | {speeds} | {score(after)['score']:.3f} | {changed} | {share:.0%} |", flush=True)
+        print(f"| {model.name} | {speeds} | {score(HERE / 'test.csv')['score']:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Private. The ELMo language model, its pretraining, its files and the vector cache; it knows no labels."""
+"""The ELMo language model, with its pretraining and its files."""

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 
 from aspectkit.elmo._options import Options
 
+# These sizes and numbers are AllenNLP's.
 IDS_PER_WORD = 50
 CHARACTERS = 262
 # No word of a review holds white space, so none can be taken for these marks.
 SENTENCE_START, SENTENCE_END = "<S> ", "</S> "
 _MARKS = {SENTENCE_START: [256], SENTENCE_END: [257]}
 _WORD_START, _WORD_END, _PAD = 258, 259, 260
-_WORDS_AT_ONCE = 1024
+_WORDS_AT_ONCE = 1024  # which bounds the memory
 
 
 def character_ids(words: Sequence[str]) -> Tensor:

@@ -16,7 +16,7 @@ from aspectkit.features.vectors._batching import length_batches
 from aspectkit.support._storage import digest
 from aspectkit.support._threads import one_core_each
 
-_ROWS, _WORDS, _CNN_WORDS = 128, 4096, 256
+_ROWS, _WORDS, _CNN_WORDS = 128, 4096, 256  # one core's batch: sentences and words for the LSTMs, and words for the CNN
 
 
 def layer_mix(mix: Sequence[float] | None, layers: int) -> torch.Tensor:

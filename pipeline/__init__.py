@@ -1,4 +1,4 @@
-"""Private. Settings, training, decisions, saved models, and the commands built on them."""
+"""Settings, training, decisions, saved models, and the commands built on them."""
 
 import os
 

@@ -1,1 +1,1 @@
-"""Private. The normal form, words, sentences and clauses."""
+"""The normal form, words, sentences and clauses."""

@@ -1,1 +1,1 @@
-"""Private. Text as n-grams, terms and word vectors, and the cache of vectors."""
+"""Text as n-grams, terms and word vectors, and the cache of vectors."""

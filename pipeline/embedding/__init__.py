@@ -1,1 +1,1 @@
-"""Private. Pretraining, and reviews as a network's input."""
+"""Pretraining, and reviews as a network's input."""

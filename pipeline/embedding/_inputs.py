@@ -20,7 +20,7 @@ from aspectkit.pipeline.nn._batch import Batch
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.support._storage import digest
 
-_CHARACTERS_AT_ONCE = 200_000
+_CHARACTERS_AT_ONCE = 200_000  # whose uncached vectors stay in memory
 
 Run = tuple[int, int, int]  # a review's number, its first word, and the word after its last
 

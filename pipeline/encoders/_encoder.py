@@ -145,16 +145,16 @@ class Encoder:
             by_length[len(window)].append(number)
         batches = []
         for length, numbers in by_length.items():
-            size = max(_PIECES_IN_A_BATCH[self.device.type] // length, 1)
+            size = max(_PIECES_IN_A_BATCH[model.device.type] // length, 1)
             batches += [numbers[start : start + size] for start in range(0, len(numbers), size)]
 
         @torch.no_grad()
         def read(numbers: list[int]) -> dict[int, Tensor]:
-            rows = torch.stack([torch.as_tensor(windows[number]) for number in numbers]).to(self.device)
+            rows = torch.stack([torch.as_tensor(windows[number]) for number in numbers]).to(model.device)
             inputs = {"input_ids": rows.long()} if rows.ndim == 2 else {"inputs_embeds": rows.float()}
             return dict(zip(numbers, model(**inputs).last_hidden_state.cpu(), strict=True))
 
-        found = {number: row for batch in one_core_each(read, batches, self.device) for number, row in batch.items()}
+        found = {number: row for batch in one_core_each(read, batches, model.device) for number, row in batch.items()}
         return [found[number] for number in range(len(windows))]
 
     def embed(self, documents: Sequence[Document]) -> list[np.ndarray]:

@@ -1,9 +1,9 @@
 """The fastest matrix products of this processor.
 
-In GFLOP/s on one core, for 384 x 768 x 3,072 (`benchmarks/kernels.py`):
+In GFLOP/s on one core, for a product with a 768 x 3,072 matrix (`benchmarks/kernel_speed.py`):
 
                           torch's default   oneDNN fp32   bf16   int8
-    EPYC with AVX-512                  91           178    420    794
+    EPYC with AVX-512                 104           228    455    779
     EPYC with AVX2 alone               92            62     10    163
 """
 

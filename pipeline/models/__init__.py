@@ -1,1 +1,1 @@
-"""Private. What can be fitted, saved and asked for scores."""
+"""The kinds of model, each of which can be fitted, saved and asked for scores."""

@@ -20,9 +20,9 @@ from aspectkit.support._tensors import Weights, read_checkpoint, write_checkpoin
 from aspectkit.support._threads import mixed_precision
 
 _WORDS_A_ROW = 600  # a batch of longer reviews has fewer rows, which bounds its memory
-_WARMUP_STEPS = 40
-_WARMUP_SHARE = 0.08
-_BLOCKS = 8
+_WARMUP_STEPS = 40  # of the stepwise schedule
+_WARMUP_SHARE = 0.08  # of the linear one
+_BLOCKS = 8  # of held-out rows, which go to each half in turn
 
 
 def learning_rate(settings: Training, epoch: int, step: int) -> float:

@@ -1,4 +1,4 @@
-"""Private. The parts of a network.
+"""The parts of a network.
 
 Shapes: B reviews, T words, A aspects, C classes, D the width of a state, K precision anchors.
 """

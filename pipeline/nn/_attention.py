@@ -1,4 +1,4 @@
-"""How a decoder step scores the words. `keys` runs once a batch and gives each step its own entry."""
+"""A decoder's attention over the words. `keys` runs once a batch and gives each step its own entry."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What passes between the parts of a network."""
+"""A network's input batch, and its encoder's output."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Word vectors to states in context."""
+"""The layers that turn word vectors into states in context: a BiLSTM, convolutions or a projection."""
 
 from functools import partial
 from typing import Any

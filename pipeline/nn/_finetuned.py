@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,21 +10,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.checkpoint import checkpoint
 
 from aspectkit.features.labels._schema import ABSENT, AspectSchema
-from aspectkit.pipeline.encoders._adapters import adapt, frozen_copy, use_int8
+from aspectkit.pipeline.encoders._adapters import adapt, frozen_copy
 from aspectkit.pipeline.encoders._halves import can_be_halved, layers_of, lower_half, upper_half
 from aspectkit.pipeline.nn._losses import CrossEntropy
 from aspectkit.pipeline.nn._trainable import Trainable
+from aspectkit.pipeline.nn._transformer import window_states
 from aspectkit.pipeline.settings._config import Config
 
 Review = Sequence[np.ndarray]  # for each of its windows, the word pieces, or their states below the tuned layers
 
-PIECES_AT_ONCE = 1536  # a base encoder keeps about a gigabyte of activations for this many
 _RANK = 16
-_NAME_WEIGHT = 0.3
-_SHORTEST_IN_A_PASS = 0.7  # of the longest window
+_NAME_WEIGHT = 0.3  # the length of the part of a query that comes from the aspect's name
 
 
 @dataclass(frozen=True)
@@ -45,23 +42,6 @@ def _parts(aspects: Sequence[str]) -> Tensor:
     words = sorted({word for name in names for word in name})
     shared = torch.tensor([[float(word in name) for word in words] for name in names])
     return torch.cat([torch.eye(len(aspects)), shared], 1)
-
-
-def _is_lowered(window: np.ndarray) -> bool:
-    return window.ndim == 2
-
-
-def _passes(lengths: Sequence[int]) -> list[list[int]]:
-    """Window numbers, in groups that fit in memory and need little padding."""
-    passes: list[list[int]] = []
-    longest = 0
-    for window in sorted(range(len(lengths)), key=lambda window: -lengths[window]):
-        alike = lengths[window] >= _SHORTEST_IN_A_PASS * longest
-        if not (passes and alike and (len(passes[-1]) + 1) * longest <= PIECES_AT_ONCE):
-            passes.append([])
-            longest = lengths[window]
-        passes[-1].append(window)
-    return passes
 
 
 class QueryHead(nn.Module):
@@ -125,9 +105,6 @@ class FinetunedNetwork(Trainable):
         self.encoder.eval()
         return self
 
-    def use_int8(self, enabled: bool) -> None:
-        use_int8(self.encoder, enabled)
-
     def parameter_groups(self) -> list[dict[str, Any]]:
         adapters = [weight for weight in self.encoder.parameters() if weight.requires_grad]
         return [
@@ -135,45 +112,23 @@ class FinetunedNetwork(Trainable):
             {"params": adapters, "lr_scale": self.config.bert.rate / self.config.training.rate},
         ]
 
-    def _read(self, encoder: Any, windows: Sequence[np.ndarray]) -> Tensor:
-        rows = [torch.from_numpy(window) for window in windows]
-        real = pad_sequence([torch.ones(len(row), dtype=torch.long) for row in rows], True).to(self.device)
-        if _is_lowered(windows[0]):
-            inputs = {"inputs_embeds": pad_sequence(rows, True).to(self.device, torch.float32)}
-        else:
-            inputs = {"input_ids": pad_sequence(rows, True, encoder.config.pad_token_id or 0).to(self.device).long()}
-        states: Tensor = encoder(**inputs, attention_mask=real).last_hidden_state.float()
-        return states
-
-    def _window_states(self, encoder: Any, windows: Sequence[np.ndarray]) -> list[Tensor]:
-        """Each [pieces, width]. A batch that is too large to keep is read again for its gradient."""
-        lengths = [len(window) for window in windows]
-        read = partial(self._read, encoder)
-        if torch.is_grad_enabled() and sum(lengths) > PIECES_AT_ONCE:
-            read = partial(checkpoint, read, use_reentrant=False)
-        by_window = {}
-        for numbers in _passes(lengths):
-            for number, row in zip(numbers, read([windows[number] for number in numbers]), strict=True):
-                by_window[number] = row[: lengths[number]]
-        return [by_window[number] for number in range(len(windows))]
-
     @torch.no_grad()
-    def lowered(self, reviews: Sequence[Review], precision: torch.dtype) -> Sequence[Review]:
-        """As the frozen layers have read them, which is the same for all epochs and all networks."""
+    def lower_states(self, reviews: Sequence[Review]) -> Sequence[Review]:
+        """The reviews as the frozen layers have read them, which is the same for all epochs and all networks."""
         windows = [window for review in reviews for window in review]
-        if not self.top or _is_lowered(windows[0]):
+        if not self.top or windows[0].ndim == 2:
             return reviews
-        states = iter(self._window_states(lower_half(self.encoder, self.top), windows))
-        return [[next(states).to("cpu", precision, copy=True).numpy() for _ in review] for review in reviews]
+        states = iter(window_states(lower_half(self.encoder, self.top), windows))
+        return [[next(states).cpu().numpy() for _ in review] for review in reviews]
 
-    def reader(self, lowered: bool) -> Any:
-        """The part of the encoder that reviews in this form have yet to go through."""
-        return upper_half(self.encoder, self.top) if lowered else self.encoder
+    def layers_after(self, review: Review) -> Any:
+        """The part of the encoder that a review in this form has yet to go through."""
+        return upper_half(self.encoder, self.top) if review[0].ndim == 2 else self.encoder
 
     def states(self, reviews: Sequence[Review]) -> list[Tensor]:
         """For each review, [pieces, width]."""
         windows = [window for review in reviews for window in review]
-        joined = torch.cat(self._window_states(self.reader(_is_lowered(windows[0])), windows))
+        joined = torch.cat(window_states(self.layers_after(reviews[0]), windows))
         normal = functional.layer_norm(joined, joined.shape[-1:])
         return list(normal.split([sum(map(len, review)) for review in reviews]))
 

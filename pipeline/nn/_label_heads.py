@@ -18,7 +18,7 @@ from aspectkit.pipeline.nn._label_vectors import LabelVectors
 from aspectkit.pipeline.nn._pooling import MASKED, mention_and_polarity
 from aspectkit.pipeline.settings._config import Config
 
-_CLUES = 4
+_CLUES = 4  # features beside the pooled states: one of the attention, and three of the name's matches
 
 
 class LabelHead(nn.Module):

@@ -26,7 +26,6 @@ class TextNetwork(Trainable):
     """`width` is that of the frozen vectors, and `transformer` the encoder to fine-tune, if any."""
 
     head: nn.Module
-    bf16_on_cpu = True
 
     def __init__(self, config: Config, width: int, transformer: Any) -> None:
         super().__init__(config)
@@ -48,7 +47,7 @@ class TextNetwork(Trainable):
         vectors = self._vectors(batch)
         if self.transformer:
             rows, steps, _ = vectors.shape
-            tuned = pool_windows(self.transformer, batch.windows, rows * steps, vectors.device)
+            tuned = pool_windows(self.transformer, batch.windows, rows * steps)
             vectors = torch.cat([vectors, tuned.view(rows, steps, -1)], -1)
         return self.encoder(vectors, batch.lengths)
 
@@ -62,6 +61,8 @@ class TextNetwork(Trainable):
 
 class Network(TextNetwork):
     """For aspects, which a decoder takes in this `order`."""
+
+    bf16_on_cpu = True
 
     def __init__(self, config: Config, width: int, order: Sequence[int], classes: int, transformer: Any = None) -> None:
         super().__init__(config, width, transformer)

@@ -1,4 +1,4 @@
-"""All that the trainer needs of a network."""
+"""The base class of the networks that the trainer fits."""
 
 from typing import Any, Self
 

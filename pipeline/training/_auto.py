@@ -24,7 +24,7 @@ from aspectkit.pipeline.settings._presets import Plan, Settings, make_plan, merg
 
 _MINUTES = 60
 _PLANNED_SHARE = 0.7  # of the time; the rest is for downloading and loading, and for a slower processor
-_GPU_IN_CORES = 40
+_GPU_IN_CORES = 40  # how many cores' work a GPU is taken to do
 _THREAD_EXPONENT = 0.6  # one network on n threads is n to this power times as fast
 _PIECES_A_STEP = 1100
 _SHORT = 100  # word pieces in a review
@@ -54,22 +54,10 @@ _LADDERS: dict[str, list[Settings]] = {
         {"model": _catalogue.MULTILINGUAL_SMALL, "tune": 6},
     ],
 }
-# These begin with every layer. They serve an encoder that the user names, and long Chinese reviews, where
-# the preset `bert` is the known cheaper plan.
-_WHOLE_LADDERS: dict[str, list[Settings]] = {
-    ENGLISH: [
-        {"model": _catalogue.ENGLISH},
-        {"model": _catalogue.ENGLISH, "tune": 4},
-        {"model": _catalogue.ENGLISH_SMALL},
-        {"model": _catalogue.ENGLISH_SMALLEST},
-    ],
-    CHINESE: [{"model": _catalogue.CHINESE}, {"model": _catalogue.CHINESE, "layers": 8}],
-    OTHER: [
-        {"model": _catalogue.MULTILINGUAL},
-        {"model": _catalogue.MULTILINGUAL, "tune": 4},
-        {"model": _catalogue.MULTILINGUAL_SMALL},
-    ],
-}
+# Plans that begin with every layer, for an encoder that the user names and for long Chinese reviews.
+_WHOLE: list[Settings] = [{}, {"tune": 4}]
+_WHOLE_CHINESE: list[Settings] = [{"model": _catalogue.CHINESE}, {"model": _catalogue.CHINESE, "layers": 8}]
+_FROZEN = {ENGLISH: _catalogue.ENGLISH, CHINESE: _catalogue.CHINESE, OTHER: _catalogue.MULTILINGUAL}
 
 
 @dataclass(frozen=True)
@@ -162,10 +150,6 @@ def _tuning_minutes(plan: Plan, situation: Situation) -> float:
     return sum(_member_minutes(config, situation) for config in plan.members.values())
 
 
-def _encoder_names(plan: Plan) -> list[str]:
-    return [str(config.bert.model) for config in plan.members.values()]
-
-
 def _schedules(plan: Plan, situation: Situation) -> Iterator[Settings]:
     """Networks and epochs. Fewer networks cost less accuracy than fewer epochs, so networks go first."""
     largest = next((size for size in (16, 8) if size * situation.length <= _PIECES_A_STEP), 4)
@@ -200,10 +184,12 @@ def _pair(plan: Plan, situation: Situation) -> Iterator[Plan]:
 
 def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
     """For each rung of the ladder, the best plan that fits the time, if one does."""
-    whole = plan.config.bert.model or situation.suits_fast
-    if not whole:
+    if plan.config.bert.model or situation.suits_fast:
+        ladder = _WHOLE_CHINESE if situation.language == CHINESE else _WHOLE
+    else:
+        ladder = _LADDERS[situation.language]
         yield from _pair(plan, situation)
-    for rung in (_WHOLE_LADDERS if whole else _LADDERS)[situation.language]:
+    for rung in ladder:
         for schedule in _schedules(plan, situation):
             candidate = _tuning(plan, situation, rung, schedule)
             if situation.fits(_tuning_minutes(candidate, situation)):
@@ -213,7 +199,7 @@ def _fine_tunings(plan: Plan, situation: Situation) -> Iterator[Plan]:
 
 def _frozen(plan: Plan, situation: Situation) -> Iterator[Plan]:
     """The preset `bert`, if it fits the time. It reads each review once, where fine-tuning reads it in every epoch."""
-    encoder = {"bert.model": _WHOLE_LADDERS[situation.language][0]["model"]}
+    encoder = {"bert.model": _FROZEN[situation.language]}
     candidate = make_plan("bert", plan.settings, chosen=encoder | situation.metric)
     rows = math.ceil(_trained_share(candidate.config) * situation.rows)
     words = situation.pieces / 1.5
@@ -258,8 +244,8 @@ def choose(plan: Plan, situation: Situation) -> Plan:
     obstacle = ""
     for candidate in chain(_fine_tunings(plan, situation), _frozen(plan, situation)):
         try:
-            for name in _encoder_names(candidate):
-                find(name)
+            for member in candidate.members.values():
+                find(str(member.bert.model))
         except InputError as error:
             obstacle = obstacle or f"{str(error).rstrip('.')}."
             continue

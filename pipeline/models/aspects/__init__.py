@@ -1,1 +1,1 @@
-"""Private. The kinds of model for aspects."""
+"""The kinds of model for aspects."""

@@ -32,7 +32,7 @@ class ClauseModel:
     @classmethod
     def of(cls, config: Config, segmenter: Segmenter, words: WordVectors, network: "ClauseNetwork") -> "ClauseModel":
         weights = {name: tensor.cpu().numpy() for name, tensor in network.weights().items()}
-        weights.pop("character_shifts", None)  # which have gone into the `words`
+        weights.pop("character_shifts")  # which have gone into the `words`
         return cls(config, segmenter, words, weights)
 
     @classmethod

@@ -13,6 +13,8 @@ from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.labels._statistics import priors
 from aspectkit.features.text._language import CHINESE, language_of
 from aspectkit.features.text._segmenter import Segmenter
+from aspectkit.features.vectors._batching import length_batches
+from aspectkit.features.vectors._cache import cached
 from aspectkit.pipeline.encoders._adapters import use_int8
 from aspectkit.pipeline.encoders._catalogue import is_multilingual
 from aspectkit.pipeline.encoders._cost import CORE_RATE, core_seconds, count_pieces, keeps_lower_states, stored_bytes
@@ -20,8 +22,9 @@ from aspectkit.pipeline.encoders._encoder import CPU, Encoder, open_model
 from aspectkit.pipeline.encoders._finding import find, read_settings
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer, TrainingSet
-from aspectkit.pipeline.models.aspects._pieces import Reviews, as_pieces, lengths_of, lower_states, reading_batches
+from aspectkit.pipeline.models.aspects._pieces import CachedStates, LowerLayers, Reviews, as_pieces
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, Review, ReviewBatch, name_words
+from aspectkit.pipeline.nn._transformer import PIECES_AT_ONCE
 from aspectkit.pipeline.runtime._allocator import release_memory
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.runtime._workers import cores
@@ -34,6 +37,7 @@ from aspectkit.support._threads import one_core_each
 
 _ENCODER = "encoder"
 _WEIGHTS = "network.safetensors"
+_REVIEWS_AT_ONCE = 64
 _STEPS_BETWEEN_RELEASES = 40  # batches of many sizes leave holes in the heap, which grow by gigabytes
 
 
@@ -42,17 +46,21 @@ def _open_encoder(config: Config, folder: Path | None = None) -> Encoder:
     return Encoder.of(config.bert.model_copy(update={"int8": False, "split_pieces": False}), CPU, folder)
 
 
+def _lengths(reviews: Sequence[Review]) -> np.ndarray:
+    return np.array([sum(map(len, review)) for review in reviews])
+
+
 def _probabilities(networks: Sequence[FinetunedNetwork], reviews: Sequence[Review]) -> np.ndarray:
     """The networks' mean, [N, A, C]."""
 
     @torch.inference_mode()
     def read(rows: np.ndarray) -> np.ndarray:
-        batch = networks[0].lowered([reviews[row] for row in rows], torch.float32)
+        batch = networks[0].lower_states([reviews[row] for row in rows])
         return torch.stack([network(batch).exp() for network in networks]).mean(0).cpu().numpy()
 
     for network in networks:
         network.eval()
-    batches = reading_batches(reviews)
+    batches = length_batches(_lengths(reviews), _REVIEWS_AT_ONCE, PIECES_AT_ONCE)
     scores = np.concatenate(one_core_each(read, batches, networks[0].device))
     return scores[np.concatenate(batches).argsort()]
 
@@ -102,7 +110,7 @@ class _ReviewSet(TrainingSet):
 class _Learner:
     """Each process opens the encoder for itself, as sending it would take a gigabyte a copy.
 
-    If the reviews and names are `lowered`, the weights of the frozen layers are never touched, and stay on disk.
+    If the reviews and names are states, the weights of the frozen layers are never touched, and stay on disk.
     """
 
     config: Config
@@ -110,13 +118,12 @@ class _Learner:
     reviews: Reviews
     lengths: np.ndarray
     names: Sequence[Review]
-    lowered: bool = False
 
     def _new_network(self, fold: Fold) -> FinetunedNetwork:
         pretrained = open_model(find(str(self.config.bert.model)), self.config.bert.layers, dtype="auto")
         torch.manual_seed(fold.seed)
         network = FinetunedNetwork(self.config, self.schema, pretrained).to(choose_device(self.config.device))
-        network.reader(self.lowered).float()
+        network.layers_after(self.names[0]).float()
         with torch.no_grad():
             names = torch.stack([states.mean(0) for states in network.states(self.names)])
         network.head.start_from(names, torch.from_numpy(priors(fold.targets[fold.training])))
@@ -124,11 +131,11 @@ class _Learner:
 
     def fit(self, fold: Fold, folder: Path, report: Callable[[float], None]) -> tuple[np.ndarray, list[Any]]:
         network = self._new_network(fold)
-        use_int8(network.reader(self.lowered), self.config.bert.int8)
+        use_int8(network.layers_after(self.names[0]), self.config.bert.int8)
         trainer = Trainer(network, _ReviewSet(self.reviews, self.lengths, fold))
         curve = trainer.fit(folder / "checkpoint.safetensors", report)
         # Prediction is in fp32, so that a review scores the same in any batch and on any processor.
-        network.use_int8(False)
+        use_int8(network, False)
         write_weights(folder / _WEIGHTS, network.weights())
         return trainer.held_out_scores(), curve
 
@@ -157,12 +164,12 @@ def recipe(job: Job) -> Recipe:
     names = as_pieces(job.segmenter.segment_all(titles), encoder)
     documents = job.segmenter.segment_all(job.texts)
     pieces = as_pieces(documents, encoder)
-    learner = _Learner(config, job.schema, pieces, lengths_of(pieces), names)
+    learner = _Learner(config, job.schema, pieces, _lengths(pieces), names)
     network = _blank_network(config, job.schema, encoder).to(choose_device(config.device)).eval()
     if network.top and keeps_lower_states(learner.lengths.sum()):
-        names = list(network.lowered(names, torch.float32))
-        states = lower_states(documents, pieces, encoder, network, job.cache)
-        learner = replace(learner, reviews=states, names=names, lowered=True)
+        names = list(network.lower_states(names))
+        states = CachedStates(pieces, cached(job.cache, LowerLayers(encoder, network), documents))
+        learner = replace(learner, reviews=states, names=names)
 
     def assemble(folders: Sequence[Path]) -> FinetunedModel:
         encoder = _open_encoder(config)  # anew, so that this process holds none while the workers hold theirs

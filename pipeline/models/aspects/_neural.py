@@ -16,9 +16,8 @@ from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
 from aspectkit.pipeline.embedding._pretraining import Pretraining, check_sources
 from aspectkit.pipeline.encoders._catalogue import is_multilingual
 from aspectkit.pipeline.models._cost import network_cost
-from aspectkit.pipeline.models._model import Fold, Job, Model, Recipe, Workload, network_files, with_folds
+from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload, network_files, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.models.aspects._clauses import WEIGHTS, ClauseModel
 from aspectkit.pipeline.models.aspects._training_set import AspectSet, probabilities
 from aspectkit.pipeline.nn._label_heads import PerAspect
 from aspectkit.pipeline.nn._network import Network
@@ -54,14 +53,10 @@ class NeuralModel:
             write_weights(file, network.weights())
 
 
-def blank_network(config: Config, schema: AspectSchema, embedders: Embedders) -> Network:
-    """One to load weights into. Making it leaves the caller's random numbers alone."""
-    with torch.random.fork_rng(devices=[]):
-        return Network(config, embedders.width, range(len(schema.aspects)), len(schema.classes), embedders.tunable)
-
-
 def _read(file: Path, config: Config, schema: AspectSchema, embedders: Embedders, device: str) -> Network:
-    return blank_network(config, schema, embedders).restored(read_weights(file), file).to(choose_device(device))
+    with torch.random.fork_rng(devices=[]):  # which leaves the caller's random numbers alone
+        network = Network(config, embedders.width, range(len(schema.aspects)), len(schema.classes), embedders.tunable)
+    return network.restored(read_weights(file), file).to(choose_device(device))
 
 
 @dataclass(frozen=True)
@@ -110,9 +105,7 @@ def recipe(job: Job) -> Recipe:
     return Recipe(config, embedders.fingerprint, _Learner(config, job.schema, inputs, embedders.tunable), assemble)
 
 
-def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> Model:
-    if (folder / WEIGHTS).is_file():
-        return ClauseModel.load(folder, config, segmenter, schema, device)
+def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> NeuralModel:
     embedders = Embedders.load(folder, config, choose_device(device))
     networks = [_read(file, config, schema, embedders, device) for file in network_files(folder, config)]
     return NeuralModel(config, segmenter, embedders, networks)

@@ -13,7 +13,7 @@ from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.settings._config import Upsample
 from aspectkit.pipeline.tasks.aspects._metrics import class_f1, confusion, log_loss, macro_f1
 
-_WEAKNESS_SAMPLE = 1000
+_WEAKNESS_SAMPLE = 1000  # training rows, on which the weak classes are found
 
 
 @torch.inference_mode()

@@ -1,1 +1,1 @@
-"""Private. The kinds of model for label sets."""
+"""The kinds of model for label sets."""

@@ -32,7 +32,7 @@ from aspectkit.pipeline.settings._search_space import network_space
 from aspectkit.support._tensors import read_weights, write_weights
 
 _WEIGHTS = "network.safetensors"
-_TREE_FROM = 5000
+_TREE_FROM = 5000  # labels; a flat model's time grows with them (benchmarks/label_scaling.py)
 _WORDS_SHOWN = 3
 
 

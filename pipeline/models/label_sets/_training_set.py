@@ -18,7 +18,7 @@ from aspectkit.pipeline.nn._sgm import SgmHead
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.tasks.label_sets._metrics import rough_scores
 
-FEWEST_EPOCHS = 10
+FEWEST_EPOCHS = 10  # on 25,000 rows, the held-out loss was still falling after six
 _CELLS = 2**19  # of rows, labels and words at once: few enough to stay in the processor's cache
 
 

@@ -1,1 +1,1 @@
-"""Private. Networks written as ONNX, and run without torch."""
+"""Networks written as ONNX, and run without torch."""

@@ -1,4 +1,4 @@
-"""How torch uses the processor: its threads, and its precision in training."""
+"""Threads and mixed precision for torch."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor

@@ -18,7 +18,6 @@ from aspectkit.pipeline.encoders._encoder import Encoder
 from aspectkit.pipeline.encoders._kernels import has_int8
 from aspectkit.pipeline.nn._transformer import pool_windows
 
-CPU = torch.device("cpu")
 SIZES = {
     "vocab_size": 200,
     "hidden_size": 16,
@@ -110,11 +109,11 @@ def test_a_large_batch_read_in_parts_has_the_same_gradients(tiny_bert, monkeypat
     document = Segmenter("chars").segment("菜很好吃。店员热情。味道很棒。" * 3)
 
     def gradients():
-        states = pool_windows(bert.model, bert.windows(document), len(document.words), CPU)
+        states = pool_windows(bert.model, bert.windows(document), len(document.words))
         return torch.autograd.grad(states[:, 0].sum(), bert.model.embeddings.word_embeddings.weight)[0]
 
     whole = gradients()
-    monkeypatch.setattr("aspectkit.pipeline.nn._transformer._PIECES_WITH_GRADIENTS", 24)
+    monkeypatch.setattr("aspectkit.pipeline.nn._transformer.PIECES_AT_ONCE", 24)
     torch.testing.assert_close(gradients(), whole, atol=1e-3, rtol=1e-3)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from support import TINY, cli, options, refusal
+from support import ROOT, TINY, cli, options, refusal
 from transformers import AutoConfig, AutoModel
 
 import aspectkit
@@ -19,7 +19,7 @@ WITHOUT_TORCH = """
 import sys
 class Missing:
     def find_spec(self, name, *_):
-        if name in ("torch", "transformers", "gensim", "sklearn", "pandas", "onnx"):
+        if name in ("torch", "transformers", "gensim", "sklearn", "pandas", "h5py", "onnx"):
             raise ModuleNotFoundError(name, name=name)
 sys.meta_path.insert(0, Missing())
 from aspectkit.pipeline.cli._main import main
@@ -48,6 +48,22 @@ def test_a_bilstm_gives_the_same_file_without_torch(pair, planted, tmp_path):
     arguments = ["predict", pair[1], planted / "new.csv", "--out", tmp_path / "b.csv"]
     subprocess.run([sys.executable, "-c", WITHOUT_TORCH, *arguments], check=True)
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
+
+
+def test_a_clause_network_needs_neither_torch_nor_an_export(planted, tmp_path):
+    stored = ROOT / "tests" / "stored" / "0.3-late" / "models" / "fast"
+    cli("export", stored, "--out", tmp_path / "copy")
+    assert not list((tmp_path / "copy").rglob("*.onnx"))
+    cli("predict", tmp_path / "copy", planted / "new.csv", "--out", tmp_path / "a.csv")
+    arguments = ["predict", stored, planted / "new.csv", "--out", tmp_path / "b.csv"]
+    subprocess.run([sys.executable, "-c", WITHOUT_TORCH.replace('"onnx"', '"onnxruntime"'), *arguments], check=True)
+    assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
+
+
+def test_onnx_runtime_is_told_to_send_no_telemetry_before_it_is_imported(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    script = "import os, aspectkit.pipeline; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "1"
 
 
 def test_a_very_long_review_scores_as_in_the_source(pair):

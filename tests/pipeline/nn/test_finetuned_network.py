@@ -8,7 +8,7 @@ from aspectkit.features.labels._schema import MEANINGS, AspectSchema
 from aspectkit.pipeline.encoders import _kernels
 from aspectkit.pipeline.encoders._adapters import Adapted, use_int8
 from aspectkit.pipeline.encoders._deberta import skip_far_positions
-from aspectkit.pipeline.nn import _finetuned
+from aspectkit.pipeline.nn import _transformer
 from aspectkit.pipeline.nn._finetuned import FinetunedNetwork, QueryHead, ReviewBatch
 from aspectkit.pipeline.settings._presets import make_plan
 
@@ -72,7 +72,7 @@ def test_an_encoder_learns_in_int8_and_ignores_its_neighbours(family):
     reviews = batch().reviews
     torch.testing.assert_close(torch.cat([made([review]) for review in reviews]), made(reviews), atol=1e-4, rtol=1e-4)
     exact = gradient(made)
-    made.use_int8(True)
+    use_int8(made, True)
     assert torch.cosine_similarity(exact, gradient(made), 0) > 0.98
 
 
@@ -80,10 +80,10 @@ def test_an_encoder_learns_in_int8_and_ignores_its_neighbours(family):
 def test_the_frozen_layers_states_give_the_same_scores_and_gradients(family):
     made = network(encoder(family), tune=1)
     whole = batch()
-    lowered = ReviewBatch(made.lowered(whole.reviews, torch.float32), whole.targets)
-    assert lowered.reviews[1][2].shape == ((3,) if family == "modernbert" else (3, 32))
-    torch.testing.assert_close(made(lowered.reviews), made(whole.reviews), atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(gradient(made, lowered), gradient(made), atol=1e-4, rtol=1e-3)
+    lower = ReviewBatch(made.lower_states(whole.reviews), whole.targets)
+    assert lower.reviews[1][2].shape == ((3,) if family == "modernbert" else (3, 32))
+    torch.testing.assert_close(made(lower.reviews), made(whole.reviews), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(gradient(made, lower), gradient(made), atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("length", [1, 2, 7, 9, 16, 17, 60])
@@ -116,7 +116,7 @@ def test_networks_share_the_frozen_weights_and_store_none_of_them():
 def test_a_large_batch_is_read_in_parts_with_the_same_gradient(monkeypatch):
     made = network(encoder())
     whole = gradient(made)
-    monkeypatch.setattr(_finetuned, "PIECES_AT_ONCE", 24)
+    monkeypatch.setattr(_transformer, "PIECES_AT_ONCE", 24)
     sizes = []
     made.encoder.embeddings.register_forward_hook(lambda _, inputs, output: sizes.append(output[..., 0].numel()))
     torch.testing.assert_close(gradient(made), whole, atol=1e-5, rtol=1e-3)
