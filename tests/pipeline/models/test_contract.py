@@ -10,6 +10,8 @@ from support import TINY, cli, read_jsonl, refusal
 import aspectkit
 from aspectkit.pipeline.settings._presets import LABEL_PRESETS, PRESETS
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*language that the model cannot read")  # some of TEXTS
+
 LEARNS = TINY | {"folds.count": 1, "training.rate": 0.01, "training.batch": 8, "network.dropout": 0.05}
 ONLY_BERT = {"vectors.enabled": False, "bert.window": 12}
 DECODER = {"training.rate": 0.005, "training.epochs": 20, "elmo.max_steps": 40}
@@ -124,26 +126,17 @@ def test_the_end_of_a_long_review_counts(fitted):
     good, bad = (
         fitted.predict_proba("第一位客人。" * 400 + end)["口味", "差评"][0] for end in ("菜很好吃。", "菜很难吃。")
     )
-    assert bad > good
-
-
-def unrounded(folder):
-    """The model with its frozen encoder in fp32, as in an export without int8."""
-    model = aspectkit.load(folder)
-    for member in model._system.members.values():
-        if member.config.bert.enabled:
-            member.embedders.bert.int8 = False
-    return model
+    assert bad == good if fitted._system.preset == "paper" else bad > good  # the published system stops at 600 words
 
 
 @models_of_aspects
 def test_an_export_scores_as_its_source_or_is_refused(fitted, tmp_path):
     fitted.save(tmp_path / "a")
-    if fitted._system.preset in ("linear", "competition", "paper", "auto"):
+    if fitted._system.preset in ("linear", "competition", "paper"):
         assert "nothing to export" in refusal("export", tmp_path / "a", "--out", tmp_path / "b")
         return
     cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
-    exported, expected = aspectkit.load(tmp_path / "b"), unrounded(tmp_path / "a").predict_proba(TEXTS)
+    exported, expected = aspectkit.load(tmp_path / "b"), aspectkit.load(tmp_path / "a").predict_proba(TEXTS)
     shutil.rmtree(tmp_path / "a")
     # A frozen encoder's vectors pass through fp16 in torch, and not in the export.
     tolerance = 5e-3 if fitted._system.preset in ("bert", "rbagc", "xlm-r", "best") else 1e-5
