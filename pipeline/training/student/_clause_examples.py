@@ -10,7 +10,7 @@ from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.training.student._context import DistinctClauses, context_of, units
-from aspectkit.pipeline.training.student._phrases import written_nouns, written_phrases
+from aspectkit.pipeline.training.student._phrases import written_phrases
 from aspectkit.pipeline.training.student._pseudo_labels import ClauseLabels, negation_parts, pseudo_labels
 from aspectkit.pipeline.training.student._teacher import Teacher, leading, usual_length
 
@@ -48,13 +48,12 @@ class _ClausePool:
     frequencies: np.ndarray
 
     def with_phrases(self, schema: AspectSchema) -> "_ClausePool":
-        """The written phrases get a fixed share of the draws, in place of the same clauses and of bare nouns."""
+        """The written phrases get a fixed share of the draws."""
         phrases = _ClausePool(*written_phrases(schema))
-        replaced = {*phrases.texts, *written_nouns(schema)}
         mentions = np.concatenate([self.labels.mentions, phrases.labels.mentions])
         polarities = np.concatenate([self.labels.polarities, phrases.labels.polarities])
         added = phrases.frequencies * _PHRASE_SHARE * self.frequencies.sum() / max(phrases.frequencies.sum(), 1)
-        frequencies = np.concatenate([self.frequencies * [text not in replaced for text in self.texts], added])
+        frequencies = np.concatenate([self.frequencies, added])
         return _ClausePool(self.texts + phrases.texts, ClauseLabels(mentions, polarities), frequencies)
 
     def draw(self, sizes: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:

@@ -2,7 +2,6 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,19 +12,9 @@ _BARE_NOUN = 0.05  # how much a noun with no verdict counts as a neutral mention
 _PAIR_FREQUENCY = 0.3  # beside a whole phrase's 1, since the pairs share their words
 
 
-def _written() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
-
-
-def written_nouns(schema: AspectSchema) -> list[str]:
-    """The folds read praise into a bare noun, since that is what mostly follows it."""
-    entries = _written()["aspects"]
-    return [noun for aspect in schema.aspects for noun in entries.get(aspect, {}).get("nouns", "").split()]
-
-
 def written_phrases(schema: AspectSchema) -> tuple[list[str], ClauseLabels, np.ndarray]:
     """Those of the schema's aspects and polarities, with their labels and how often each should come up."""
-    written = _written()
+    written = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
     meanings = schema.meanings[1:]
     found: dict[str, tuple[str, str, float, float]] = {}  # its aspect, polarity, mention and frequency
     for aspect in (aspect for aspect in schema.aspects if aspect in written["aspects"]):
