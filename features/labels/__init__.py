@@ -1,1 +1,1 @@
-"""Private. Schemas, corpora in memory, folds and label statistics."""
+"""Labels: schemas, corpora, descriptions, folds and statistics."""

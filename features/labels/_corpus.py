@@ -1,4 +1,4 @@
-"""Reviews in memory, with all that is known of their labels."""
+"""The corpus: reviews in memory, with their labels and the source of those."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

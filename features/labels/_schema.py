@@ -1,4 +1,4 @@
-"""What a model predicts: a class for each of its aspects, or a set of labels."""
+"""Schemas, which say what a model predicts: a class for each of its aspects, or a set of labels."""
 
 import re
 import tomllib

@@ -1,4 +1,4 @@
-"""How labels relate, from the training rows: a shallow tree of like labels, and a graph of those that go together."""
+"""The label tree, which groups like labels, and the label graph, which links those that occur together."""
 
 import math
 from typing import Any

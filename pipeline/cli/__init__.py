@@ -1,1 +1,1 @@
-"""Private. The command line, which only parses. Each command imports its work when it runs, so --help is quick."""
+"""The command line: each command's options, and the handling of errors."""

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
 
 
@@ -31,8 +30,6 @@ def train(
     plan = o.plan_from("default", preset, config, assignments, cluster, minutes, **flags)
     if teacher:
         plan = plan.changed({"distil.teacher": str(teacher)})
-    if not files and describe is None and not plan.config.distil.teacher:
-        raise InputError("give a labelled file to train on, or --describe ASPECTS, or a --teacher with --unlabelled.")
     from aspectkit.features.labels._description import read_description
     from aspectkit.pipeline.tasks._choice import task_of
     from aspectkit.pipeline.training._data import read_for

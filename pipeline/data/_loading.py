@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from aspectkit.errors import InputError
 from aspectkit.features.corpora._argilla import argilla_table
 from aspectkit.features.corpora._candidates import LABELLED_BY
 from aspectkit.features.corpora._label_columns import find_label_columns
@@ -85,8 +85,9 @@ def _read_labels(files: Sequence[File], learnt: int, settings: Data, schema: Asp
     return reading
 
 
-def unlabelled_reviews(table: Table, settings: Data, remembered: str | None) -> tuple[list[str], str]:
+def _unlabelled(file: File, settings: Data, remembered: str | None, sheet: str | None = None) -> tuple[list[str], str]:
     """With the name of their column. A plain list of reviews needs no column of the name that the settings give."""
+    table = mention_table(file if isinstance(file, Table) else open_table(file, sheet, settings.encoding))
     named = settings.text_column if len(table.columns) > 1 else None
     table = with_joined_text(table, named or remembered)
     column = text_column(table, named, remembered)
@@ -96,8 +97,7 @@ def unlabelled_reviews(table: Table, settings: Data, remembered: str | None) -> 
 
 
 def read_unlabelled(path: Path, settings: Data, remembered: str | None = None) -> list[str]:
-    table = mention_table(open_table(path, encoding=settings.encoding))
-    return unlabelled_reviews(table, settings, remembered)[0]
+    return _unlabelled(path, settings, remembered)[0]
 
 
 def read_files(
@@ -109,24 +109,22 @@ def read_files(
     schema: AspectSchema | None = None,
 ) -> TrainingData:
     """Labels are read in the `schema`, if one is given. Then there need be no labelled file."""
+    if not (train or schema):
+        raise InputError("give a labelled file to train on, or --describe ASPECTS, or a --teacher with --unlabelled.")
     corpora, column = [], None
     if labelled := [*train, valid] if valid else train:
         reading = _read_labels(labelled, len(train), settings, schema)
         corpora, column = reading.corpora, reading.text_column
-    if train:
-        corpus = sum(corpora[1 : len(train)], corpora[0])
-    else:
-        assert schema
+    if schema and not train:
         corpus = Corpus(schema, (), np.empty((0, len(schema.aspects)), dtype=int), ())
+    else:
+        corpus = sum(corpora[1 : len(train)], corpora[0])
 
     sheet = None if train else settings.sheet  # beside a labelled file, the sheet that is named is that file's
-    texts: list[list[str]] = []
-    for file in (*unlabelled, *test_a):
-        table = file if isinstance(file, Table) else open_table(file, sheet, settings.encoding)
-        found, name = unlabelled_reviews(mention_table(table), settings, column)
-        texts.append(found)
+    texts = []
+    for file in unlabelled:
+        found, name = _unlabelled(file, settings, column, sheet)
+        texts += found
         column = column or name
-    for_teaching, others = (list(chain(*part)) for part in (texts[: len(unlabelled)], texts[len(unlabelled) :]))
-    return TrainingData(
-        corpus, corpora[-1] if valid else None, column or settings.text_column or "text", for_teaching, others
-    )
+    others = [text for file in test_a for text in _unlabelled(file, settings, column)[0]]
+    return TrainingData(corpus, corpora[-1] if valid else None, column or settings.text_column or "text", texts, others)

@@ -1,4 +1,4 @@
-"""What every kind of model offers: a way to fit one fold, and the folds' ensemble."""
+"""The interfaces that every kind of model shares: a job, its recipe, one fold's fit, and the folds' ensemble."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -16,6 +16,7 @@ Settings = dict[str, Any]
 
 DEFAULT = "default"  # stands for the preset that suits the data, which `training/_planning.py` chooses
 
+# The 4th-place write-up's system. docs/methods.md says where this departs from it for a CPU and little data.
 _COMPETITION: Settings = {
     "text.segmenter": "auto",
     "elmo.enabled": True,
@@ -60,6 +61,7 @@ PRESETS: dict[str, Settings] = {
     "rbagc": {"data.prefer": "labels", **_RBAGC},
 }
 
+# docs/label-methods.md describes these, and docs/label-benchmarks.md measures them.
 _LABELS: Settings = {"data.prefer": "labels"}
 _NETWORK: Settings = _LABELS | {
     "text.min_count": 3,

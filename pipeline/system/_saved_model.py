@@ -1,4 +1,4 @@
-"""A system as a folder: `manifest.json`, and a folder under `members` for each member. See docs/formats.md."""
+"""A system saved as a folder: `manifest.json`, and a folder under `members` for each member. See docs/formats.md."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""A model's files as they were when it was opened, whatever becomes of its folder afterwards."""
+"""A snapshot of a model's files, which outlives any change to its folder."""
 
 import mmap
 import os

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pydantic_core import to_jsonable_python
 
 from aspectkit.errors import InputError
 from aspectkit.features.text._profile import TextProfile
@@ -15,7 +14,6 @@ from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.models._kinds import kind_of_model
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.runtime._sizing import choose_device
-from aspectkit.pipeline.settings._config import NOT_STORED, marked
 from aspectkit.pipeline.settings._presets import Plan, make_plan
 from aspectkit.pipeline.system._manifest import MANIFEST
 from aspectkit.pipeline.system._saved_model import find_model, read_aspect_system
@@ -90,13 +88,6 @@ def _untrained(data: TrainingData, plan: Plan, cache: Path) -> Trained:
     return validated(trained, validation_rows(data, data.train.take([])))
 
 
-def _record_folds(plan: Plan, split: Split, work: Path) -> None:
-    settings = {key: value for key, value in plan.settings.items() if key not in marked(NOT_STORED)}
-    settings = to_jsonable_python(settings, fallback=lambda value: np.asarray(value).tolist())  # as from a grid search
-    record = {"ids": split.labelled.ids, "folds": split.fold_of[~split.is_taught].tolist()}
-    write_record(work / "folds.json", "folds", record | {"preset": plan.preset, "settings": settings})
-
-
 def train(
     data: TrainingData,
     plan: Plan,
@@ -140,7 +131,8 @@ def train(
     if on_start:
         on_start(plan)
 
-    _record_folds(plan, split, work)
+    record = {"ids": split.labelled.ids, "folds": split.fold_of[~split.is_taught].tolist()}
+    write_record(work / "folds.json", "folds", record)
     if teacher:
         split = split.with_probabilities(teacher.review_probabilities(taught), config.seed)
     numbers = range(config.folds.count) if only_fold is None else [only_fold]
