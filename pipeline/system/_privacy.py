@@ -49,7 +49,8 @@ def clean_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     def cleaned(value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
             return {name: cleaned(inner, name) for name, inner in value.items()}
-        if key in _PATH_KEYS and isinstance(value, str) and (_LOCAL_PATH.search(value) or Path(value).exists()):
+        is_named = key in _PATH_KEYS and isinstance(value, str) and value
+        if is_named and (_LOCAL_PATH.search(value) or Path(value).exists()):
             return names.setdefault(value, PureWindowsPath(value).name or "folder")  # which parts at either slash
         return value
 
