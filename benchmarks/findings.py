@@ -5,18 +5,19 @@ to some of the reviews of one shop in one of the last four quarters, and the mod
 """
 
 import sys
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from common import DATA, WORK, aspectkit
 
 from aspectkit.pipeline.report.findings._analysis import Analysis
 from aspectkit.pipeline.report.findings._comparisons import Scope
-from aspectkit.pipeline.report.findings._export import Breakdown
-from aspectkit.pipeline.report.findings._report import read_analysis
+from aspectkit.pipeline.report.findings._periods import Calendar
+from aspectkit.pipeline.report.findings._report import Options, read_analysis
 from aspectkit.pipeline.report.findings._verdicts import measures_of
-from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import read_system
 from aspectkit.pipeline.system._system import System
 
@@ -31,30 +32,41 @@ COMPLAINTS = {
 }
 
 
+def changed(analysis: Analysis, **attributes: Any) -> Analysis:
+    """With the same problems, whose search would take most of the time."""
+    other = copy(analysis)
+    vars(other).pop("findings", None)
+    vars(other).update(attributes)
+    return other
+
+
 def shuffled(analysis: Analysis, rng: np.random.Generator) -> Analysis:
     export = analysis.export
     groupings = [replace(grouping, codes=rng.permutation(grouping.codes)) for grouping in export.groupings]
-    return replace(analysis, export=replace(export, months=rng.permutation(export.months), groupings=groupings))
+    calendar = Calendar(rng.permutation(export.days).tolist())
+    return changed(analysis, export=replace(export, groupings=groupings), calendar=calendar)
 
 
 def planted(analysis: Analysis, system: System, scope: Scope, aspect: str, rng: np.random.Generator) -> Analysis:
-    rows = scope.rows(analysis.export)
+    rows = analysis.rows(scope)
     rows = rng.permutation(rows)[: round(PLANTED_SHARE * len(rows))]
     texts = [f"{analysis.export.texts[row]}，{rng.choice(COMPLAINTS[aspect])}" for row in rows]
-    chances = {measure: values.copy() for measure, values in analysis.verdicts.chances.items()}
-    for measure, values in measures_of(system.probabilities(texts), system.schema.meanings).items():
-        chances[measure][rows] = values
-    return replace(analysis, verdicts=replace(analysis.verdicts, chances=chances))
+    values = analysis.values.copy()
+    values[rows, : len(analysis.aspects)] = measures_of(system.probabilities(texts), system.schema.meanings)[
+        "complaint"
+    ]
+    return changed(analysis, values=values)
 
 
 def leads_with_planted(analysis: Analysis, system: System, rng: np.random.Generator) -> bool:
-    """Whether the first finding has the shop and the aspect, and a period that holds the quarter's end."""
+    """Whether the first finding on an aspect has the shop and the aspect, and a period that holds the quarter's end."""
     shops = range(len(analysis.export.groupings[0].names))
-    scopes = [Scope(0, shop, quarter) for shop in shops for quarter in analysis.calendar.quarters()[-4:]]
-    scopes = [scope for scope in scopes if len(scope.rows(analysis.export)) >= FEWEST_REVIEWS]
+    scopes = [Scope(0, shop, quarter) for shop in shops for quarter in analysis.calendar.span.steps("quarter")[-4:]]
+    scopes = [scope for scope in scopes if len(analysis.rows(scope)) >= FEWEST_REVIEWS]
     scope = scopes[rng.integers(len(scopes))]
     aspect = str(rng.choice(list(COMPLAINTS)))
-    leading = planted(analysis, system, scope, aspect, rng).leading
+    findings = planted(analysis, system, scope, aspect, rng).findings
+    leading = [finding for finding in findings if finding.clear and finding.topic in analysis.aspects]
     if not leading:
         return False
     first = leading[0]
@@ -67,7 +79,7 @@ def main() -> None:
     model = Path(sys.argv[1]) if sys.argv[1:] else WORK / "fast"
     out = WORK / "findings"
     aspectkit("analyse", DATA / "meituan" / "reviews.csv.gz", "--model", model, "--out", out)
-    real = read_analysis(out / "predictions.csv", Data(), Breakdown())
+    real = read_analysis(out / "predictions.csv", Options(), None)
     system = read_system(model, "cpu")
     rng = np.random.default_rng(0)
     false_alarms = leads = real_leads = 0

@@ -18,15 +18,18 @@ CHECKED = 200
 DRAWS = 500
 
 
-def plain(chances: np.ndarray) -> list[list[Rate]]:
-    return [[Rate(column.sum(), len(column)) for column in chances.T]]
+def plain(estimates: np.ndarray) -> list[list[Rate]]:
+    return [[Rate(column.sum(), len(column)) for column in estimates.T]]
 
 
-def corrected(chances: np.ndarray, truths: np.ndarray) -> list[list[Rate]]:
-    draws = np.random.default_rng(0).integers(len(chances), size=(DRAWS, REVIEWS))
-    columns = list(zip(chances.T, truths.T, strict=True))
+def corrected(estimates: np.ndarray, truths: np.ndarray) -> list[list[Rate]]:
+    draws = np.random.default_rng(0).integers(len(estimates), size=(DRAWS, REVIEWS))
+    columns = list(zip(estimates.T, truths.T, strict=True))
     return [
-        [prediction_powered(chance[rows], chance[rows[:CHECKED]], truth[rows[:CHECKED]]) for chance, truth in columns]
+        [
+            prediction_powered(estimate[rows], estimate[rows[:CHECKED]], truth[rows[:CHECKED]])
+            for estimate, truth in columns
+        ]
         for rows in draws
     ]
 
@@ -46,7 +49,7 @@ def main() -> None:
     assert (test.schema.aspects, test.schema.classes) == (system.schema.aspects, system.schema.classes)
     predictions = system.predict(test.texts)
     one_hot = np.eye(len(test.schema.classes))
-    truths, counted, chances = (
+    truths, counted, estimates = (
         measures_of(array, test.schema.meanings)
         for array in (one_hot[test.labels], one_hot[predictions.labels], predictions.probabilities.astype(float))
     )
@@ -54,8 +57,8 @@ def main() -> None:
     for measure in ("mention", "praise", "complaint"):
         sources = {
             "Counted labels": plain(counted[measure]),
-            "Probabilities": plain(chances[measure]),
-            "Probabilities, corrected": corrected(chances[measure], truths[measure]),
+            "Probabilities": plain(estimates[measure]),
+            "Probabilities, corrected": corrected(estimates[measure], truths[measure]),
         }
         for source, rates in sources.items():
             print(f"| {measure.title()} | {source} | {cells(rates, truths[measure].mean(0))} |")

@@ -140,11 +140,11 @@ class Analysis:
             is_own = finding.clear and replace(finding.scope, period=scope.period) == scope
             if is_own and (finding.current or not finding.scope.period) and not self.is_overall(finding.topic):
                 firsts.setdefault(finding.topic, finding)
+        return sorted(firsts.values(), key=self.severity, reverse=True)
 
-        def severity(finding: Finding) -> float:
-            return (finding.shrunk - finding.baseline.value) * self._weights[finding.topic] ** 2
-
-        return sorted(firsts.values(), key=severity, reverse=True)
+    def severity(self, finding: Finding) -> float:
+        """What a complaint costs counts twice over, so that a rare and grave one can come first."""
+        return (finding.shrunk - finding.baseline.value) * self._weights[finding.topic] ** 2
 
     def standings(self, grouping: int | None) -> list[Standing]:
         """By the stars, or without stars by the share of reviews with no complaint."""

@@ -4,12 +4,14 @@ Every term is tested in every window of days and of releases, against the review
 smallest p starts a change, which takes in the terms that rose with it. Its reviews then count for no other.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import rel_entr
 from sklearn.preprocessing import normalize
 
 from aspectkit.pipeline.report.findings._periods import UNDATED, Burst, Calendar, Period
@@ -23,7 +25,8 @@ _LEAST_RATIO = 2  # of a window's rate to its baseline's
 _BASELINE_REVIEWS = (500, 1500)  # later reviews make up the first number; the second is enough
 _MOST_BINS = 1000
 _TERMS_AT_ONCE = 1000
-_MOST_CHANGES = 100
+_WINDOWS_A_TERM = 8
+_MOST_FITS = 60  # of recent changes, and again of earlier ones, which so cannot crowd them out
 _ENDED = -3  # the log of odds of twenty to one that the later reviews are at the old rate
 # Likenesses at which a change is dropped for a stronger one, and joins it; read off the YouTube and Snapchat exports.
 _SAME_EVENT, _SAME_WORDS = 0.27, 0.5
@@ -85,7 +88,7 @@ class _Axis:
         return np.stack([starts, ends])[:, is_short & (sizes >= FEWEST_REVIEWS) & (2 * sizes <= self.edges[-1])]
 
     def scan(self, in_reviews: sparse.csc_array) -> Iterator[tuple[float, int, int, int]]:
-        """(p, term, start, end) wherever a term is clearly commoner than in the baseline."""
+        """(p, term, start, end) for the windows, none overlapping, in which a term is most clearly raised."""
         starts, ends = self.windows()
         if not len(starts):
             return
@@ -97,9 +100,16 @@ class _Axis:
             totals = sums[:, first : first + _TERMS_AT_ONCE].toarray().cumsum(0)
             counts = totals[ends] - totals[starts]
             other_counts = totals[highs] - totals[lows] - counts
-            p_values = _p_values(counts, sizes, other_counts, others, FEWEST_REVIEWS)
-            for window, term in np.argwhere(p_values < _FALSE_ALARMS / len(starts) / sums.shape[1]).tolist():
-                yield p_values[window, term], first + term, int(starts[window]), int(ends[window])
+            scores = _log_likelihood_ratios(counts, sizes, other_counts, others)
+            terms = np.arange(scores.shape[1])
+            for _ in range(_WINDOWS_A_TERM):
+                terms = terms[scores[:, terms].max(0) > 0]
+                best = scores[:, terms].argmax(0)
+                p_values = _p_values(counts[best, terms], sizes[best, 0], other_counts[best, terms], others[best, 0])
+                is_clear = p_values < _FALSE_ALARMS / len(starts) / sums.shape[1]
+                terms, best = terms[is_clear], best[is_clear]
+                yield from zip(p_values[is_clear], first + terms, starts[best], ends[best], strict=True)
+                scores[:, terms] *= (ends[:, None] <= starts[best]) | (ends[best] <= starts[:, None])
 
     def extent(self, evidence: np.ndarray, reviews: np.ndarray) -> tuple[int, int]:
         """The run of bins with the most `evidence`, among those that hold the middle one of these reviews."""
@@ -111,15 +121,25 @@ class _Axis:
         return int(totals[: middle + 1].argmin()), middle + 1 + int(totals[middle + 1 :].argmax())
 
 
-def _p_values(
-    counts: np.ndarray, size: np.ndarray | int, other_counts: np.ndarray, others: np.ndarray | int, fewest: int
+def _log_likelihood_ratios(
+    counts: np.ndarray, sizes: np.ndarray, other_counts: np.ndarray, others: np.ndarray
 ) -> np.ndarray:
-    """Of Fisher's test. It is slow, so an excess that is small, or within three deviations, gets 1."""
-    expected = other_counts * (size / np.maximum(others, 1))
-    is_large = (counts >= fewest) & (counts > _LEAST_RATIO * expected) & ((counts - expected) ** 2 > 9 * expected)
+    """Of two rates against one, or 0 for a small excess. They pick the windows worth Fisher's test, which is slow."""
+    is_large = (counts >= FEWEST_REVIEWS) & (counts * others > _LEAST_RATIO * other_counts * sizes)
+    scores = np.zeros(counts.shape)
+    own, other, size, rest = (part[is_large] for part in np.broadcast_arrays(counts, other_counts, sizes, others))
+    rate = (own + other) / (size + rest)
+    scores[is_large] = sum(
+        rel_entr(k, n * rate) + rel_entr(n - k, n * (1 - rate)) for k, n in ((own, size), (other, rest))
+    )
+    return scores
+
+
+def _p_values(counts: np.ndarray, size: Any, other_counts: np.ndarray, others: Any) -> np.ndarray:
+    """Of Fisher's test, or 1 for a small excess."""
+    is_large = (counts >= FEWEST_REVIEWS / 2) & (counts * others > _LEAST_RATIO * other_counts * size)
     p_values = np.ones(counts.shape)
-    table = np.broadcast_arrays(counts, size, other_counts, others)
-    p_values[is_large] = fisher_p(np.array([part[is_large] for part in table]))
+    p_values[is_large] = fisher_p(np.array(np.broadcast_arrays(counts, size, other_counts, others))[:, is_large])
     return p_values
 
 
@@ -152,7 +172,7 @@ class _Search:
 
     def p_values(self, window: np.ndarray, baseline: np.ndarray) -> np.ndarray:
         counts, other_counts = window @ self.index.in_reviews, baseline @ self.index.in_reviews
-        return _p_values(counts, window.sum(), other_counts, baseline.sum(), FEWEST_REVIEWS // 2)
+        return _p_values(counts, window.sum(), other_counts, baseline.sum())
 
     def are_complaints(self, reviews: np.ndarray) -> bool:
         """A holiday or a new dish changes the words too."""
@@ -274,14 +294,16 @@ def find_changes(index: TermIndex, calendar: Calendar, releases: Releases, compl
     axes = _axes(calendar, releases, explained)
     candidates = sorted((*found, n) for n, axis in enumerate(axes) for found in axis.scan(index.in_reviews))
     rises: list[_Rise] = []
-    tried: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
+    is_recent = calendar.recent.holds(calendar.days) if calendar.recent else explained
+    fits: Counter[bool] = Counter()
     for _, term, start, end, number in candidates:
-        if not tried[term, number].isdisjoint(range(start, end)) or len(rises) >= _MOST_CHANGES:
+        reviews = index.reviews_with(term)
+        reviews = reviews[(start <= axes[number].codes[reviews]) & (axes[number].codes[reviews] < end)]
+        lately = bool(is_recent[reviews].any())
+        if fits[lately] >= _MOST_FITS or explained[reviews].mean() >= _SHARED or not search.are_complaints(reviews):
             continue
-        tried[term, number].update(range(start, end))
+        fits[lately] += 1
         rise = _Rise([term], axes[number].between(start, end), axes[number].baseline(start, end))
-        if explained[search.reviews(rise)].mean() >= _SHARED or not search.stands_out(rise):
-            continue
         rise = search.fitted(search.widened(search.fitted(rise, *axes)), *axes)
         if search.stands_out(rise):
             explained |= search.reviews(rise)

@@ -122,7 +122,9 @@ class Sentences(Wording):
             if standing.trend == "worse" or (standing is judged[0] and standing.score < overall.score - gap)
         ][:1]
         differences = (f for f in analysis.findings if f.clear and f.current and f.kind == "above")
-        if finding := next((f for f in differences if not analysis.is_overall(f.topic)), None):
+        if finding := max(
+            (f for f in differences if not analysis.is_overall(f.topic)), key=analysis.severity, default=None
+        ):
             sentences.append(self("head_finding", group=finding.scope, topic=self.topic(finding.topic), what=finding))
         return sentences
 

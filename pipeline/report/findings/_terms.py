@@ -20,7 +20,12 @@ FEWEST_REVIEWS = 8  # of a problem or a change
 WORD_LISTS = tomllib.loads((Path(__file__).parent / "words.toml").read_text(encoding="utf-8"))
 _HAN = re.compile("[\u3400-\u9fff]")
 _WORD = re.compile("[\u3400-\u9fff]+|[^\\W\\d_\u3400-\u9fff]+(?:['’][a-z]+)?")
-_CONJUNCTION = re.compile(r"\s(?:but|because|although|however|so(?= i | it | you )|which|please)\s|\s[-–]\s|[():]")
+# A clause also ends at a conjunction, and at a phrase whose negation denies nothing.
+_BREAK = re.compile(
+    r"\s(?:but|because|although|however|so(?= i | it | you )|which|please)\s|\s[-–]\s|[():]"
+    r"|\b(?:don['’]?t (?:know|understand)(?: why| if)?|no matter|for no reason|not sure|not only)\b"
+    r"|不知道|没注意|没想到|是不是|能不能"
+)
 _LINK = "and|but|so|also|now|then|plus|or|just"
 _LOOSE_ENDS = re.compile(rf"^(?:(?:{_LINK})\s|而且|但是|就是|不过|结果|还有|然后|[\W_])+|\s(?:{_LINK})$", re.IGNORECASE)
 _FILLER_TAGS = "ucpdryefmqt"  # jieba's particles, conjunctions, prepositions, adverbs, pronouns, numbers and the like
@@ -90,7 +95,7 @@ class TermIndex:
         numbers = _Numbers()
         places, tokens = array("i"), array("i")
         for review, text in enumerate(texts):
-            folded = _CONJUNCTION.sub(lambda match: "," * len(match[0]), normalise(text).lower())
+            folded = _BREAK.sub(lambda match: "," * len(match[0]), normalise(text).lower())
             for start, end in stretches(folded):
                 words = _words(folded[start:end])
                 tokens.extend(map(numbers.__getitem__, words))
@@ -142,6 +147,9 @@ class TermIndex:
     @property
     def are_negated(self) -> np.ndarray:
         return self.pairs[:, 0] == 0
+
+    def reviews_with(self, term: int) -> np.ndarray:
+        return self.in_reviews.indices[self.in_reviews.indptr[term] : self.in_reviews.indptr[term + 1]]
 
     def holding(self, terms: Sequence[int]) -> np.ndarray:
         """Whether each review has one of the terms."""
