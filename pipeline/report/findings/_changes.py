@@ -176,7 +176,7 @@ class _Search:
 
     def are_complaints(self, reviews: np.ndarray) -> bool:
         """A holiday or a new dish changes the words too."""
-        return bool(self.complaints[reviews].mean() >= 0.6)
+        return bool(self.complaints[reviews].mean() >= 0.5)
 
     def burst(self, burst: Burst) -> Change:
         """It is clear if some complaint rose in it. One that follows a release is left to that release's changes."""
@@ -287,7 +287,7 @@ def _urgency(change: Change, calendar: Calendar) -> tuple[bool, bool, float]:
 
 def find_changes(index: TermIndex, calendar: Calendar, releases: Releases, complaints: np.ndarray) -> list[Change]:
     search = _Search(index, calendar, releases, complaints)
-    bursts = list(map(search.burst, calendar.bursts))
+    bursts = list(map(search.burst, calendar.bursts if len(index.pairs) else ()))
     explained = np.zeros(len(complaints), bool)
     for burst in bursts:
         explained[burst.topic.reviews] = bool(burst.terms)

@@ -188,12 +188,15 @@ def compare(values: np.ndarray, aspects: int, export: Export, calendar: Calendar
 
 
 def standings(scores: np.ndarray, grouping: int | None, codes: np.ndarray, calendar: Calendar) -> list[Standing]:
-    """Each group with recent reviews, the worst first. Those with too few to judge come last. The test is Welch's."""
+    """Each group with recent reviews, the worst first. Those with too few to judge come last.
+
+    The test is Welch's. A burst in the period before is left out, or its end would pass for an improvement.
+    """
     everything, nothing = np.ones(len(codes), bool), np.zeros(len(codes), bool)
     periods = [p.holds(calendar.days) for p in calendar.comparisons[0]] if calendar.recent else (everything, nothing)
     sizes = pd.Series(codes[periods[0]]).value_counts()
-    usable = pd.Series(scores).where(calendar.ordinary)
-    now, before = (usable.where(rows).groupby(codes).agg(["mean", "std", "count"]).loc[sizes.index] for rows in periods)
+    usable = [pd.Series(scores).where(rows) for rows in (periods[0], periods[1] & calendar.ordinary)]
+    now, before = (side.groupby(codes).agg(["mean", "std", "count"]).loc[sizes.index] for side in usable)
     is_tested = np.minimum(now["count"], before["count"]) >= FEWEST_REVIEWS
     samples = [side[is_tested].to_numpy().clip([0, 0.1, 0]).T for side in (now, before)]
     p_values = ttest_ind_from_stats(*samples[0], *samples[1], equal_var=False).pvalue.tolist()

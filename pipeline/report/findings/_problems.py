@@ -111,7 +111,7 @@ def find_problems(
     is_benign = index.are_negated & (shares < 0.75 * least_share)  # such as "not expensive"
     allowed = allowed & among[index.reviews] & (index.in_clauses @ is_benign == 0)
     terms = np.flatnonzero((counts >= FEWEST_REVIEWS) & (shares >= least_share))
-    seeds = _seeds(index, _candidates(index, terms, allowed), allowed, known)
+    seeds = _seeds(index, _candidates(index, terms, allowed), allowed, known) if len(terms) else known
     if len(seeds) == len(known):
         return []
     clauses = [index.clauses_with(seed[:1], allowed if n >= len(known) else None) for n, seed in enumerate(seeds)]

@@ -184,3 +184,23 @@ def test_a_model_that_cannot_say_what_it_has_learnt_is_not_checked(model, plante
     copy = shutil.copytree(model, tmp_path / "copy", ignore=shutil.ignore_patterns("held_out.npz"))
     rows = planted / "train.csv"
     assert "held_out.npz" in refusal("analyse", rows, "--model", copy, "--checked", rows, "--out", tmp_path / "out")
+
+
+@pytest.mark.parametrize("source", ["predictions", "suggestions", "page"])
+def test_a_few_corrections_are_read_in_the_models_own_schema(model, planted, tmp_path, source):
+    command = ("analyse", planted / "new.csv", "--model", model)
+    cli(*command, "--out", tmp_path / "first")
+    header, *rows = read_csv(tmp_path / "first" / "predictions.csv")
+    file = write_csv(tmp_path / "fixed.csv", [header, *rows[:60]])
+    if source == "page":
+        write_csv(file, [["评论", "口味", "服务", "价格", "not_problem"], [rows[0][3], "差评", "未提及", "未提及", ""]])
+    if source == "suggestions":
+        cli("suggest", model, planted / "new.csv", "--count", 20, "--out", file := tmp_path / "next.xlsx")
+        book = openpyxl.load_workbook(file)
+        names, *cells = book.worksheets[0].iter_rows()
+        for row in cells[:12]:
+            row[[name.value for name in names].index("服务")].value = "差评"
+        book.save(file)
+    cli(*command, "--labelled", file, "--out", tmp_path / "second", *options(TINY))
+    assert list(summary_in(tmp_path / "second")["aspects"]) == ["口味", "服务", "价格"]
+    assert (tmp_path / "second" / "model" / "manifest.json").is_file()

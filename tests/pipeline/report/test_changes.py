@@ -173,3 +173,22 @@ def test_the_known_changes_of_a_real_export_are_found_with_no_model(tmp_path):
     for version, word in (known | {"12.06": "log in"}).items():
         assert sum(change["version"] == version and word in change["name"] for change in changes) == 1
     assert [change["count"] for change in changes if change["first_day"] == "2017-02-12"] == [739]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("text", ["...", "😡"])
+def test_reviews_without_a_word_still_get_a_report(report, text):
+    rows = [[text, 1, day(min(number, 9)), "1.0"] for number in range(90)]
+    assert report(rows, "--text-column", "review")["themes"] == []
+    assert "83 reviews" in report(rows, "--text-column", "review", out="r.html")
+
+
+def test_requests_are_listed_apart_from_faults(report):
+    rows = [[*row, "fault" if row[1] < 3 else "praise"] for row in reviews()]
+    for row in rows[::20]:
+        row[0], row[1], row[4] = f"please add a dark mode. {row[0]}", 3, "request;praise"
+    summary = report(rows, columns=("review", "stars", "date", "app_version", "kinds"))
+    assert (summary["kinds"]["request"], summary["kinds"]["question"]) == (84, 0)
+    assert "dark mode" in summary["requests"][0]["name"]
+    assert not any("dark" in theme["name"] for theme in summary["themes"])
+    assert summary["group_columns"] == []

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shlex
 import shutil
 import time
 from pathlib import Path
 
+import openpyxl
 import pytest
 from made_up_export import HEADER, export_rows
 from support import MARKUP, cli, read_csv, write_csv
@@ -161,10 +163,6 @@ def test_corrections_go_round(tab, request, analysed, model, tmp_path):
 
 
 def test_the_pages_own_commands_check_the_model(tab, model, tmp_path, monkeypatch):
-    import shlex
-
-    import openpyxl
-
     monkeypatch.chdir(tmp_path)
     shutil.copytree(model, "my model")
     write_csv(Path("a.csv"), [HEADER, *ROWS[:300]])
