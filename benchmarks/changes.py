@@ -51,9 +51,8 @@ def analysed(app: str) -> Analysis:
 
 def print_known(app: str, analysis: Analysis) -> None:
     changes = [change for change in analysis.changes.values() if change.terms]
-    print(
-        f"\n{app}: {len(changes)} clear changes. The first problem: {analysis.topics[next(iter(analysis.priorities))].name}"
-    )
+    first = analysis.topics[next(iter(analysis.priorities))]
+    print(f"\n{app}: {len(changes)} clear changes. To fix first: {first.name}")
     print("| Known change | Place | Name | Reviews | Expected |\n|---|---|---|---|---|")
     for when, keywords in KNOWN[app].items():
         for place, change in enumerate(changes, 1):

@@ -42,7 +42,7 @@ def broken(rows, sentences=LOGIN):
 @pytest.fixture
 def report(tmp_path):
     def run(rows, *options, columns=("review", "stars", "date", "app_version"), out="r.json"):
-        labelled = [[*row, "negative" if "ads" in row[0] else "none"] for row in rows]
+        labelled = [[*row, "negative" if "ads" in row[0] or len(row[0]) < 4 else "none"] for row in rows]
         source = write_csv(tmp_path / "a.csv", [[*columns, "adverts"], *labelled])
         cli("report", source, "--out", tmp_path / out, *options)
         text = (tmp_path / out).read_text(encoding="utf-8")
