@@ -26,8 +26,7 @@ class Wording:
     """The sentences of one page's table in `wording.toml`, in one language. Each may use the shared `words`."""
 
     def __init__(self, page: str, language: str, /, **words: str) -> None:
-        tables = tomllib.loads((TEMPLATES / "wording.toml").read_text(encoding="utf-8"))
-        self.entries = tables.get(page) or tomllib.loads((_FINDINGS / "wording.toml").read_text(encoding="utf-8"))
+        self.entries = tomllib.loads((TEMPLATES / "wording.toml").read_text(encoding="utf-8"))[page]
         self.language, self.words = language, words
 
     def __call__(self, key: str, /, **parts: Any) -> str:

@@ -145,14 +145,6 @@ def remove_drafts(folder: Path, name: str = "*") -> None:
         shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
-def refuse_overwriting(out: Path, *inputs: Path) -> None:
-    """For commands that write one file."""
-    if out.is_dir():
-        raise InputError(f"{out}: this is a folder; --out takes a file name.")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out}: --out is also an input, which would be lost. Choose another name.")
-
-
 def write_text(path: Path, text: str) -> None:
     with new_file(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")

@@ -266,3 +266,14 @@ def test_what_is_for_the_other_kind_of_labels_says_so(tag_model, model, tagged, 
     assert "models of aspects" in refusal("suggest", tag_model, tagged / "test.jsonl", *out)
     assert "models of aspects" in refusal("blend", model, tag_model, *out)
     assert "not trained on the labels" in refusal("blend", tag_model, model, *out)
+
+
+def test_a_label_with_a_comma_is_whole_in_a_gold_file_without_a_semicolon(tmp_path):
+    topics = {"profits rose": "Earnings, results", "wheat fell": "Grain"}
+    single = [[f"{words} on day {day}", label] for day in range(20) for words, label in topics.items()]
+    both = [[f"profits rose, wheat fell in week {week}", "Earnings, results; Grain"] for week in range(10)]
+    train = write_csv(tmp_path / "train.csv", [["text", "labels"], *single, *both])
+    gold = write_csv(tmp_path / "gold.csv", [["text", "labels"], *single])
+    cli("train", train, "--preset", "linear", "--out", tmp_path / "m", *options(TINY))
+    cli("predict", tmp_path / "m", gold, "--out", tmp_path / "p.csv")
+    assert card(gold, tmp_path / "p.csv")["micro_f1"] == 1

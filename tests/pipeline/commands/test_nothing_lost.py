@@ -200,3 +200,13 @@ def test_names_and_labels_that_look_like_formulas_stay_text_and_are_read_back(pl
     assert {row[header.index("'+1 intent")] for row in rows} == {"'=1+1", "'@bad", ""}
     card = cli("evaluate", labelled, tmp_path / "p.csv", "--aspects", "+1 intent", "--json").out
     assert json.loads(card)["macro_f1"] == 1
+
+
+def test_analyse_notices_an_edited_dictionary(planted, tmp_path):
+    (words := tmp_path / "words.txt").write_text("店员\n", encoding="utf-8")
+    flags = ["--labelled", planted / "train.csv", "--set", f"text.dictionary='{words}'", *LINEAR]
+    command = ["analyse", planted / "new.csv", *flags, "--out", tmp_path / "d"]
+    cli(*command)
+    assert "used again" in cli(*command).err
+    words.write_text("店员\n很好吃\n", encoding="utf-8")
+    assert "used again" not in cli(*command).err

@@ -57,10 +57,11 @@ def test_every_sentence_is_in_both_languages_and_is_used():
     files = [path for path in (ROOT / "pipeline").rglob("*") if path.suffix in (".py", ".html", ".js")]
     source = "".join(path.read_text(encoding="utf-8") for path in files if "report" in path.parts)
     words = {word.replace(" ", "_") for word in (*re.findall(r"[\"'`](\w+)[\"'`{$]", source), *MEANINGS)}
+    unused = []
     for page, entries in tomllib.loads((TEMPLATES / "wording.toml").read_text(encoding="utf-8")).items():
         for key, sentence in entries.items():
-            if "en" not in sentence:
-                continue
             assert set(sentence) == {"en", "zh"}, key
             starts = {key[: end + 1] for end, character in enumerate(key) if character == "_"}
-            assert key in words or starts & words, f"{page}.{key} is unused"
+            if key not in words and not starts & words:
+                unused.append(f"{page}.{key}")
+    assert unused == []
