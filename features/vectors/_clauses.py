@@ -21,6 +21,7 @@ _SPACE_AFTER_SHORT_RUN = re.compile(rf"[^\S\r\n](?<={_HAN}.)(?<!{_HAN}{{4}}.)(?=
 _SHORTEST_REPEATING = 600  # characters
 _CHARACTERS_IN_A_BATCH = 600_000  # the convolution works on distinct words, of which a large batch has fewer a review
 _REVIEWS_IN_A_BATCH = 4000
+_RUN = re.compile(r"\w+")
 _WORD, _SYMBOL, _MARK = range(3)
 
 Array = TypeVar("Array")
@@ -52,7 +53,8 @@ def _without_spaces_in_clauses(text: str) -> str:
 
 def without_repeats(text: str) -> str:
     """A long text that was pasted several times over reads as it does once."""
-    if len(text) <= _SHORTEST_REPEATING:
+    runs = _RUN.findall(text) if len(text) > _SHORTEST_REPEATING else []
+    if 3 * len(set(runs)) >= 2 * len(runs):  # nearly every text, and far quicker to see than its clauses
         return text
     every = [text[start:end] for start, end in clauses(text)]
     distinct = dict.fromkeys(every)

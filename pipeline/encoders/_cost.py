@@ -14,7 +14,7 @@ from aspectkit.pipeline.settings._config import Bert
 _MOST_KEPT_PIECES = 1_000_000  # whose states below the tuned layers take 1.5 GB
 CORE_RATE = 90e9  # fp32 operations a second, of the core that the seconds below were measured on
 # For one word piece in one layer of width 768, forwards or backwards: in int8 with VNNI, and in fp32. A core with AVX2
-# alone is slower than this one, and takes the second time in int8.
+# alone is slower than this one, and takes the second time in int8. An EPYC with AVX-512 needs only 47e-6 in int8.
 _INT8_SECONDS = 130e-6
 _FP32_SECONDS = 210e-6
 _PIECE = re.compile(r"[^\W\u2e80-\ud7ff]{1,7}|\S")

@@ -26,10 +26,11 @@ def clause_states(weights: Weights, batch: ClauseBatch[np.ndarray]) -> np.ndarra
     """[clauses, filters]: the maximum over each clause of a convolution over three words."""
     shifts, bias = weights["shifts"], weights["filter_bias"]
     tuned = batch.vocabulary_rows * (batch.vocabulary_rows < len(shifts))
-    vectors = (batch.vectors - weights["mean"]) * weights["scale"] + shifts[tuned]
+    vectors = np.zeros((len(tuned) + 1, shifts.shape[1]), dtype=np.float32)
+    vectors[1:] = (batch.vectors - weights["mean"]) * weights["scale"] + shifts[tuned]
     # Row `3 * word + place` is what a word adds from that place in a window. Word 0 adds nothing.
-    products = (np.pad(vectors, ((1, 0), (0, 0))) @ weights["filters"]).reshape(-1, len(bias))
-    windows = 3 * batch.windows + np.arange(3)
+    products = (vectors @ weights["filters"]).reshape(-1, len(bias))
+    windows = np.ascontiguousarray(3 * batch.windows.T) + np.arange(3)[:, None]
     lengths = np.count_nonzero(batch.clauses, axis=1)
     order = np.argsort(-lengths, kind="stable")
     states = np.empty((len(order), len(bias)), dtype=np.float32)
@@ -37,74 +38,80 @@ def clause_states(weights: Weights, batch: ClauseBatch[np.ndarray]) -> np.ndarra
         rows = order[start : start + _CLAUSES_AT_ONCE]
         words = batch.clauses[rows, : lengths[rows[0]]]
         # Repeating a clause's first word pads it without changing its maximum.
-        before, word, after = windows[np.where(words > 0, words, words[:, :1]) - 1].T
-        sums = products.take(before, 0)
-        sums += products.take(word, 0)
-        sums += products.take(after, 0)
+        before, word, after = windows.take(np.where(words > 0, words, words[:, :1]).T - 1, 1)
+        sums = products.take(before, 0, mode="clip")
+        sums += products.take(word, 0, mode="clip")
+        sums += products.take(after, 0, mode="clip")
         states[rows] = sums.max(0)
     states += bias
-    return np.maximum(states, 0, out=states)
+    return _relu(states)
 
 
 def _linear(weights: Weights, name: str, inputs: np.ndarray) -> np.ndarray:
-    outputs = inputs @ weights[f"{name}.weight"].T
-    outputs += weights[f"{name}.bias"]
+    outputs = weights[f"{name}.weight"] @ inputs
+    outputs += weights[f"{name}.bias"][:, None]
     return outputs
 
 
+def _relu(values: np.ndarray) -> np.ndarray:
+    return np.maximum(values, 0, out=values)
+
+
 def _with_neighbours(weights: Weights, states: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    messages = np.maximum(_linear(weights, "neighbours.tell", states), 0)
-    adjacent = (owners[1:] == owners[:-1])[:, None]
-    before, after = np.zeros((2, *messages.shape), dtype=np.float32)
-    before[1:] = messages[:-1] * adjacent
-    after[:-1] = messages[1:] * adjacent
-    return states + _linear(weights, "neighbours.hear", np.hstack([before, after]))
+    messages = _relu(_linear(weights, "neighbours.tell", states))
+    adjacent = owners[1:] == owners[:-1]
+    heard = np.zeros((2, *messages.shape), dtype=np.float32)
+    heard[0, :, 1:] = messages[:, :-1] * adjacent
+    heard[1, :, :-1] = messages[:, 1:] * adjacent
+    return states + _linear(weights, "neighbours.hear", np.vstack(heard))
 
 
-def _for_length(counts: np.ndarray, peers: np.ndarray, usual: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each review and aspect: what is taken from a mention's logit, and what its evidence is divided by.
+def _for_length(lengths: np.ndarray, peers: np.ndarray, usual: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each aspect and review: what is taken from a mention's logit, and what its evidence is divided by.
 
     Of very many clauses, some seem to mention an aspect by chance, so a mention that stands alone must be surer.
     """
-    lengths = counts[:, None].astype(np.float32)
     doubt = np.minimum(_DOUBT * np.log(np.maximum(lengths / usual / peers, 1)), _MOST_DOUBT)
     return doubt, np.where(lengths > usual, np.minimum(peers, lengths / _TYPICAL_CLAUSES).clip(1), 1)
 
 
 def _review_scores(weights: Weights, settings: Folds, states: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """From the `states` of some reviews' clauses, of which each review has so many."""
+    """From the `states` [filters, clauses] of some reviews, of which each has so many clauses.
+
+    Clauses and reviews are the last axis throughout, since NumPy is slow along a short one.
+    """
     owners = np.repeat(np.arange(len(counts)), counts)
-    members = (owners == np.arange(len(counts))[:, None]).astype(np.float32)  # [reviews, clauses]
+    members = (owners[:, None] == np.arange(len(counts))).astype(np.float32)  # [clauses, reviews]
     if settings.neighbours:
         states = _with_neighbours(weights, states, owners)
-    logits = _linear(weights, "clause.2", np.maximum(_linear(weights, "clause.0", states), 0))
-    aspects = logits.shape[1] - weights["review.0.weight"].shape[1]
-    logits = logits.reshape(len(logits), logits.shape[1] // aspects, aspects)
-    mentions, polarities = logits[:, 0], logits[:, 1:]
+    logits = _linear(weights, "clause.2", _relu(_linear(weights, "clause.0", states)))
+    aspects = len(logits) - weights["review.0.weight"].shape[1]
+    logits = logits.reshape(len(logits) // aspects, aspects, len(owners))
+    mentions, polarities = logits[0], logits[1:]
 
-    mention = np.full((len(counts), aspects), LOWEST, dtype=np.float32)
-    mention[counts > 0] = np.maximum.reduceat(mentions, (counts.cumsum() - counts)[counts > 0]).clip(LOWEST)
+    mention = np.full((aspects, len(counts)), LOWEST, dtype=np.float32)
+    mention[:, counts > 0] = np.maximum.reduceat(mentions, (counts.cumsum() - counts)[counts > 0], 1).clip(LOWEST)
     repeats = peers = np.ones_like(mention)
     if settings.usual_clauses and counts.max() > settings.usual_clauses:
         if settings.counts_repeats:
-            peers = np.maximum(members @ (mentions > mention[owners] - _PEER), 1)
-        doubt, repeats = _for_length(counts, peers, settings.usual_clauses)
-        mentions = mentions - doubt[owners]
+            peers = np.maximum((mentions > mention[:, owners] - _PEER) @ members, 1)
+        doubt, repeats = _for_length(counts.astype(np.float32), peers, settings.usual_clauses)
+        mentions = mentions - doubt[:, owners]
         mention = np.maximum(mention - doubt, LOWEST)
 
-    shares = np.maximum(mentions - SILENT, 0)[:, None] ** 2 / 10
-    evidence = np.tensordot(members, shares * softmax(polarities, 1), 1)
-    polarity = np.tensordot(members, shares * polarities, 1) / (evidence.sum(1, keepdims=True) + 0.01)
-    hidden = _linear(weights, "review.0", np.log1p(evidence / repeats[:, None]).reshape(len(counts), -1))
-    context = _linear(weights, "review.2", hidden * ndtr(hidden)).reshape(len(counts), -1, aspects)
-    mention = mention[:, None] + context[:, :1]
-    return np.hstack([expit(-mention), expit(mention) * softmax(polarity + context[:, 1:], 1)]).swapaxes(1, 2)
+    shares = _relu(mentions - SILENT) ** 2 / 10
+    evidence = shares * softmax(polarities, 0) @ members
+    polarity = shares * polarities @ members / (evidence.sum(0) + 0.01)
+    hidden = _linear(weights, "review.0", np.vstack(np.log1p(evidence / repeats)))
+    context = _linear(weights, "review.2", hidden * ndtr(hidden)).reshape(-1, aspects, len(counts))
+    mention = mention + context[:1]
+    return np.vstack([expit(-mention), expit(mention) * softmax(polarity + context[1:], 0)]).T
 
 
 def clause_scores(weights: Weights, settings: Folds, batch: ClauseBatch[np.ndarray]) -> np.ndarray:
     """Probabilities [reviews, A, C]."""
     counts = np.count_nonzero(batch.reviews, axis=1)
     cuts = np.arange(_REVIEWS_AT_ONCE, len(counts), _REVIEWS_AT_ONCE)
-    states = np.split(clause_states(weights, batch), counts.cumsum()[cuts - 1])
+    states = np.split(clause_states(weights, batch).T, counts.cumsum()[cuts - 1], 1)
     parts = zip(states, np.split(counts, cuts), strict=True)
     return np.concatenate([_review_scores(weights, settings, *part) for part in parts])

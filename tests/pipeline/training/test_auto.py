@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sys
 import tomllib
@@ -199,7 +200,7 @@ def test_it_teaches_and_is_taught(finished, planted, tiny_bert, tmp_path):
     for preset, settings in (("fast", TINY | {"folds.count": 1}), ("auto", {"bert.model": tiny_bert})):
         settings = options(settings | {"training.max_steps": 3})
         said = cli("train", planted / "train.csv", "--out", tmp_path / preset, "--preset", preset, *taught, *settings)
-        assert "Teacher, 200 reviews" in said.err
+        assert re.search(r"Teacher, (19\d|200) reviews", said.err)  # the shortest are joined
     assert "Why: 360 reviews" in said.err
 
 
