@@ -6,7 +6,6 @@ after it, lists their keys and lengths. A shard without its list does not count.
 
 import shutil
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -58,29 +57,24 @@ class CachedVectors:
         return {"places": self.places, "_maps": {}}
 
 
-def embedded(embedder: Embedder, documents: Sequence[Document], title: str | None = None) -> list[np.ndarray]:
-    """Their vectors, with no cache. With a `title`, progress is shown."""
-    vectors: list[np.ndarray] = []
-    with progress(title, len(documents)) if title else nullcontext(lambda done: None) as report:
-        for run in _runs(dict(enumerate(documents)), embedder.words_at_once):
-            vectors += embedder.embed(list(run.values()))
-            report(len(vectors))
-    return vectors
+def embedded(embedder: Embedder, documents: Sequence[Document]) -> list[np.ndarray]:
+    """Their vectors, with no cache."""
+    runs = _runs(dict(enumerate(documents)), embedder.words_at_once)
+    return [vectors for run in runs for vectors in embedder.embed(list(run.values()))]
 
 
-def cached(root: Path, embedder: Embedder, documents: Sequence[Document], title: str | None = None) -> CachedVectors:
+def cached(root: Path, embedder: Embedder, documents: Sequence[Document]) -> CachedVectors:
     """Embed and store the documents that the cache under `root` lacks."""
-    title = title or f"{embedder.name} vectors"
     folder = root / f"{embedder.name.lower()}-vectors-{embedder.fingerprint}"
     folder.mkdir(parents=True, exist_ok=True)
     keys = [digest(document.text, document.words) for document in documents]
     places = _index(folder, embedder.width)
     missing = {key: document for key, document in zip(keys, documents, strict=True) if key not in places}
     if missing:
-        _fill(folder, embedder, missing, title)
+        _fill(folder, embedder, missing)
         places = _index(folder, embedder.width)
     else:
-        note(f"{title}: all {len(keys):,} texts are cached")
+        note(f"{embedder.name} vectors: all {len(keys):,} texts are cached")
     return CachedVectors([places[key] for key in keys])
 
 
@@ -96,14 +90,14 @@ def _index(folder: Path, width: int) -> dict[str, tuple[Path, int, int]]:
     return places
 
 
-def _fill(folder: Path, embedder: Embedder, missing: dict[str, Document], title: str) -> None:
+def _fill(folder: Path, embedder: Embedder, missing: dict[str, Document]) -> None:
     total = sum(len(document.words) for document in missing.values())
     needed, free = 2 * embedder.width * total, shutil.disk_usage(folder).free
-    note(f"{title}: {len(missing):,} texts to cache, {needed / 1e9:.2f} GB")
+    note(f"{embedder.name} vectors: {len(missing):,} texts to cache, {needed / 1e9:.2f} GB")
     if needed > free:
         raise AspectkitError(f"{folder}: the cache needs {needed / 1e9:.1f} GB and {free / 1e9:.1f} GB is free.")
     done = 0
-    with progress(title, total) as report:
+    with progress(f"{embedder.name} vectors", total) as report:
         for shard in _runs(missing, max(embedder.words_at_once, total // _MAX_SHARDS)):
             vectors: list[np.ndarray] = []
             for step in _runs(shard, embedder.words_at_once):

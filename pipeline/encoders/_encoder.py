@@ -2,8 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,11 @@ from torch.nn import functional
 
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window, cut_windows, word_means
-from aspectkit.features.vectors._cache import cached, embedded
 from aspectkit.pipeline.encoders._adapters import frozen_copy, use_int8
 from aspectkit.pipeline.encoders._finding import POOLING, find, opening, read_settings
 from aspectkit.pipeline.encoders._kernels import has_int8
 from aspectkit.pipeline.settings._config import Bert
+from aspectkit.support._console import progress
 from aspectkit.support._extras import require
 from aspectkit.support._storage import digest, read_json
 from aspectkit.support._threads import one_core_each
@@ -27,12 +26,21 @@ from aspectkit.support._threads import one_core_each
 CPU = torch.device("cpu")
 _TOKENIZER = "tokenizer.json"
 _PIECES_IN_A_BATCH = {"cpu": 384, "cuda": 16_384}  # on a CPU, a batch's states stay in the core's cache
-_POOLINGS = {
+_TEXTS_AT_ONCE = 1000
+_POOLINGS: dict[Any, Callable[[Tensor], Tensor]] = {
     "cls": lambda states: states[0],
     "lasttoken": lambda states: states[-1],
     "max": lambda states: states.amax(0),
     "mean": lambda states: states.mean(0),
 }
+
+
+def _pooling(folder: Path) -> Callable[[Tensor], Tensor]:
+    """As sentence-transformers stores it, by name or as one flag for each. Any other encoder takes the mean."""
+    stored = read_json(folder / POOLING) if (folder / POOLING).is_file() else {}
+    flags = [key for key, value in stored.items() if key.startswith("pooling_mode_") and value]
+    chosen = flags[0].split("_")[2] if flags else stored.get("pooling_mode")
+    return _POOLINGS.get(chosen, _POOLINGS["mean"])
 
 
 def open_model(folder: Path, layers: int | None, dtype: str = "float32") -> Any:
@@ -166,54 +174,21 @@ class Encoder:
             for document, review in zip(documents, windows, strict=True)
         ]
 
-    def encode(self, texts: Sequence[str], cache: Path | None = None, title: str = "Encoder") -> np.ndarray:
+    def _sentence_pieces(self, text: str) -> list[int]:
+        encoding = self.tokenizer.encode(text, add_special_tokens=False)
+        encoding.truncate(self.window)
+        return self.tokenizer.post_process(encoding).ids or [0]
+
+    def encode(self, texts: Sequence[str], title: str = "Encoder") -> np.ndarray:
         """Sentence vectors [texts, width] of length 1. Only the first window of a text is read."""
-        documents = [Document(text, (text,)) for text in texts]
-        sentences = _Sentences(self)
-        rows = cached(cache, sentences, documents, title) if cache else embedded(sentences, documents, title)
-        vectors = np.zeros((len(texts), self.width), dtype=np.float32)
-        for row in range(len(texts)):
-            vectors[row] = rows[row][0]
-        return vectors
+        pool, vectors = _pooling(self.folder), torch.zeros(len(texts), self.width)
+        with progress(title, len(texts)) as report:
+            for start in range(0, len(texts), _TEXTS_AT_ONCE):
+                windows = [self._sentence_pieces(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
+                vectors[start : start + len(windows)] = torch.stack([pool(states) for states in self.states(windows)])
+                report(start + len(windows))
+        return functional.normalize(vectors).numpy()
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
         self.tokenizer.save(str(folder / _TOKENIZER))
-
-
-@dataclass(frozen=True)
-class _Sentences:
-    """An embedder for the cache, to which a whole text is one word."""
-
-    encoder: Encoder
-    name = "Sentence"
-    words_at_once = 1000
-
-    @property
-    def width(self) -> int:
-        return self.encoder.width
-
-    @property
-    def fingerprint(self) -> str:
-        """From the files' sizes and times, since reading a gigabyte of weights would take longer than most jobs."""
-        encoder = self.encoder
-        files = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in encoder.folder.glob("*.*")]
-        return digest(sorted(files), encoder.layers, encoder.window, encoder.int8, self._pooling)
-
-    @property
-    def _pooling(self) -> str:
-        """As sentence-transformers stores it, by name or as one flag for each. Any other encoder takes the mean."""
-        file = self.encoder.folder / POOLING
-        stored = read_json(file) if file.is_file() else {}
-        flags = [key for key, value in stored.items() if key.startswith("pooling_mode_") and value]
-        chosen = [flag.split("_")[2] for flag in flags] or [stored.get("pooling_mode")]
-        return next((name for name in _POOLINGS if name in chosen), "mean")
-
-    def embed(self, documents: Sequence[Document]) -> list[np.ndarray]:
-        tokenizer, pool = self.encoder.tokenizer, _POOLINGS[self._pooling]
-        windows = []
-        for encoding in tokenizer.encode_batch([document.text for document in documents], add_special_tokens=False):
-            encoding.truncate(self.encoder.window)
-            windows.append(tokenizer.post_process(encoding).ids or [0])
-        vectors = torch.stack([pool(states) for states in self.encoder.states(windows)])
-        return list(functional.normalize(vectors).half().numpy()[:, None])

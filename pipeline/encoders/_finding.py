@@ -20,7 +20,7 @@ _NOT_BY_LAYER = ("architectures", "eos_token_id")
 
 def _on_hub(source: str) -> HubModel:
     entry = CATALOGUE.get(source)
-    return HubModel(source, _FILES, _WEIGHTS, entry and entry.revision, entry and entry.terms)
+    return HubModel(source, _FILES, _WEIGHTS, *((entry.revision, entry.terms) if entry else ()))
 
 
 def is_installed(source: str) -> bool:

@@ -63,7 +63,7 @@ def _with_neighbours(weights: Weights, states: np.ndarray, owners: np.ndarray) -
     heard = np.zeros((2, *messages.shape), dtype=np.float32)
     heard[0, :, 1:] = messages[:, :-1] * adjacent
     heard[1, :, :-1] = messages[:, 1:] * adjacent
-    return states + _linear(weights, "neighbours.hear", np.vstack(heard))
+    return states + _linear(weights, "neighbours.hear", np.concatenate(heard))
 
 
 def _for_length(lengths: np.ndarray, peers: np.ndarray, usual: int) -> tuple[np.ndarray, np.ndarray]:

@@ -128,8 +128,8 @@ def write_encoder(encoder: nn.Module, file: Path, examples: Sequence[np.ndarray]
             "bert.layers, or distil it with `aspectkit train --teacher`."
         )
     for part in encoder.modules():
-        if hasattr(part, "set_attn_implementation"):
-            part.set_attn_implementation("eager")  # the default would be traced with a needless guard against NaN
+        if set_attention := getattr(part, "set_attn_implementation", None):
+            set_attention("eager")  # the default would be traced with a needless guard against NaN
     model = traced(encoder, {"pieces": torch.ones(1, 6, dtype=torch.int64)}, {"pieces": [1]})
     with _quiet():
         onnx.save(quantised(model, examples) if examples else model, file)

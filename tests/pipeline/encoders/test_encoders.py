@@ -74,14 +74,12 @@ def test_in_int8_one_outlier_does_not_ruin_its_window(tiny_bert):
 TEXTS = ["菜很好吃", "店员热情", "", "价钱昂贵。" * 40, "味道很棒。招待周到", "😊"]
 
 
-def test_a_text_has_the_same_vector_alone_in_company_and_from_the_cache(tiny_bert, tmp_path, monkeypatch):
+def test_a_text_has_the_same_vector_alone_and_in_company(tiny_bert):
     encoder = Encoder(str(tiny_bert))
-    together = encoder.encode(TEXTS, tmp_path)
+    together = encoder.encode(TEXTS)
     assert np.array_equal(together, np.concatenate([encoder.encode([text]) for text in TEXTS]))
     np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-3)
     assert encoder.encode([]).shape == (0, 32)
-    monkeypatch.delattr(Encoder, "states")
-    assert np.array_equal(Encoder(str(tiny_bert)).encode(TEXTS[::-2], tmp_path), together[::-2])
 
 
 @pytest.mark.parametrize(
