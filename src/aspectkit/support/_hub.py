@@ -80,8 +80,8 @@ class HubModel:
             return Path(name)
         if name.startswith((".", "/", "~")) or name.count("/") > 1 or "\\" in name:
             raise InputError(f"{setting}: {name} is not a folder, and could not be downloaded under such a name.")
-        if self.revision and (pinned := self._cached(self.revision)):
-            return pinned
+        if cached := self._cached(self.revision):  # an unpinned model, too, stays as it was first downloaded
+            return cached
         try:
             return self._download()
         except Exception as error:  # the hub's client and its HTTP library each have their own kinds

@@ -53,6 +53,12 @@ def test_the_pinned_revision_is_downloaded_once_with_its_terms(hub, capsys, monk
     assert (asked, capsys.readouterr().err) == ([], "")
 
 
+def test_a_model_of_the_users_choice_does_not_follow_its_main_branch(hub):
+    assert find("somebody/encoder").name == MAIN
+    hub["main"] = "b" * 40
+    assert find("somebody/encoder").name == MAIN
+
+
 def test_a_mirror_with_only_the_main_branch_serves_and_then_is_not_needed(hub, monkeypatch):
     del hub[PINNED]
     assert find(ENGLISH).name == MAIN

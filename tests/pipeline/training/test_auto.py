@@ -155,11 +155,11 @@ def finished(planted, tiny_bert, tmp_path_factory):
     return folder, command, cli(*command).err
 
 
-def test_the_choice_is_said_and_recorded_and_a_rerun_goes_on(finished):
+def test_the_choice_is_said_and_recorded_and_a_rerun_goes_on(finished, tiny_bert):
     folder, command, said = finished
     manifest = json.loads((folder / "cv_folds" / "model" / "manifest.json").read_text(encoding="utf-8"))
     assert "4 networks on 80% of the rows each" in manifest["choice"][0]
-    assert "\n".join(manifest["choice"]) in said
+    assert "\n".join(manifest["choice"]) in said.replace(str(tiny_bert), tiny_bert.name)
     assert manifest["decision"]["metric"] == "pair_f1"
     folds = json.loads((folder / "cv_folds" / "folds.json").read_text(encoding="utf-8"))["folds"]
     assert np.unique(folds).tolist() == [-1, 0, 1, 2, 3]
