@@ -4,30 +4,36 @@ Each reads the text of a training file, without its labels, and proposes lists o
 have one of its words. Lists and gold aspects are paired one to one, for the largest sum of phi coefficients between
 those marks and the gold mentions. An aspect is found if its phi is at least 0.4.
 
-BERTopic clusters a random sample of the clauses, and has the best of four lengths for its lists.
+The row `written` sums over the reader's model-written domains of the pattern WRITTEN that have enough reviews.
+BERTopic runs where it is installed. It clusters a random sample of the clauses, and has the best of four list lengths.
 """
 
 import random
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
-from common import DATA, TRAIN, chosen, once, read_corpus
+from common import DATA, ROOT, TRAIN, chosen, once, read_corpus
 from scipy.optimize import linear_sum_assignment
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
-from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._schema import ABSENT
 from aspectkit.features.text._text import clauses, normalise
-from aspectkit.pipeline.discovery._clauses import words_of
-from aspectkit.pipeline.discovery._discovery import MAX_ASPECTS, discover_aspects, words_pattern
+from aspectkit.pipeline.discovery._discovery import MAX_ASPECTS, MIN_REVIEWS, discover_aspects
+from aspectkit.pipeline.discovery._terms import words_pattern
+from aspectkit.pipeline.suggest._words import words_of
 
 FILES = {
     "fsauor": TRAIN,
     "cars": DATA / "domains" / "cars" / "train.csv",
     "semeval14": DATA / "domains" / "semeval14" / "train.xml",
+    "semeval16_es": DATA / "domains" / "semeval16_es" / "train.xml",
+    **{name: DATA / "plain" / name / "train.csv" for name in ("apps", "courses", "hotels", "restaurants")},
 }
+WRITTEN = r"(en|zh)_x(?!airline|dentist|kinds).*"  # the method was set on the first two, and kinds are no aspects
 MIN_PHI = 0.4
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CLAUSES = 6000
@@ -63,29 +69,58 @@ def bertopic_lists(texts: Sequence[str]) -> dict[str, list[list[str]]]:
     return {"all": every, "merged": lists()}
 
 
-def score(lists: Sequence[Sequence[str]], corpus: Corpus) -> dict[str, Any]:
-    texts = [normalise(text).lower() for text in corpus.texts]
-    marks = [[bool(pattern.search(text)) for text in texts] for pattern in map(words_pattern, lists)]
-    mentions = (corpus.labels != ABSENT).T
+def read_written(file: Path) -> tuple[list[str], np.ndarray]:
+    """The reviews of a model-written domain, and which aspects each mentions."""
+    header, _, body = file.read_text(encoding="utf-8").partition("\n---\n")
+    names = [name.strip() for name in re.findall(r"^[^#\n][^:\n]*", header, re.MULTILINE)]
+    texts, mentions = [], []
+    for review in re.split(r"\n(?!>)", body.strip()):
+        lines = [line.lstrip(">").rpartition("|") for line in review.splitlines()]
+        marked = {mark.strip()[:-1] for _, _, marks in lines for mark in marks.split(";")}
+        texts.append("".join(text for text, _, _ in lines))
+        mentions.append([name in marked for name in names])
+    return texts, np.array(mentions)
+
+
+def paired_phis(lists: Sequence[Sequence[str]], texts: Sequence[str], mentions: np.ndarray) -> np.ndarray:
+    """For each gold aspect, the phi of the list that it is paired with, or 0."""
+    normal = [normalise(text).lower() for text in texts]
+    marks = [[bool(pattern.search(text)) for text in normal] for pattern in map(words_pattern, lists)]
     with np.errstate(invalid="ignore"):
-        phi = np.nan_to_num(np.corrcoef(marks, mentions)[: len(lists), len(lists) :])
-    paired = phi[linear_sum_assignment(phi, maximize=True)]
-    return {"found": int((paired >= MIN_PHI).sum()), "phi": paired.sum() / len(mentions), "lists": len(lists)}
+        phi = np.nan_to_num(np.corrcoef(marks, mentions.T)[: len(lists), len(lists) :])
+    rows, columns = linear_sum_assignment(phi, maximize=True)
+    return np.bincount(columns, phi[rows, columns], minlength=mentions.shape[1])
 
 
-def best_score(lists: Sequence[Sequence[str]], corpus: Corpus) -> dict[str, Any]:
-    scores = [score([words[:length] for words in lists], corpus) for length in LIST_LENGTHS]
-    return max(scores, key=lambda result: (result["found"], result["phi"]))
+def our_phis(texts: Sequence[str], mentions: np.ndarray) -> np.ndarray:
+    return paired_phis([aspect.words for aspect in discover_aspects(texts).description.aspects], texts, mentions)
+
+
+def their_phis(name: str, texts: Sequence[str], mentions: np.ndarray) -> Iterator[np.ndarray]:
+    topics = once(f"bertopic-{name}", partial(bertopic_lists, texts))
+    for lists in (topics["all"][:MAX_ASPECTS], topics["merged"], topics["all"]):
+        tried = [paired_phis([words[:length] for words in lists], texts, mentions) for length in LIST_LENGTHS]
+        yield max(tried, key=summary)
+
+
+def summary(phis: np.ndarray) -> tuple[int, float]:
+    return int((phis >= MIN_PHI).sum()), float(phis.mean())
+
+
+def results(name: str) -> list[np.ndarray]:
+    if name == "written":
+        files = sorted((ROOT / "pipeline" / "reader" / "written").glob("*.txt"))
+        domains = [read_written(file) for file in files if re.fullmatch(WRITTEN, file.name)]
+        return [np.concatenate([our_phis(*domain) for domain in domains if len(set(domain[0])) >= MIN_REVIEWS])]
+    corpus = read_corpus(FILES[name])
+    gold = corpus.texts, corpus.labels != ABSENT
+    return [our_phis(*gold), *(their_phis(name, *gold) if find_spec("bertopic") else ())]
 
 
 if __name__ == "__main__":
     print("| Data | Gold aspects | `discover` | BERTopic, largest | BERTopic, merged | BERTopic, all |")
     print("|---|---|---|---|---|---|")
-    for name in chosen(list(FILES)):
-        corpus = read_corpus(FILES[name])
-        ours = [aspect.words for aspect in discover_aspects(corpus.texts).description.aspects]
-        theirs = once(f"bertopic-{name}", partial(bertopic_lists, corpus.texts))
-        variants = (theirs["all"][:MAX_ASPECTS], theirs["merged"], theirs["all"])
-        results = [score(ours, corpus), *(best_score(lists, corpus) for lists in variants)]
-        cells = [f"{result['found']} ({result['phi']:.2f}) in {result['lists']}" for result in results]
-        print(f"| {name} | {len(corpus.schema.aspects)} | {' | '.join(cells)} |", flush=True)
+    for name in chosen([*FILES, "written"]):
+        phis = results(name)
+        cells = [f"{found} ({mean:.2f})" for found, mean in map(summary, phis)]
+        print(f"| {name} | {len(phis[0])} | {' | '.join(cells)} |", flush=True)

@@ -25,11 +25,11 @@ MAX_REVIEWS = 20_000
 MAX_CHARACTERS = 1_500_000
 
 _UNSEGMENTED = {"ja": "Japanese", "th": "Thai"}
-_MIN_TERMS = 10  # the whitening needs so many
+_MIN_TERMS = 5  # with fewer, their mean is no centre, and the encoder is not opened
 _MAX_ADDED = 8  # to a given description, whose aspects are the ones that matter
-_MIN_SHARE = 0.01  # of the reviews, for a common aspect
-_MIN_OTHER_SHARE = 0.02  # for any other, and for one that is added
-_MIN_MENTIONS = 3
+# The fewest reviews that must mention an aspect, as a number and as a share. Rarer ones were often stray words.
+_FEWEST_FOR_COMMON = (2, 0.01)
+_FEWEST_FOR_OTHER = (3, 0.02)  # also for one that is added
 _WORDS = 12
 _EXAMPLES = 3
 _EXAMPLE_BYTES = 36  # a short clause, in any script
@@ -110,8 +110,8 @@ def discover_aspects(
             titles = aspect.titles or dict.fromkeys(LANGUAGES, aspect.name)
             aspect = replace(aspect, name=f"{aspect.name}_aspect", titles=titles)
         mentions = sum(map(bool, map(words_pattern(aspect.words).search, normal_reviews)))
-        min_share = _MIN_SHARE if group.common and not given else _MIN_OTHER_SHARE
-        is_frequent = mentions >= max(_MIN_MENTIONS, min_share * len(reviews))
+        number, share = _FEWEST_FOR_COMMON if group.common and not given else _FEWEST_FOR_OTHER
+        is_frequent = mentions >= max(number, share * len(reviews))
         if (is_frequent or group.is_overall) and fold_name(aspect.name) not in names:
             names.add(fold_name(aspect.name))
             proposals.append(Proposal(aspect, mentions / len(reviews), _examples(members)))

@@ -20,11 +20,11 @@ _MIN_TOPICALITY = 0.25  # between a term and its clauses
 _JOIN_RARE = 0.35
 _JOIN_RIVAL = 0.55
 _COVERED = 0.6
+_SMOOTHING = 5  # clauses; two rare terms are no rivals
 _MIN_THINGNESS = 0.5
 _SUBJECT_RANK = 10
 _SUBJECT_SHARE = 1 / 3  # of the mentions of the first subject
 _ANCHOR_WEIGHT = 0.65  # one like word is weaker evidence than a like centroid
-_COMMON_WEIGHT = 2  # in the ranking
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,7 @@ class Grouping:
             if not self._joins(group.members, distinct):
                 distinct.append(group)
         overall, *others = distinct
-        others.sort(key=lambda group: -self._counts[group.members].sum() * (_COMMON_WEIGHT if group.common else 1))
-        return [overall, *others]
+        return [overall, *sorted(others, key=self._prominence, reverse=True)]
 
     def lacking_in(self, description: Description) -> list[Group]:
         """The groups that the description does not name, and whose terms are mostly far from all its words."""
@@ -85,6 +84,12 @@ class Grouping:
             return bool(np.average(nearness, weights=self._counts[group.members]) >= _COVERED)
 
         return [group for group in self.groups() if not is_covered(group)]
+
+    def _prominence(self, group: Group) -> int:
+        """Only the leader counts for an aspect that is not common, as a crowd of dishes has many rare members."""
+        if group.common:
+            return int(self._counts[group.members].sum())
+        return int(self._counts[group.members].max())
 
     def _nearness(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Of each term to the nearest of the words that are in its script, and of its clauses to their centroid."""
@@ -118,7 +123,7 @@ class Grouping:
         anchors = [self._to_common[group.common][0][members[0]] if group.common else 0 for group in groups]
         similarities = np.maximum(centroids[1:] @ centroids[0], _ANCHOR_WEIGHT * np.array(anchors))
         nearest = groups[similarities.argmax()]
-        rivalry = min(self._counts[members[0]] / self._counts[nearest.members].max(initial=1), 1)
+        rivalry = min(self._counts[members[0]] / (self._counts[nearest.members].max(initial=0) + _SMOOTHING), 1)
         if similarities.max() < _JOIN_RARE + rivalry * (_JOIN_RIVAL - _JOIN_RARE):
             return False
         nearest.members.extend(members)

@@ -27,11 +27,12 @@ class TermVectors:
     """
 
     def __init__(self, terms: Sequence[Term], encode: Encode) -> None:
-        self._encode = encode
-        own = encode([term.text for term in terms])
+        self._encoder = encode
+        self._encoded: dict[str, np.ndarray] = {}
+        own = self._encode([term.text for term in terms])
         self._centre = own.mean(0)
-        self.thingness = _thingness(own, encode)
-        polarity = normalize([encode(_PRAISE).mean(0) - encode(_BLAME).mean(0)])
+        self.thingness = _thingness(own, self._encode)
+        polarity = normalize([self._encode(_PRAISE).mean(0) - self._encode(_BLAME).mean(0)])
         without_polarity = np.eye(own.shape[1]) - polarity.T @ polarity
         both = np.vstack([normalize(own - self._centre), normalize(_contexts(terms, encode))]) @ without_polarity
         whitening = _whitening(both)
@@ -41,6 +42,12 @@ class TermVectors:
     def of(self, words: Sequence[str]) -> np.ndarray:
         """Vectors of other words, to compare with `own` and `context`."""
         return normalize((self._encode(words) - self._centre) @ self._projection)
+
+    def _encode(self, words: Sequence[str]) -> np.ndarray:
+        """Each word is read once."""
+        if new := [word for word in words if word not in self._encoded]:
+            self._encoded.update(zip(new, self._encoder(new), strict=True))
+        return np.array([self._encoded[word] for word in words])
 
 
 def _contexts(terms: Sequence[Term], encode: Encode) -> np.ndarray:

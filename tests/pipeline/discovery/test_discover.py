@@ -99,7 +99,7 @@ def test_the_sample_gives_a_description_with_true_shares_and_real_examples(tmp_p
     result = cli("discover", SAMPLE / "reviews.csv", "--out", out)
     description = read_description(out)
     aspects = {aspect.name: aspect for aspect in description.aspects}
-    assert {"菜品", "环境", "停车", "服务", "位置", "分量", "价格"} <= set(aspects)
+    assert {"口味", "环境", "停车", "服务", "位置", "分量", "价格"} <= set(aspects)
     assert not {"好吃", "一般", "方便", "烤鸭", "虾仁", "性价比"} & set(aspects)
     assert description.schema.overall == ("总体感受",)
     assert aspects["停车"].description == "停车是否方便"
