@@ -93,7 +93,7 @@ def paired_phis(lists: Sequence[Sequence[str]], texts: Sequence[str], mentions: 
 
 
 def our_phis(texts: Sequence[str], mentions: np.ndarray) -> np.ndarray:
-    return paired_phis([aspect.words for aspect in discover_aspects(texts).description.aspects], texts, mentions)
+    return paired_phis([aspect.words for aspect, _, _ in discover_aspects(texts).proposals], texts, mentions)
 
 
 def their_phis(name: str, texts: Sequence[str], mentions: np.ndarray) -> Iterator[np.ndarray]:

@@ -8,44 +8,35 @@ from typing import Any
 
 import pandas as pd
 
-from aspectkit.features.labels._description import Description, read_description
-from aspectkit.features.tables._columns import reviews as reviews_in
-from aspectkit.features.tables._columns import text_column as find_text_column
-from aspectkit.features.tables._table import frame_table
+from aspectkit.features.labels._description import read_description
+from aspectkit.features.tables import _columns
 from aspectkit.pipeline.api._predictor import FilePath, review_texts
-from aspectkit.pipeline.commands._label import labelled_cells, labelled_columns
 from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.discovery._discovery import discover_aspects
 from aspectkit.pipeline.llm._endpoint import Endpoint
 from aspectkit.pipeline.llm._labeller import Labeller
 from aspectkit.pipeline.llm._replies import ReplyStore
 from aspectkit.pipeline.settings._config import Data
-from aspectkit.support._console import note, silenced
+from aspectkit.support._console import silenced
 from aspectkit.support._outputs import OutputFiles
-
-_SOURCE = "the reviews"
 
 
 def _read(reviews: pd.DataFrame | FilePath | Iterable[str], named: str | None) -> tuple[pd.Series, tuple[str, ...]]:
     """The texts, under their index and their column's name; and the names of all the columns."""
     if isinstance(reviews, str | os.PathLike):
         table = open_file(Path(reviews), Data(text_column=named))
-        column = find_text_column(table, named)
-        return pd.Series(list(reviews_in(table, column)), name=table.columns[column], dtype=object), table.columns
+        column = _columns.text_column(table, named)
+        return pd.Series(_columns.reviews(table, column), name=table.columns[column], dtype=object), table.columns
     if isinstance(reviews, pd.DataFrame):
-        return review_texts(reviews, named), frame_table(reviews.head(1)).columns
+        return review_texts(reviews, named), tuple(map(str, reviews.columns))
     return review_texts(reviews).rename("text"), ("text",)
-
-
-def _description(describe: FilePath) -> Description:
-    return read_description(describe if isinstance(describe, str) else Path(describe))
 
 
 def discover(
     reviews: pd.DataFrame | FilePath | Iterable[str],
     *,
     out: FilePath | None = None,
-    describe: FilePath | None = None,
+    describe: str | Path | None = None,
     text_column: str | None = None,
     encoder: FilePath | None = None,
 ) -> pd.DataFrame:
@@ -55,10 +46,10 @@ def discover(
     """
     inputs = [Path(path) for path in (reviews, describe) if isinstance(path, str | os.PathLike)]
     output = None if out is None else OutputFiles(Path(out), inputs=inputs)
-    given = None if describe is None else _description(describe)
+    given = None if describe is None else read_description(describe)
     texts, columns = _read(reviews, text_column)
     with silenced():
-        discovery = discover_aspects(texts, _SOURCE, columns, given, str(encoder) if encoder else None)
+        discovery = discover_aspects(texts, columns=columns, given=given, encoder=str(encoder) if encoder else None)
     if output:
         discovery.write(output)
     rows = [(p.aspect.name, p.share, list(p.aspect.words), list(p.examples)) for p in discovery.proposals]
@@ -68,7 +59,7 @@ def discover(
 def label(
     reviews: pd.DataFrame | FilePath | Iterable[str],
     *,
-    describe: FilePath,
+    describe: str | Path,
     llm: str,
     llm_model: str,
     count: int = 200,
@@ -84,15 +75,11 @@ def label(
 
     The rows keep their index. Replies are kept in the folder `cache`, so that none is paid for twice.
     """
-    description = _description(describe)
+    description = read_description(describe)
     endpoint = Endpoint(llm, llm_model, concurrency, timeout, max_tokens, extra_body or {})
-    with silenced(not verbose), closing(endpoint):
+    with silenced(not verbose), endpoint.client, closing(ReplyStore(Path(cache))) as store:
         texts, _ = _read(reviews, text_column)
-        columns = labelled_columns([str(texts.name)], description)
-        with closing(ReplyStore(Path(cache))) as store:
-            labeller = Labeller(description, endpoint, store)
-            chosen = labeller.choose(zip(texts, range(len(texts)), strict=True), count, _SOURCE)
-            note(labeller.estimate(chosen))
-            labelled = labeller.label(chosen)
-    rows = [labelled_cells(review, endpoint) for review in labelled]
-    return pd.DataFrame(rows, texts.index[[review.row for review in labelled]], columns)
+        labeller = Labeller(description, endpoint, store, [str(texts.name)])
+        chosen = labeller.choose(zip(texts, range(len(texts)), strict=True), count, "the reviews")
+        labelled = labeller.label(chosen)
+    return pd.DataFrame(labelled.values(), texts.index[[chosen[text] for text in labelled]], labeller.columns)

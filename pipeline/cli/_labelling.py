@@ -1,7 +1,6 @@
 """The commands that get aspects and labels: `discover`, `label` and `suggest`."""
 
 import json
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +9,11 @@ from typer import Argument, Option
 from aspectkit.errors import InputError
 from aspectkit.pipeline.cli import _options as o
 
-_ENDPOINT = "The endpoint"
-
 Count = Annotated[int, Option("--count", "-n", min=1, help="How many reviews.")]
+
+
+def _endpoint_option(text: str, metavar: str | None = None) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="The endpoint")
 
 
 @o.reading_options("text_column sheet encoding")
@@ -31,10 +32,9 @@ def discover(
     from aspectkit.pipeline.commands._discover import discover_file
 
     discovery = discover_file(source, describe, out, o.plan_from("reader", None, None, assignments, **flags).config)
-    for proposal in discovery.proposals:
-        print(f"{proposal.share:4.0%}  {proposal.aspect.name}: {', '.join(proposal.aspect.words)}")
-    added = f", {len(discovery.proposals)} of them added" if source and describe else ""
-    print(f"{len(discovery.description.aspects)} aspects are in {out}{added}. Delete, merge or add any that you like.")
+    for aspect, share, _ in discovery.proposals:
+        print(f"{share:4.0%}  {aspect.name}: {', '.join(aspect.words)}")
+    print(f"{len(discovery.given + discovery.proposals)} aspects are in {out}. Delete, merge or add any that you like.")
 
 
 @o.reading_options("text_column id_column sheet encoding")
@@ -42,36 +42,27 @@ def label(
     source: Annotated[Path, Argument(metavar="FILE", help="A file of reviews.")],
     *,
     describe: Annotated[str, Option(metavar="ASPECTS", help="A description file, or a built-in one's name.")],
-    llm: Annotated[
-        str,
-        Option(
-            metavar="URL", help="Where the reviews are sent, as in http://127.0.0.1:8080/v1.", rich_help_panel=_ENDPOINT
-        ),
-    ],
-    llm_model: Annotated[str, Option(metavar="NAME", help="The model to ask there.", rich_help_panel=_ENDPOINT)],
+    llm: Annotated[str, _endpoint_option("Where the reviews are sent, as in http://127.0.0.1:8080/v1.", "URL")],
+    llm_model: Annotated[str, _endpoint_option("The model to ask there.", "NAME")],
     out: Annotated[Path, Option(help="The labelled file: .csv, .tsv, .jsonl or .xlsx.")],
     count: Count = 200,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the token estimate, and send nothing.")] = False,
-    concurrency: Annotated[int, Option(help="How many requests at a time.", rich_help_panel=_ENDPOINT)] = 4,
-    timeout: Annotated[float, Option(help="Seconds to wait for a reply.", rich_help_panel=_ENDPOINT)] = 120,
-    max_tokens: Annotated[int, Option(help="The longest reply, with its reasoning.", rich_help_panel=_ENDPOINT)] = 4096,
-    extra_body: Annotated[
-        str, Option(metavar="JSON", help="Further fields for each request.", rich_help_panel=_ENDPOINT)
-    ] = "{}",
+    concurrency: Annotated[int, _endpoint_option("How many requests at a time.")] = 4,
+    timeout: Annotated[float, _endpoint_option("Seconds to wait for a reply.")] = 120,
+    max_tokens: Annotated[int, _endpoint_option("The longest reply, with its reasoning.")] = 4096,
+    extra_body: Annotated[str, _endpoint_option("Further fields for each request.", "JSON")] = "{}",
     **flags: Any,
 ) -> None:
     """Have a language model at an OpenAI-compatible endpoint label well-spread reviews, into a file for `train`.
 
     Any key is read from OPENAI_API_KEY. Replies are kept beside --out, so a rerun pays for no review twice.
     """
-    from aspectkit.features.labels._description import read_description
     from aspectkit.pipeline.commands._label import label_file
     from aspectkit.pipeline.llm._endpoint import Endpoint
 
-    settings = o.data_from(**flags)
-    description = read_description(describe)
-    with closing(Endpoint(llm, llm_model, concurrency, timeout, max_tokens, _json_object(extra_body))) as endpoint:
-        print(label_file(source, out, description, endpoint, count, settings, dry_run))
+    endpoint = Endpoint(llm, llm_model, concurrency, timeout, max_tokens, _json_object(extra_body))
+    with endpoint.client:
+        print(label_file(source, out, describe, endpoint, count, o.data_from(**flags), dry_run))
 
 
 def _json_object(text: str) -> dict[str, Any]:

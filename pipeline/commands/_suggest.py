@@ -1,8 +1,5 @@
 """`aspectkit suggest`: a workbook of the reviews to label next."""
 
-import heapq
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +9,8 @@ from aspectkit.errors import InputError
 from aspectkit.features.corpora._candidates import SUGGESTIONS
 from aspectkit.features.labels._schema import ABSENT
 from aspectkit.features.tables._columns import parts_of, reviews
-from aspectkit.features.tables._table import Table, as_text
+from aspectkit.features.tables._plain_text import review_text
+from aspectkit.features.tables._table import Table
 from aspectkit.features.tables._writers import XLSX_CHARACTERS, table_writer
 from aspectkit.pipeline.commands._predict import check_reviews, open_reviews
 from aspectkit.pipeline.settings._config import Data
@@ -27,23 +25,6 @@ from aspectkit.support._storage import digest, digest_files
 _SMOOTHING = 5  # added to each class's count of labels, which may be 0
 
 
-@dataclass(frozen=True)
-class _Offer:
-    """A row of the file, and the model's guesses in words."""
-
-    cells: list[Any]
-    guesses: str = ""
-
-
-def usefulness(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """How much a review is likely to teach: its doubt about each class, weighed by how few `labels` that class has.
-
-    Macro-F1 counts a rare class as much as a common one, so a likely example of a rare class is worth most.
-    """
-    counts = (labels[..., None] == np.arange(probabilities.shape[-1])).sum(0)
-    return (probabilities * (1 - probabilities) / (counts + _SMOOTHING)).sum((1, 2))
-
-
 def suggest_file(
     model: Path, source: Path, out: Path, count: int, settings: Data, device: str = "auto", random: bool = False
 ) -> int:
@@ -53,73 +34,59 @@ def suggest_file(
     system = read_aspect_system(model, device, "`suggest`")
     table = open_reviews(source, settings, system)
     column, lengths = check_reviews(table, settings, system)
-    labelled = labelled_keys(model)
-
-    def is_new(text: str) -> bool:
-        return not is_empty(text) and len(text) <= XLSX_CHARACTERS and digest(text) not in labelled
-
-    if random:
-        offers = _at_random(find_model(model), table, column, is_new, count)
-    else:
-        offers = _most_useful(find_model(model), system, table, column, is_new, count, len(lengths))
-    if not offers:
+    folder = find_model(model)
+    new = _new_rows(table, column, labelled_keys(folder), distinct=not random)
+    if not len(new):
         raise InputError(f"{source}: every review here is empty or already labelled.")
-    with output.replacing() as (draft,):
-        _write_workbook(draft, system, table, column, offers)
-    return len(offers)
-
-
-def _at_random(model: Path, table: Table, column: int, is_new: Callable[[str], bool], count: int) -> list[_Offer]:
-    """Every new review has the same chance, and no guess is shown that could sway the labels.
-
-    The seed comes from the model, so that one which was trained on an earlier sample is checked on a fresh one.
-    """
-    positions = [position for position, text in enumerate(reviews(table, column)) if is_new(text)]
-    seed = int(digest_files([model / MANIFEST]), 16)
-    drawn = np.random.default_rng(seed).permutation(positions)[:count].tolist()
-    wanted = set(drawn)
+    if random:  # seeded by the model, so that one which has learnt from an earlier sample is checked on a fresh one
+        chosen = np.random.default_rng(int(digest_files([folder / MANIFEST]), 16)).permutation(new)[:count]
+    else:
+        usefulness = _usefulness(folder, system, table, column, len(lengths))
+        chosen = new[np.argsort(-usefulness[new], kind="stable")[:count]]
+    wanted = set(chosen.tolist())
     rows = {position: cells for position, (_, cells) in enumerate(table.rows()) if position in wanted}
-    return [_Offer(rows[position]) for position in drawn]
+    with output.replacing() as (draft,):
+        _write_workbook(draft, system, table, column, [rows[position] for position in chosen], guess=not random)
+    return len(chosen)
 
 
-def _most_useful(
-    model: Path, system: System, table: Table, column: int, is_new: Callable[[str], bool], count: int, total: int
-) -> list[_Offer]:
-    """The best new reviews first, each text once."""
-    no_labels = np.zeros((0, len(system.schema.aspects)), int)
-    known_labels = HeldOut.load(model).labels if (model / ARRAYS).is_file() else no_labels
-    best: list[tuple[float, int, str, list[Any], list[int]]] = []
-    done = 0
+def _new_rows(table: Table, column: int, labelled: set[str], distinct: bool) -> np.ndarray:
+    """The positions of the reviews that fit a cell and that the model has not learnt from."""
+    skipped = set(labelled)
+    positions = []
+    for position, text in enumerate(reviews(table, column)):
+        if not is_empty(text) and len(text) <= XLSX_CHARACTERS and digest(text) not in skipped:
+            positions.append(position)
+            if distinct:
+                skipped.add(digest(text))
+    return np.array(positions)
+
+
+def _usefulness(model: Path, system: System, table: Table, column: int, total: int) -> np.ndarray:
+    """Each review's uncertainty about each class, weighed by how few labels that class has, as macro-F1 asks."""
+    aspects, classes = system.schema.shape
+    labels = HeldOut.load(model).labels if (model / ARRAYS).is_file() else np.zeros((0, aspects))
+    counts = (labels[..., None] == np.arange(classes)).sum(0)
+    scores: list[float] = []
     with progress("Ranking", total) as report:
-        for rows, texts in parts_of(table, column):
+        for _, texts in parts_of(table, column):
             probabilities = system.probabilities(texts)
-            labels = system.decision.labels(probabilities).tolist()
-            scores = usefulness(probabilities, known_labels).tolist()
-            taken = {entry[2] for entry in best}
-            for row, text in enumerate(texts):
-                if text in taken or not is_new(text):
-                    continue
-                taken.add(text)
-                heapq.heappush(best, (scores[row], -done - row, text, rows[row], labels[row]))
-                if len(best) > count:
-                    heapq.heappop(best)
-            done += len(rows)
-            report(done)
-    return [_Offer(cells, _guesses(system, labels)) for *_, cells, labels in sorted(best, reverse=True)]
+            scores += (probabilities * (1 - probabilities) / (counts + _SMOOTHING)).sum((1, 2)).tolist()
+            report(len(scores))
+    return np.array(scores)
 
 
-def _guesses(system: System, labels: list[int]) -> str:
-    pairs = zip(system.schema.aspects, labels, strict=True)
-    return "\n".join(f"{aspect}: {system.schema.classes[label]}" for aspect, label in pairs if label != ABSENT)
-
-
-def _write_workbook(out: Path, system: System, table: Table, column: int, offers: list[_Offer]) -> None:
+def _write_workbook(out: Path, system: System, table: Table, column: int, rows: list[list[Any]], guess: bool) -> None:
     """The aspect cells stay blank, so that a row that nobody has looked at is never taken for labelled."""
     schema = system.schema
     replaced = {column, *(table.find(name) for name in (*schema.aspects, SUGGESTIONS, system.text_column))}
     kept = [index for index in range(len(table.columns)) if index not in replaced]
     columns = [*(table.columns[index] for index in kept), system.text_column, SUGGESTIONS, *schema.aspects]
     words = [word for word in schema.classes if word]
+    texts = [review_text(cells[column]) for cells in rows]
+    guesses = system.labels(texts) if guess else np.full((len(rows), len(schema.aspects)), ABSENT)
     with table_writer(out, columns, choices=dict.fromkeys(range(len(kept) + 2, len(columns)), words)) as write:
-        for offer in offers:
-            write([*(offer.cells[index] for index in kept), as_text(offer.cells[column]), offer.guesses])
+        for cells, text, labels in zip(rows, texts, guesses, strict=True):
+            pairs = zip(schema.aspects, labels, strict=True)
+            shown = "\n".join(f"{aspect}: {schema.classes[label]}" for aspect, label in pairs if label != ABSENT)
+            write([*(cells[index] for index in kept), text, shown])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from aspectkit.errors import InputError
 from aspectkit.features.labels._description import LANGUAGES, Aspect, Description, write_description
@@ -9,13 +10,14 @@ from aspectkit.features.labels._description import MAX_ASPECTS as MAX_DESCRIBED
 from aspectkit.features.tables._table import fold_name
 from aspectkit.features.text._language import language_code
 from aspectkit.features.text._text import normalise
-from aspectkit.pipeline.discovery._grouping import Group, Grouping
+from aspectkit.pipeline.discovery._grouping import OVERALL, Group, Grouping
 from aspectkit.pipeline.discovery._terms import Term, key_terms, words_pattern
 from aspectkit.pipeline.discovery._vectors import TermVectors
 from aspectkit.pipeline.encoders._catalogue import MULTILINGUAL
 from aspectkit.pipeline.encoders._encoder import CPU
 from aspectkit.pipeline.reader._network import shared_encoder
 from aspectkit.pipeline.suggest._sampling import draw_distinct
+from aspectkit.pipeline.suggest._words import words_of
 from aspectkit.support._console import note, silenced
 from aspectkit.support._outputs import OutputFiles
 
@@ -32,11 +34,10 @@ _FEWEST_FOR_COMMON = (2, 0.01)
 _FEWEST_FOR_OTHER = (3, 0.02)  # also for one that is added
 _WORDS = 12
 _EXAMPLES = 3
-_EXAMPLE_BYTES = 36  # a short clause, in any script
+_EXAMPLE_WORDS = 6
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     """An aspect, the share of the reviews that have one of its words, and some clauses that do."""
 
     aspect: Aspect
@@ -52,24 +53,16 @@ class Discovery:
     proposals: tuple[Proposal, ...] = ()
     reviews: int = 0
 
-    @property
-    def description(self) -> Description:
-        return Description((*self.given, *(proposal.aspect for proposal in self.proposals)))
-
-    @property
-    def comments(self) -> dict[str, list[str]]:
-        """For `write_description`."""
-        return {
-            proposal.aspect.name: [
-                f"{'Added: in' if self.given else 'In'} {proposal.share:.1%} of {self.reviews:,} reviews",
-                *(f"“{example}”" for example in proposal.examples),
-            ]
-            for proposal in self.proposals
-        }
-
     def write(self, output: OutputFiles) -> None:
+        """As a description, with each proposal's share and examples in comments."""
+        aspects = list(self.given)
+        comments = {}
+        for aspect, share, examples in self.proposals:
+            aspects.append(aspect)
+            heading = f"{'Added: in' if self.given else 'In'} {share:.1%} of {self.reviews:,} reviews"
+            comments[aspect.name] = [heading, *(f"“{example}”" for example in examples)]
         with output.replacing() as (draft,):
-            write_description(self.description, draft, self.comments)
+            write_description(Description(tuple(aspects)), draft, comments)
 
 
 def discover_aspects(
@@ -84,7 +77,7 @@ def discover_aspects(
     Errors name the `source`. No aspect takes the name of one of its `columns`, which the labels would displace.
     `encoder` is a name or a folder.
     """
-    reviews = [text for text, _ in draw_distinct(((text, None) for text in texts), MAX_REVIEWS, MAX_CHARACTERS)]
+    reviews = list(draw_distinct(((text, None) for text in texts), MAX_REVIEWS, MAX_CHARACTERS))
     language = _language(reviews, source)
     terms = key_terms(reviews, language)
     too_little = f"{source}: nothing is judged often enough to be an aspect. Give more reviews."
@@ -112,7 +105,7 @@ def discover_aspects(
         mentions = sum(map(bool, map(words_pattern(aspect.words).search, normal_reviews)))
         number, share = _FEWEST_FOR_COMMON if group.common and not given else _FEWEST_FOR_OTHER
         is_frequent = mentions >= max(number, share * len(reviews))
-        if (is_frequent or group.is_overall) and fold_name(aspect.name) not in names:
+        if (is_frequent or group.common is OVERALL) and fold_name(aspect.name) not in names:
             names.add(fold_name(aspect.name))
             proposals.append(Proposal(aspect, mentions / len(reviews), _examples(members)))
     if len(proposals) < 2 and not given:
@@ -122,9 +115,7 @@ def discover_aspects(
 
 def _language(reviews: Sequence[str], source: str) -> str:
     if len(reviews) < MIN_REVIEWS:
-        raise InputError(
-            f"{source}: finding aspects takes {MIN_REVIEWS} different reviews, and there are {len(reviews)}."
-        )
+        raise InputError(f"{source}: discovery takes {MIN_REVIEWS} different reviews, and there are {len(reviews)}.")
     language = language_code(reviews)
     if language in _UNSEGMENTED:
         raise InputError(
@@ -143,17 +134,17 @@ def _aspect(group: Group, members: Sequence[Term], language: str) -> Aspect:
     noun = next((term.text for term in members if term.is_noun), "")
     if (common := group.common) is None:
         return Aspect(noun, words=tuple(words))
-    if language in LANGUAGES:
-        titles = {code: name.capitalize() for code, name in common.name.items()}
-        return Aspect(common.name[language], titles, common.description[language], tuple(words))
-    name = noun if noun and not group.is_overall else common.name["en"]
-    return Aspect(name, description=common.description["en"], words=tuple(words))
+    chinese, _, english = common.description.partition("。")
+    if language == "zh":
+        return Aspect(common.titles["zh"], common.titles, chinese, tuple(words))
+    if language == "en" or common is OVERALL or not noun:
+        return Aspect(common.name, common.titles, english, tuple(words))
+    return Aspect(noun, {}, english, tuple(words))
 
 
 def _examples(members: Sequence[Term]) -> tuple[str, ...]:
     """A short clause for each of the commonest terms."""
-
-    def awkwardness(clause: str) -> int:
-        return abs(len(clause.encode(errors="replace")) - _EXAMPLE_BYTES)
-
-    return tuple(dict.fromkeys(min(term.clauses, key=awkwardness) for term in members[:_EXAMPLES]))
+    best = (
+        min(term.clauses, key=lambda text: abs(len(words_of(text)) - _EXAMPLE_WORDS)) for term in members[:_EXAMPLES]
+    )
+    return tuple(dict.fromkeys(best))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from aspectkit.features.labels._description import Description
+from aspectkit.features.labels._description import Aspect, Description
 from aspectkit.features.text._text import normalise
-from aspectkit.pipeline.discovery._stock import STOCK, CommonAspect
-from aspectkit.pipeline.discovery._terms import Term, is_chinese
+from aspectkit.pipeline.discovery._terms import COMMON_ASPECTS, CUES, Term, is_chinese
 from aspectkit.pipeline.discovery._vectors import TermVectors
 from aspectkit.pipeline.suggest._words import words_of
+
+OVERALL = COMMON_ASPECTS[0]
 
 # These were set by reading the proposals for the training files of benchmarks/discovery.py. The first six are cosines.
 _SAME_WORD = 0.85
@@ -32,11 +33,7 @@ class Group:
     """The numbers of an aspect's terms, and the common aspect that it is, if any."""
 
     members: list[int]
-    common: CommonAspect | None = None
-
-    @property
-    def is_overall(self) -> bool:
-        return self.common is STOCK.aspects[0]
+    common: Aspect | None = None
 
 
 class Grouping:
@@ -46,11 +43,11 @@ class Grouping:
         self._terms = terms
         self._vectors = vectors
         self._chinese = chinese
-        self._counts = np.array([term.count for term in terms])
+        self._counts = np.array([len(term.clauses) for term in terms])
         self._weighted = np.hstack([vectors.own, vectors.context]) * np.sqrt(self._counts)[:, None]
-        self._to_common = {aspect: self._nearness(aspect.words) for aspect in STOCK.aspects}
+        self._to_common = {aspect.name: self._nearness(aspect.words) for aspect in COMMON_ASPECTS}
         is_topical = (vectors.own * vectors.context).sum(1) >= _MIN_TOPICALITY
-        is_thing = (vectors.thingness >= _MIN_THINGNESS) & (self._nearness(STOCK.others)[0] < _SAME_WORD)
+        is_thing = (vectors.thingness >= _MIN_THINGNESS) & (self._nearness(CUES["others"].split())[0] < _SAME_WORD)
         self._topics: list[int] = np.flatnonzero(is_topical & is_thing).tolist()
 
     def groups(self) -> list[Group]:
@@ -76,9 +73,12 @@ class Grouping:
         known = self._vectors.of(sorted(anchors)).T
 
         def is_covered(group: Group) -> bool:
-            if group.is_overall:
+            if group.common is OVERALL:
                 return bool(description.schema.overall)
-            if group.common and (self._vectors.of(list(group.common.name.values())) @ known).max() >= _SAME_WORD:
+            if (
+                group.common
+                and (self._vectors.of([group.common.name, group.common.titles["zh"]]) @ known).max() >= _SAME_WORD
+            ):
                 return True
             nearness = (self._vectors.own[group.members] @ known).max(1)
             return bool(np.average(nearness, weights=self._counts[group.members]) >= _COVERED)
@@ -87,9 +87,8 @@ class Grouping:
 
     def _prominence(self, group: Group) -> int:
         """Only the leader counts for an aspect that is not common, as a crowd of dishes has many rare members."""
-        if group.common:
-            return int(self._counts[group.members].sum())
-        return int(self._counts[group.members].max())
+        counts = self._counts[group.members]
+        return int(counts.sum() if group.common else counts.max())
 
     def _nearness(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Of each term to the nearest of the words that are in its script, and of its clauses to their centroid."""
@@ -100,7 +99,7 @@ class Grouping:
         """A term seeds a common aspect if it is one of its words, and its clauses use it in that sense."""
         words, senses = np.stack(list(self._to_common.values()), axis=1)
         subjects = self._subjects(np.maximum(words.max(0), _SAME_WORD))
-        overall, *others = groups = [Group([], aspect) for aspect in STOCK.aspects]
+        overall, *others = groups = [Group([], aspect) for aspect in COMMON_ASPECTS]
         for number, best in enumerate(words.argmax(0).tolist()):
             if number in subjects:
                 overall.members.append(number)
@@ -111,7 +110,7 @@ class Grouping:
     def _subjects(self, thresholds: np.ndarray) -> list[int]:
         """What the reviews as a whole are of, such as "flight" and "airline", but not a hotel's "restaurant"."""
         last = max(self._topics[:_SUBJECT_RANK], default=0)
-        numbers = np.flatnonzero((self._nearness(STOCK.subjects)[0] >= thresholds)[: last + 1]).tolist()
+        numbers = np.flatnonzero((self._nearness(CUES["subjects"].split())[0] >= thresholds)[: last + 1]).tolist()
         return [number for number in numbers if self._counts[number] >= _SUBJECT_SHARE * self._counts[numbers[0]]]
 
     def _joins(self, members: list[int], groups: Sequence[Group]) -> bool:
@@ -120,7 +119,7 @@ class Grouping:
         A detail joins easily. What is named as often as the group's leader must be nearly a synonym.
         """
         centroids = normalize([self._weighted[group.members].sum(0) for group in [Group(members), *groups]])
-        anchors = [self._to_common[group.common][0][members[0]] if group.common else 0 for group in groups]
+        anchors = [self._to_common[group.common.name][0][members[0]] if group.common else 0 for group in groups]
         similarities = np.maximum(centroids[1:] @ centroids[0], _ANCHOR_WEIGHT * np.array(anchors))
         nearest = groups[similarities.argmax()]
         rivalry = min(self._counts[members[0]] / (self._counts[nearest.members].max(initial=0) + _SMOOTHING), 1)

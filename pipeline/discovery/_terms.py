@@ -1,18 +1,22 @@
 """Key terms: the words and phrases that the reviews use more than their language does."""
 
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 import rjieba
 import wordfreq
 
+from aspectkit.features.labels._description import read_description
 from aspectkit.features.text._text import clauses, normalise
-from aspectkit.pipeline.discovery._stock import STOCK
 from aspectkit.pipeline.suggest._words import words_of
 
+COMMON_ASPECTS = read_description(Path(__file__).with_name("common.toml")).aspects
+CUES = tomllib.loads(Path(__file__).with_name("cues.toml").read_text(encoding="utf-8"))
 MAX_TERMS = 500
 _CLAUSE_CHARACTERS = 120  # the encoder reads no more of one
 _UNLISTED_FREQUENCY = 1e-6  # where wordfreq's small lists end
@@ -34,22 +38,15 @@ class Term:
     clauses: list[str]
     is_noun: bool
 
-    @property
-    def count(self) -> int:
-        return len(self.clauses)
-
 
 def is_chinese(word: str) -> bool:
     return "\u3400" <= word[0] <= "\u9fff"
 
 
 def words_pattern(words: Iterable[str]) -> re.Pattern[str]:
-    """For lower-case text in normal form. Chinese is found anywhere, and other words whole."""
-    patterns = []
-    for word in words:
-        pattern = r"\W+".join(map(re.escape, word.split()))
-        patterns.append(pattern if is_chinese(word) else rf"(?<!\w){pattern}(?!\w)")
-    return re.compile("|".join(patterns) or "(?!)")
+    """It finds terms in lower-case text in normal form. Chinese is found anywhere, and other words whole."""
+    patterns = (word if is_chinese(word) else rf"(?<!\w){word}(?!\w)" for word in words)  # terms are only letters
+    return re.compile("|".join(patterns).replace(" ", r"\W+") or "(?!)")
 
 
 def key_terms(reviews: Sequence[str], language: str) -> list[Term]:
@@ -57,7 +54,7 @@ def key_terms(reviews: Sequence[str], language: str) -> list[Term]:
     general = wordfreq.get_frequency_dict(language, "small")
     texts = {tuple(words_of(normalise(clause))): clause for review in reviews for clause in _clauses(review)}
     phrases = _phrases(texts, general)
-    determiners = STOCK.determiners.get(language, ())
+    determiners = CUES["determiners"].get(language, ())
     having: dict[str, list[str]] = {}
     after_determiner: Counter[str] = Counter()
     for words, clause in texts.items():
@@ -91,7 +88,7 @@ def _phrases(clause_words: Collection[Sequence[str]], general: dict[str, float])
     """The pairs of words that count as one: those of the common aspects, and collocations such as "front desk"."""
     counts = Counter(word for words in clause_words for word in words)
     pairs = Counter(pair for words in clause_words for pair in pairwise(words))
-    phrases = {tuple(word.split()) for aspect in STOCK.aspects for word in aspect.words}
+    phrases = {tuple(word.split()) for aspect in COMMON_ASPECTS for word in aspect.words}
     for pair, count in pairs.items():
         if count < max(_MIN_PHRASE_COUNT, _MIN_PHRASE_SHARE * max(counts[word] for word in pair)):
             continue

@@ -6,8 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from aspectkit.pipeline.discovery._stock import STOCK
-from aspectkit.pipeline.discovery._terms import Term
+from aspectkit.pipeline.discovery._terms import COMMON_ASPECTS, CUES, Term
 
 Encode = Callable[[Sequence[str]], np.ndarray]
 
@@ -65,8 +64,8 @@ def _whitening(vectors: np.ndarray) -> np.ndarray:
 
 def _thingness(vectors: np.ndarray, encode: Encode) -> np.ndarray:
     """The classifier learns from English and Chinese words, and the encoder carries it to other languages."""
-    things = [*STOCK.things, *(word for aspect in STOCK.aspects for word in aspect.words)]
-    examples = encode([*things, *STOCK.others])
+    things = [*CUES["things"].split(), *(word for aspect in COMMON_ASPECTS for word in aspect.words)]
+    examples = encode([*things, *CUES["others"].split()])
     centre = examples.mean(0)
     classifier = LogisticRegression(C=_INVERSE_REGULARISATION, class_weight="balanced")
     classifier.fit(normalize(examples - centre), np.arange(len(examples)) < len(things))

@@ -1,12 +1,10 @@
 """The client of an OpenAI-compatible chat endpoint. The official library retries, and obeys Retry-After."""
 
-import ipaddress
 import os
 import re
 import ssl
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
@@ -19,28 +17,16 @@ MAX_CONCURRENCY = 64
 RETRIES = 3
 RATE_LIMIT_WAITS = (10.0, 20.0, 40.0, 60.0)  # seconds; they outlast a limit that is counted by the minute
 NO_CONNECTION = "no connection"
+LOCAL_HOST = re.compile(r"(.*\.)?localhost\.?|127\.[\d.]+|::1?|0\.0\.0\.0")  # servers often print the last as theirs
 
 _MESSAGE_CHARACTERS = 300
 _OWN_FIELDS = ("model", "messages", "stream")
+_ABOUT_THE_LENGTH = re.compile(r"max_.*tokens|context")
 _ABOUT_THE_FORMAT = re.compile(r"response.format|json.(schema|object|mode)", re.IGNORECASE)
 
 
 class NoReplyError(AspectkitError):
     """One request failed, and the next may not."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    """A chat completion. A `cut` one was stopped by a token limit or a filter. Uncounted tokens are 0."""
-
-    text: str
-    cut: bool
-    tokens_in: int = 0
-    tokens_out: int = 0
-
-    @property
-    def empty(self) -> bool:
-        return not self.cut and not self.text.strip()
 
 
 class Endpoint:
@@ -70,7 +56,7 @@ class Endpoint:
             raise InputError(f"{KEY_VARIABLE} holds a character that no key has. Copy the key again.")
         self._openai = require("openai", "llm")
         query = dict(parse_qsl(parts.query))
-        self._client = self._openai.OpenAI(
+        self.client = self._openai.OpenAI(
             base_url=parts._replace(query="", fragment="").geturl(),
             api_key=self._key or "none",  # local servers need no key, but the client does
             default_query=query,
@@ -80,27 +66,28 @@ class Endpoint:
             http_client=_http_client(self._openai, parts.hostname or ""),
         )
         self._accepted: dict[str, Any] | None = None
-        self._stopped = threading.Event()
+        self.stopped = threading.Event()  # once it is set, no request waits out a rate limit
+        self.usage: list[tuple[int, int]] = []  # each reply's tokens in and out, as the endpoint counted them
 
-    def stop_waiting(self) -> None:
-        """Make the requests that wait out a rate limit give up."""
-        self._stopped.set()
-
-    def close(self) -> None:
-        self._client.close()
-
-    def ask(self, prompt: Prompt, review: str) -> Reply:
-        """Any error but NoReplyError means that further requests are useless."""
+    def ask(self, prompt: Prompt, review: str) -> tuple[str, bool]:
+        """The reply, and whether a token limit or a filter cut it. After any error but NoReplyError, ask no more."""
         openai = self._openai
         try:
-            return _reply_of(self._complete(prompt, review))
+            completion = self._complete(prompt, review)
+            if usage := completion.usage:
+                self.usage.append((int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)))
+            choice = completion.choices[0]
+            content = choice.message.content or ""
+            if not isinstance(content, str):  # some reasoning models give their thinking and their text as parts
+                content = "".join(part.get("text", "") for part in content)
+            return content, choice.finish_reason in ("length", "content_filter")
         except openai.APITimeoutError:
             raise NoReplyError("no reply in time") from None
         except openai.APIConnectionError:
             raise NoReplyError(NO_CONNECTION) from None
         except openai.APIStatusError as error:
             raise self._failure(error.status_code, error.message) from None
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except (AttributeError, LookupError, TypeError, ValueError):  # the client checks nothing
             raise NoReplyError("an answer that is no chat completion") from None
 
     def _complete(self, prompt: Prompt, review: str) -> Any:
@@ -111,11 +98,11 @@ class Endpoint:
         waits = list(RATE_LIMIT_WAITS)
         while True:
             try:
-                completion = self._client.chat.completions.create(
+                completion = self.client.chat.completions.create(
                     model=self.model, messages=prompt.messages(review), extra_body=fields | self.extra_body
                 )
             except self._openai.RateLimitError as error:
-                if error.code == "insufficient_quota" or not waits or self._stopped.wait(waits.pop(0)):
+                if error.code == "insufficient_quota" or not waits or self.stopped.wait(waits.pop(0)):
                     raise
             except self._openai.APIStatusError as error:
                 guess = self._accepted is None and error.status_code in (400, 422)
@@ -132,9 +119,7 @@ class Endpoint:
         message = "".join(filter(str.isprintable, message))[:_MESSAGE_CHARACTERS]
         answer = f"{self.address} answered {status} ({message})."
         if status in (401, 403):
-            return InputError(
-                f"{answer} The key is read from {KEY_VARIABLE}{'' if self._key else ', which is not set'}."
-            )
+            return InputError(f"{answer} {'Check' if self._key else 'Set'} the key in {KEY_VARIABLE}.")
         if status in (404, 405):
             return InputError(f"{answer} Check the model's name, and the URL, which usually ends in /v1.")
         if status < 400:
@@ -151,9 +136,8 @@ def _plainer(fields: dict[str, Any], refusal: str, guess: bool) -> dict[str, Any
         del fields["temperature"]
     elif "max_tokens" in fields and "max_completion_tokens" in refusal:  # OpenAI's reasoning models
         fields["max_completion_tokens"] = fields.pop("max_tokens")
-    elif re.search("max_.*tokens|context", refusal) and fields.keys() & {"max_tokens", "max_completion_tokens"}:
-        fields.pop("max_tokens", None)  # it is more than the model allows, so the server's own limit applies
-        fields.pop("max_completion_tokens", None)
+    elif (limits := fields.keys() & {"max_tokens", "max_completion_tokens"}) and _ABOUT_THE_LENGTH.search(refusal):
+        del fields[limits.pop()]  # it is more than the model allows, so the server's own limit applies
     elif "enable_thinking" in refusal:  # Qwen's service thinks only in a streamed reply
         fields["enable_thinking"] = False
     elif "response_format" in fields and (guess or _ABOUT_THE_FORMAT.search(refusal)):
@@ -175,39 +159,14 @@ def _split_url(url: str) -> SplitResult:
     return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions"))
 
 
-def is_local(host: str) -> bool:
-    """Whether the host is this computer. Servers often print their own address as 0.0.0.0."""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
-
-
 def _http_client(openai: Any, host: str) -> Any:
     """It follows no redirect, and never sends the reviews for a local model through a proxy."""
-    if is_local(host):
+    if LOCAL_HOST.fullmatch(host):
         return openai.DefaultHttpxClient(follow_redirects=False, trust_env=False, verify=ssl.create_default_context())
     try:
         return openai.DefaultHttpxClient(follow_redirects=False)
-    except ImportError:
-        raise InputError('a SOCKS proxy is set, which needs the llm extra. Run: pip install ".[llm]"') from None
-    except ValueError:
+    except (ImportError, ValueError):
         raise InputError(
-            "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY names a proxy that cannot be used. "
-            "Its URL must begin with http://, https:// or socks5://."
+            "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY names a proxy that cannot be used. Its URL must begin with http://, "
+            'https:// or socks5://, and the last needs: pip install ".[llm]"'
         ) from None
-
-
-def _reply_of(completion: Any) -> Reply:
-    """The client checks nothing, so an answer of another shape fails here."""
-    choice = completion.choices[0]
-    content = choice.message.content
-    if isinstance(content, list):  # some reasoning models give their thinking and their text as parts
-        content = "".join(part.get("text", "") for part in content)
-    return Reply(
-        content if isinstance(content, str) else "",
-        choice.finish_reason in ("length", "content_filter"),
-        int(getattr(completion.usage, "prompt_tokens", None) or 0),
-        int(getattr(completion.usage, "completion_tokens", None) or 0),
-    )

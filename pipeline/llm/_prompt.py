@@ -1,6 +1,7 @@
 """The prompt for labelling a review, and the parser of the reply."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from aspectkit.features.labels._description import CLASSES, Aspect, Description
@@ -55,11 +56,10 @@ class Prompt:
             return None
         return labels if len(pairs) == len(labels) else None
 
-    def tokens(self, review: str) -> tuple[int, int]:
-        """An estimate for the request, with its schema, and for the reply."""
-        request = json.dumps([self.messages(review), self.response_format()], ensure_ascii=False)
-        reply = json.dumps(dict.fromkeys(self.names, "positive"), ensure_ascii=False)
-        return _tokens(request), _tokens(reply)
+    def tokens(self, reviews: Sequence[str]) -> tuple[int, int]:
+        """An estimate for the requests, with their schema, and for the replies."""
+        requests = sum(_tokens([self.messages(review), self.response_format()]) for review in reviews)
+        return requests, len(reviews) * _tokens(dict.fromkeys(self.names, "positive"))
 
 
 def _aspect_line(aspect: Aspect) -> str:
@@ -72,7 +72,8 @@ def _aspect_line(aspect: Aspect) -> str:
     return json.dumps({key: value for key, value in entry.items() if value}, ensure_ascii=False)
 
 
-def _tokens(text: str) -> int:
+def _tokens(value: Any) -> int:
     """Every model counts in its own way. Roughly, a token is four ASCII characters or one other."""
+    text = json.dumps(value, ensure_ascii=False)
     ascii_count = len(text.encode("ascii", errors="ignore"))
     return ascii_count // 4 + len(text) - ascii_count

@@ -198,7 +198,7 @@ def test_a_large_file_is_sampled(flights, monkeypatch):
 
 def test_a_collocation_is_one_term_and_a_repeated_clause_counts_once():
     reviews = [f"the cabin crew {verb}" for verb in ("smiled", "slept", "sang", "frowned", "vanished")] * 3
-    counts = {term.text: term.count for term in key_terms(reviews, "en")}
+    counts = {term.text: len(term.clauses) for term in key_terms(reviews, "en")}
     assert counts["cabin crew"] == 5
     assert not {"crew", "the"} & set(counts)
     assert words_of("खाना अच्छा था। ठीक") == ["खाना", "अच्छा", "था", "ठीक"]

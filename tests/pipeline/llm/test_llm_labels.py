@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import socket
 import socketserver
@@ -416,12 +417,12 @@ def test_reviews_for_a_local_model_go_through_no_proxy(mock, monkeypatch, variab
 
 
 def test_only_this_computer_is_local():
-    assert all(map(_endpoint.is_local, ["localhost", "llm.localhost.", "127.0.0.2", "::1", "0.0.0.0"]))
-    assert not any(map(_endpoint.is_local, ["localhost.example", "notlocalhost", "192.0.2.1"]))
+    assert all(map(_endpoint.LOCAL_HOST.fullmatch, ["localhost", "llm.localhost.", "127.0.0.2", "::1", "0.0.0.0"]))
+    assert not any(map(_endpoint.LOCAL_HOST.fullmatch, ["localhost.example", "127.0.0.1.example", "192.0.2.1"]))
 
 
 def test_another_host_is_reached_through_a_socks_proxy(mock, monkeypatch):
-    monkeypatch.setattr(_endpoint, "is_local", lambda _: False)
+    monkeypatch.setattr(_endpoint, "LOCAL_HOST", re.compile("no host"))
     with serving(socketserver.TCPServer(("127.0.0.1", 0), Socks)) as proxy:
         proxy.target, proxy.ports = mock.server_address, []
         monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.server_address[1]}")
