@@ -17,7 +17,6 @@ from aspectkit.pipeline.encoders._catalogue import MULTILINGUAL
 from aspectkit.pipeline.encoders._encoder import CPU
 from aspectkit.pipeline.reader._network import shared_encoder
 from aspectkit.pipeline.suggest._sampling import draw_distinct
-from aspectkit.pipeline.suggest._words import words_of
 from aspectkit.support._console import note, silenced
 from aspectkit.support._outputs import OutputFiles
 
@@ -26,7 +25,6 @@ MIN_REVIEWS = 30
 MAX_REVIEWS = 20_000
 MAX_CHARACTERS = 1_500_000
 
-_UNSEGMENTED = {"ja": "Japanese", "th": "Thai"}
 _MIN_TERMS = 5  # with fewer, their mean is no centre, and the encoder is not opened
 _MAX_ADDED = 8  # to a given description, whose aspects are the ones that matter
 # The fewest reviews that must mention an aspect, as a number and as a share. Rarer ones were often stray words.
@@ -34,7 +32,6 @@ _FEWEST_FOR_COMMON = (2, 0.01)
 _FEWEST_FOR_OTHER = (3, 0.02)  # also for one that is added
 _WORDS = 12
 _EXAMPLES = 3
-_EXAMPLE_WORDS = 6
 
 
 class Proposal(NamedTuple):
@@ -107,7 +104,8 @@ def discover_aspects(
         is_frequent = mentions >= max(number, share * len(reviews))
         if (is_frequent or group.common is OVERALL) and fold_name(aspect.name) not in names:
             names.add(fold_name(aspect.name))
-            proposals.append(Proposal(aspect, mentions / len(reviews), _examples(members)))
+            examples = dict.fromkeys(term.example() for term in members[:_EXAMPLES])
+            proposals.append(Proposal(aspect, mentions / len(reviews), tuple(examples)))
     if len(proposals) < 2 and not given:
         raise InputError(too_little)
     return Discovery(known, tuple(proposals), len(reviews))
@@ -117,11 +115,8 @@ def _language(reviews: Sequence[str], source: str) -> str:
     if len(reviews) < MIN_REVIEWS:
         raise InputError(f"{source}: discovery takes {MIN_REVIEWS} different reviews, and there are {len(reviews)}.")
     language = language_code(reviews)
-    if language in _UNSEGMENTED:
-        raise InputError(
-            f"{source}: aspects cannot be found in {_UNSEGMENTED[language]}, whose words have no spaces between them. "
-            "Describe them in a file, and give that to --describe."
-        )
+    if language in ("ja", "th"):  # their words have no spaces between them, and jieba cannot cut them
+        raise InputError(f"{source}: aspects cannot be found in Japanese or Thai. Describe them for --describe.")
     return language
 
 
@@ -140,11 +135,3 @@ def _aspect(group: Group, members: Sequence[Term], language: str) -> Aspect:
     if language == "en" or common is OVERALL or not noun:
         return Aspect(common.name, common.titles, english, tuple(words))
     return Aspect(noun, {}, english, tuple(words))
-
-
-def _examples(members: Sequence[Term]) -> tuple[str, ...]:
-    """A short clause for each of the commonest terms."""
-    best = (
-        min(term.clauses, key=lambda text: abs(len(words_of(text)) - _EXAMPLE_WORDS)) for term in members[:_EXAMPLES]
-    )
-    return tuple(dict.fromkeys(best))

@@ -75,10 +75,8 @@ class Grouping:
         def is_covered(group: Group) -> bool:
             if group.common is OVERALL:
                 return bool(description.schema.overall)
-            if (
-                group.common
-                and (self._vectors.of([group.common.name, group.common.titles["zh"]]) @ known).max() >= _SAME_WORD
-            ):
+            names = [group.common.name, *group.common.titles.values()] if group.common else []
+            if names and (self._vectors.of(names) @ known).max() >= _SAME_WORD:
                 return True
             nearness = (self._vectors.own[group.members] @ known).max(1)
             return bool(np.average(nearness, weights=self._counts[group.members]) >= _COVERED)

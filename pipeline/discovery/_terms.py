@@ -38,6 +38,10 @@ class Term:
     clauses: list[str]
     is_noun: bool
 
+    def example(self) -> str:
+        """A clause of middling length, which says more than the term and is quick to read."""
+        return sorted(self.clauses, key=len)[len(self.clauses) // 3]
+
 
 def is_chinese(word: str) -> bool:
     return "\u3400" <= word[0] <= "\u9fff"

@@ -25,7 +25,6 @@ MAX_FAULTS_IN_A_ROW = 10
 
 _POOL = 10_000  # the reviews that are clustered
 _TRIES_FOR_AN_EMPTY_REPLY = 3
-_CUT = "cut short (a reasoning model may need a larger --max-tokens)"
 
 
 class Labeller:
@@ -113,7 +112,7 @@ class Labeller:
 
     def _fault(self, reply: dict[str, Any]) -> str | None:
         if reply["cut"]:
-            return _CUT
+            return "cut short (a reasoning model may need a larger --max-tokens)"
         return "outside the schema" if self._prompt.labels(reply["text"]) is None else None
 
     def _ask(self, text: str) -> tuple[str | None, bool]:

@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -17,20 +17,18 @@ from sklearn.utils.extmath import randomized_svd
 from aspectkit.features.text._text import normalise
 from aspectkit.pipeline.suggest._words import words_of
 
-Row = TypeVar("Row")
-
 _BATCH = 50_000  # reviews in memory, beside those drawn
 _CLUSTERS = 50
 _WIDTH = 50  # of the latent semantic vectors that are clustered
 _CHARACTERS = 300  # of each review
 
 
-def draw_distinct(reviews: Iterable[tuple[str, Row]], count: int, characters: float = math.inf) -> dict[str, Row]:
+def draw_distinct(reviews: Iterable[tuple[str, Any]], count: int, characters: float = math.inf) -> dict[str, Any]:
     """Different texts, each with its first row: at most `count`, and as many as fit in `characters`.
 
     The order is that of the texts' hashes. So the rows' order plays no part, and a larger draw extends a smaller one.
     """
-    drawn: dict[str, Row] = {}
+    drawn: dict[str, Any] = {}
     written = ((text, row) for text, row in reviews if text.strip())
     while batch := list(islice(written, _BATCH)):
         rows = dict(reversed(batch)) | drawn

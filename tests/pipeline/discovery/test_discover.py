@@ -102,6 +102,7 @@ def test_the_sample_gives_a_description_with_true_shares_and_real_examples(tmp_p
     assert {"口味", "环境", "停车", "服务", "位置", "分量", "价格"} <= set(aspects)
     assert not {"好吃", "一般", "方便", "烤鸭", "虾仁", "性价比"} & set(aspects)
     assert description.schema.overall == ("总体感受",)
+    assert all("车" in word for word in aspects["停车"].words)
     assert aspects["停车"].description == "停车是否方便"
     assert f"{len(aspects)} aspects" in result.out
 
