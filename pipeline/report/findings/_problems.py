@@ -103,11 +103,11 @@ def _clusters(phrases: list[list[str]], encoder: "Encoder | None") -> list[int]:
 
 def find_problems(
     index: TermIndex, among: np.ndarray, allowed: np.ndarray, known: list[list[int]], encoder: "Encoder | None"
-) -> list[Topic]:
-    """In the `allowed` clauses of the reviews that `among` marks, beside the `known` problems, given by their terms."""
+) -> list[tuple[list[int], Topic]]:
+    """In the `allowed` clauses of the reviews that `among` marks, beside the `known` ones. Each has its terms."""
     counts = among @ index.in_reviews
     shares = counts / index.in_reviews.sum(0)
-    least_share = min(max(0.6, among.mean() - 0.05), 4 * among.mean())
+    least_share = min(max(0.6, among.mean() - 0.05), 3 * among.mean())
     is_benign = index.are_negated & (shares < 0.75 * least_share)  # such as "not expensive"
     allowed = allowed & among[index.reviews] & (index.in_clauses @ is_benign == 0)
     terms = np.flatnonzero((counts >= FEWEST_REVIEWS) & (shares >= least_share))
@@ -122,5 +122,5 @@ def find_problems(
     for cluster, seed in zip(clusters, seeds, strict=False):
         if cluster not in taken:
             joined.setdefault(cluster, []).extend(seed)
-    problems = [topic_of(index, index.clauses_with(terms, allowed)) for terms in joined.values()]
-    return [problem for problem in problems if len(problem.reviews) >= FEWEST_REVIEWS]
+    problems = [(terms, topic_of(index, index.clauses_with(terms, allowed))) for terms in joined.values()]
+    return [(terms, problem) for terms, problem in problems if len(problem.reviews) >= FEWEST_REVIEWS]

@@ -103,7 +103,8 @@ class Sentences(Wording):
 
     def _first(self, topic: int) -> str:
         analysis, change = self.analysis, self.analysis.live.get(topic)
-        since = ""
+        within = (t for t in analysis.priorities if t != topic and analysis.aspect_of(t) == topic)
+        since = self("above_all", topic=self.topic(worst)) if (worst := next(within, None)) else ""
         if change and change.releases:
             since = self("since_version", version=analysis.releases.names[change.releases[0]])
         elif change and change.period:

@@ -1,5 +1,6 @@
 """What a report finds in the words: the problems, the changes over time and the most wanted features."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,17 @@ from aspectkit.pipeline.report.findings._changes import Change, find_changes
 from aspectkit.pipeline.report.findings._checking import Exclusions
 from aspectkit.pipeline.report.findings._export import Export
 from aspectkit.pipeline.report.findings._periods import Calendar
-from aspectkit.pipeline.report.findings._problems import Topic, find_problems, installed_encoder
+from aspectkit.pipeline.report.findings._problems import Topic, find_problems, installed_encoder, topic_of
 from aspectkit.pipeline.report.findings._releases import Releases
 from aspectkit.pipeline.report.findings._terms import TermIndex, stems_in
 from aspectkit.pipeline.report.findings._verdicts import Verdicts
 
 _MOST_PROBLEMS, _MOST_CHANGES, _MOST_WISHES = 30, 25, 8
+_ASKS = re.compile(
+    r"\b(add|allow|bring|option|need|please|pls|should|want|wish|would|make it|let (us|me)|give (us|me))\b"
+    r"|希望|建议|能不能|可不可以|最好|增加|就好了",
+    re.IGNORECASE,
+)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -39,6 +45,15 @@ def _unpraised(index: TermIndex, verdicts: Verdicts) -> np.ndarray:
     for aspect, is_praise in enumerate(verdicts.probabilities["praise"].T > 0.5):
         praised |= is_praise[index.reviews] & _overlap(verdicts.spans[index.reviews, aspect], index.spans)
     return ~praised
+
+
+def _asking(index: TermIndex, requests: np.ndarray) -> np.ndarray:
+    """The clauses in which these reviews ask for something. The rest of a request is often a complaint."""
+    asking = requests[index.reviews]
+    for clause in np.flatnonzero(asking):
+        start, end = index.spans[clause]
+        asking[clause] = bool(_ASKS.search(index.texts[index.reviews[clause]][max(start - len("please "), 0) : end]))
+    return asking
 
 
 def _excluded(problem: Topic, exclusions: Exclusions) -> list[int]:
@@ -72,9 +87,11 @@ def find_topics(
     changes = [replace(change, topic=corrected(change.topic), whole=corrected(change.whole)) for change in changes]
     live = [change for change in changes if change.terms and not change.ended]
     encoder = installed_encoder()
+    asked = find_problems(index, requests, _asking(index, requests), [], encoder)
+    wishes = (corrected(topic_of(index, index.clauses_with(terms), wish.name)) for terms, wish in asked)
     allowed = _unpraised(index, verdicts) & ~(requests & ~faults)[index.reviews]
-    standing = map(corrected, find_problems(index, complaints, allowed, [change.terms for change in live], encoder))
+    known = [change.terms for change in live] + [terms for terms, _ in asked]
+    standing = (corrected(problem) for _, problem in find_problems(index, complaints, allowed, known, encoder))
     gravest = sorted(standing, key=lambda problem: -_severity(export.stars[problem.reviews]))[:_MOST_PROBLEMS]
-    wishes = map(corrected, find_problems(index, requests, np.ones(len(allowed), bool), [], encoder))
     most_wanted = sorted(wishes, key=lambda wish: -len(wish.reviews))[:_MOST_WISHES]
     return [change.whole for change in live] + gravest, most_wanted, changes
