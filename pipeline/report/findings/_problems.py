@@ -102,15 +102,25 @@ def _clusters(phrases: list[list[str]], encoder: "Encoder | None") -> list[int]:
 
 
 def find_problems(
-    index: TermIndex, among: np.ndarray, allowed: np.ndarray, known: list[list[int]], encoder: "Encoder | None"
+    index: TermIndex,
+    among: np.ndarray,
+    allowed: np.ndarray,
+    sure: np.ndarray,
+    known: list[list[int]],
+    encoder: "Encoder | None",
 ) -> list[tuple[list[int], Topic]]:
-    """In the `allowed` clauses of the reviews that `among` marks, beside the `known` ones. Each has its terms."""
-    counts = among @ index.in_reviews
-    shares = counts / index.in_reviews.sum(0)
-    least_share = min(max(0.6, among.mean() - 0.05), 3 * among.mean())
+    """In the `allowed` clauses of the reviews that `among` marks, beside the `known` ones. Each has its terms.
+
+    A term must be clearly commoner in those reviews than in the others, or often stand in a clause that is `sure`.
+    """
+    counts, totals, usual = among @ index.in_reviews, index.in_reviews.sum(0), among.mean()
+    shares = counts / totals
+    is_telling = shares - usual > 3 * np.sqrt(usual * (1 - usual) / totals)
+    is_telling |= sure @ index.in_clauses >= 0.25 * index.in_clauses.sum(0)
+    least_share = min(max(0.6, usual - 0.05), 3 * usual)
     is_benign = index.are_negated & (shares < 0.75 * least_share)  # such as "not expensive"
     allowed = allowed & among[index.reviews] & (index.in_clauses @ is_benign == 0)
-    terms = np.flatnonzero((counts >= FEWEST_REVIEWS) & (shares >= least_share))
+    terms = np.flatnonzero((counts >= FEWEST_REVIEWS) & (shares >= least_share) & is_telling)
     seeds = _seeds(index, _candidates(index, terms, allowed), allowed, known) if len(terms) else known
     if len(seeds) == len(known):
         return []

@@ -27,7 +27,9 @@ _BREAK = re.compile(
     r"|不知道|没注意|没想到|是不是|能不能"
 )
 _LINK = "and|but|so|also|now|then|plus|or|just"
-_LOOSE_ENDS = re.compile(rf"^(?:(?:{_LINK})\s|而且|但是|就是|不过|结果|还有|然后|[\W_])+|(?:\s(?:{_LINK}|i))+$", re.IGNORECASE)
+_LOOSE_ENDS = re.compile(
+    rf"^(?:(?:{_LINK})\s|而且|但是|就是|不过|结果|还有|然后|[\W_])+|(?:\s(?:{_LINK}|i))+$", re.IGNORECASE
+)
 _FILLER_TAGS = "ucpdryefmqt"  # jieba's particles, conjunctions, prepositions, adverbs, pronouns, numbers and the like
 _LONGEST_NAME = 80
 _NOT = "not"

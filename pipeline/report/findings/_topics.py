@@ -15,6 +15,7 @@ from aspectkit.pipeline.report.findings._terms import TermIndex, stems_in
 from aspectkit.pipeline.report.findings._verdicts import Verdicts
 
 _MOST_PROBLEMS, _MOST_CHANGES, _MOST_WISHES = 30, 25, 8
+_NEARLY_ALL = 0.8  # where more reviews complain, too few are left to tell them from, and a negation must do
 _ASKS = re.compile(
     r"\b(add|allow|bring|option|need|please|pls|should|want|wish|would|make it|let (us|me)|give (us|me))\b"
     r"|希望|建议|能不能|可不可以|最好|增加|就好了",
@@ -39,12 +40,12 @@ def covering_aspect(verdicts: Verdicts, problem: Topic) -> int | None:
     return int(shares.argmax()) if shares.max() >= 0.4 else None
 
 
-def _unpraised(index: TermIndex, verdicts: Verdicts) -> np.ndarray:
-    """The clauses that the model does not give as evidence of praise."""
-    praised = np.zeros(len(index.reviews), bool)
-    for aspect, is_praise in enumerate(verdicts.probabilities["praise"].T > 0.5):
-        praised |= is_praise[index.reviews] & _overlap(verdicts.spans[index.reviews, aspect], index.spans)
-    return ~praised
+def _evidence(index: TermIndex, verdicts: Verdicts, measure: str) -> np.ndarray:
+    """The clauses that the model gives as its evidence for a likely verdict of this measure."""
+    evidence = np.zeros(len(index.reviews), bool)
+    for aspect, is_likely in enumerate(verdicts.probabilities[measure].T > 0.5):
+        evidence |= is_likely[index.reviews] & _overlap(verdicts.spans[index.reviews, aspect], index.spans)
+    return evidence
 
 
 def _asking(index: TermIndex, requests: np.ndarray) -> np.ndarray:
@@ -87,11 +88,15 @@ def find_topics(
     changes = [replace(change, topic=corrected(change.topic), whole=corrected(change.whole)) for change in changes]
     live = [change for change in changes if change.terms and not change.ended]
     encoder = installed_encoder()
-    asked = find_problems(index, requests, _asking(index, requests), [], encoder)
+    asking = _asking(index, requests)
+    asked = find_problems(index, requests, asking, asking, [], encoder)
     wishes = (corrected(topic_of(index, index.clauses_with(terms), wish.name)) for terms, wish in asked)
-    allowed = _unpraised(index, verdicts) & ~(requests & ~faults)[index.reviews]
+    allowed = ~_evidence(index, verdicts, "praise") & ~(requests & ~faults)[index.reviews]
+    sure = _evidence(index, verdicts, "complaint")
+    if complaints.mean() > _NEARLY_ALL:
+        sure |= index.in_clauses @ index.are_negated > 0
     known = [change.terms for change in live] + [terms for terms, _ in asked]
-    standing = (corrected(problem) for _, problem in find_problems(index, complaints, allowed, known, encoder))
+    standing = (corrected(problem) for _, problem in find_problems(index, complaints, allowed, sure, known, encoder))
     gravest = sorted(standing, key=lambda problem: -_severity(export.stars[problem.reviews]))[:_MOST_PROBLEMS]
     most_wanted = sorted(wishes, key=lambda wish: -len(wish.reviews))[:_MOST_WISHES]
     return [change.whole for change in live] + gravest, most_wanted, changes

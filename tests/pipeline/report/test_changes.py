@@ -136,7 +136,7 @@ def test_the_step_and_the_recent_period_fit_the_export(days, each, step, recent)
 def test_the_step_can_be_chosen_and_a_file_without_dates_says_so_once(report):
     assert report(reviews(), "--period", "month")["period"] == "month"
     page = report([row[:1] for row in reviews()], columns=["review"], out="r.html")
-    assert "The file has no groups such as shops, dates, stars, versions" in page
+    assert "and so left out: groups such as shops, dates, stars, versions" in page
     assert 'id="changes"' not in page
     assert "ads" in page.split('id="first"')[1].split("</section>")[0]
 
@@ -192,3 +192,10 @@ def test_requests_are_listed_apart_from_faults(report):
     assert "dark mode" in summary["requests"][0]["name"]
     assert not any("dark" in theme["name"] for theme in summary["themes"])
     assert summary["group_columns"] == []
+
+
+def test_what_content_reviewers_say_as_often_is_no_problem(report):
+    rows = [row for number, row in enumerate(reviews()) if row[1] < 3 or number % 4 == 0]
+    for row in rows[::3]:
+        row[0] = f"navigating to the airport. {row[0]}"
+    assert not any("airport" in theme["name"] for theme in report(rows)["themes"])
