@@ -23,13 +23,16 @@ def _is_spaced(word: str) -> bool:
 
 
 def _pattern(words: Iterable[str]) -> re.Pattern[str]:
-    """Finds the words at the start of longer ones, unless they are as short as "ad"."""
+    """Finds the words at the start of longer ones, unless they are as short as "ad".
+
+    Each looks behind itself only once it has matched, so that `re` can skip to the places where one may start.
+    """
     choices = []
-    for word in sorted(filter(None, (normalise(word).strip() for word in words)), key=len, reverse=True):
-        before = f"(?<!{_SPACED_LETTER})" if _is_spaced(word) else ""
-        after = f"(?!{_SPACED_LETTER})" if _is_spaced(word) and len(word) < 4 else ""
-        choices.append(before + re.escape(word) + after)
-    return re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
+    for word in sorted(_distinct(normalise(word).lower() for word in words), key=len, reverse=True):
+        starts = f"(?<!{_SPACED_LETTER}{re.escape(word)})" if _is_spaced(word) else ""
+        ends = f"(?!{_SPACED_LETTER})" if _is_spaced(word) and len(word) < 4 else ""
+        choices.append(re.escape(word) + starts + ends)
+    return re.compile("|".join(choices) or "(?!)")
 
 
 def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
@@ -71,9 +74,10 @@ class Cues:
 def matches(aspects: Sequence[Cues], text: str, offsets: np.ndarray) -> np.ndarray:
     """[A, pieces, 2]: whether each piece of the text lies in one of the aspect's phrases, and in one of its terms."""
     found = np.zeros((len(aspects), len(offsets), 2), dtype=np.float32)
+    lowered = text.lower()
     for aspect, cues in enumerate(aspects):
         for kind, pattern in enumerate(cues.patterns):
-            for match in pattern.finditer(text):
+            for match in pattern.finditer(lowered):
                 found[aspect, (offsets[:, 1] > match.start()) & (offsets[:, 0] < match.end()), kind] = 1
     return found
 
