@@ -6,6 +6,7 @@ that a later release still can.
 
 import json
 import os
+import shutil
 import sys
 import threading
 from dataclasses import replace
@@ -157,7 +158,7 @@ def write_runs() -> None:
     for strength in (0.02, 0.5):
         linear = ("--preset", "linear", "--set", "folds.count=2", "--set", f"linear.c={strength}")
         aspectkit("run", "data", *linear, "--out", "runs")
-    aspectkit("blend", "runs", *map(str, Path("runs/runs").glob("[!.]*")), "--out", "runs")
+    aspectkit("blend", "--best", "runs", "--out", "runs")
     aspectkit("tune", "data", "--preset", "linear", "--trials", "2", "--out", "study")
     for file in Path().rglob("run.json"):  # it says where the data lay
         write_json(file, {key: value for key, value in read_json(file).items() if key not in ("data_folder", "tests")})
@@ -202,5 +203,6 @@ if __name__ == "__main__":
     write_models()
     write_replies()
     write_expected(Path.cwd().name)
+    shutil.rmtree("analysis/.analysis/cache")  # the real encoder's vectors are large
     for unstored in [path for pattern in (".lock", "*.html", "*.xlsx") for path in Path().rglob(pattern)]:
         unstored.unlink()

@@ -51,7 +51,7 @@ def test_the_folds_of_an_unchanged_recipe_are_reused():
 
 
 def test_the_model_of_label_sets_predicts_as_it_did_and_blends():
-    needs("labels")
+    needs("labels/expected.jsonl")
     shutil.rmtree("bert")
     cli("predict", "labels/model", "labels/test.jsonl", "--probabilities", "--out", "now.jsonl")
     for now, then in zip(read_jsonl(Path("now.jsonl")), read_jsonl(Path("labels/expected.jsonl")), strict=True):
@@ -72,6 +72,12 @@ def test_no_reply_is_paid_for_again():
     closed = ("--llm", f"http://127.0.0.1:{free_port()}/v1", "--llm-model", "mock")
     cli("label", "reviews.csv", "--describe", "aspects.toml", *closed, "--count", 3, "--out", "again.csv")
     assert Path("again.csv").read_bytes() == Path("llm.csv").read_bytes()
+
+
+def test_its_runs_are_on_the_leaderboard():
+    needs("runs")
+    said = cli("leaderboard", "runs").out
+    assert all(name in said for name in ("1-linear", "2-linear", "blend"))
 
 
 def test_the_study_keeps_its_trials():
