@@ -11,11 +11,11 @@ from aspectkit.errors import InputError
 from aspectkit.features.labels._description import Description, read_description
 from aspectkit.features.labels._schema import OFFICIAL
 from aspectkit.features.tables._table import Table
-from aspectkit.pipeline.reader._model import DESCRIPTION
+from aspectkit.pipeline.reader._model import DESCRIPTION, ReaderModel
 from aspectkit.pipeline.report.findings._export import Export
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._manifest import MANIFEST, peek_manifest
-from aspectkit.pipeline.system._saved_model import find_model, read_configs, read_schema
+from aspectkit.pipeline.system._saved_model import find_model, read_configs, read_schema, read_system
 from aspectkit.support._console import note
 from aspectkit.support._outputs import OutputFiles, is_ours
 from aspectkit.support._storage import digest, digest_files, read_record, write_record
@@ -150,11 +150,14 @@ def model_for(export: Export, table: Table, supervision: Supervision, out: Path)
     return folder
 
 
-def kinds_for(export: Export, model: Path, cache: Path) -> np.ndarray | None:
-    """[N, KINDS], if the model is a reader. It then reads every review into the `cache`, where the model finds it."""
-    readers = [config for config in read_configs(model) if config.model == "reader"]
-    if not readers:
+def kinds_for(export: Export, model: Path, cache: Path, device: str = "auto") -> np.ndarray | None:
+    """[N, KINDS], if the model is a reader. It then reads every review into the `cache`, where prediction finds it."""
+    if not any(config.model == "reader" for config in read_configs(model)):
         return None
-    from aspectkit.pipeline.reader._review_kinds import review_kinds
+    from aspectkit.pipeline.encoders._cost import count_pieces
+    from aspectkit.pipeline.reader._network import reading_seconds
 
-    return review_kinds(export.texts, readers[0], cache)
+    minutes = reading_seconds(count_pieces(list(set(export.texts)))) / 60
+    note(f"Estimate, if no review has been read yet: about {max(minutes, 1):.0f} min")
+    members = read_system(model, device).members.values()
+    return next(member for member in members if isinstance(member, ReaderModel)).kinds(export.texts, cache)

@@ -15,7 +15,7 @@ from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload
 from aspectkit.pipeline.reader._cues import Cues, queries
 from aspectkit.pipeline.reader._model import ReaderModel
 from aspectkit.pipeline.reader._network import TorchNetwork, cue_vectors, reading_seconds
-from aspectkit.pipeline.reader._reading import LAYERS, WIDTH, in_parts
+from aspectkit.pipeline.reader._reading import LAYERS, WIDTH
 from aspectkit.pipeline.reader._tuning import Features, fit_correction
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._search_space import Space
@@ -43,7 +43,8 @@ def _described(job: Job) -> ReaderModel:
     network = TorchNetwork(job.config, job.config.device)
     aspects = [Cues.of(aspect) for aspect in job.description.aspects]
     vectors = cue_vectors(network.encoder, network.projection, [text for cues in aspects for text in cues.encoded])
-    return ReaderModel(job.config, job.segmenter, network, job.description, aspects, queries(aspects, vectors))
+    asked = queries(aspects, vectors)
+    return ReaderModel(job.config, job.segmenter, network, job.description, aspects, asked, network.kind_weights)
 
 
 def check(job: Job) -> None:
@@ -60,7 +61,7 @@ def untrained(job: Job) -> tuple[ReaderModel, AspectDecision]:
 
 def recipe(job: Job) -> Recipe:
     model = _described(job)
-    parts = [Features.of(model.read(part, job.cache)) for part in in_parts(job.texts)]
+    parts = list(map(Features.of, model.readings(job.texts, job.cache)))
     features = Features(np.concatenate([part.logs for part in parts]), np.concatenate([part.inputs for part in parts]))
 
     def assemble(folders: Sequence[Path]) -> ReaderModel:

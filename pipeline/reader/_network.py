@@ -154,7 +154,6 @@ class TorchNetwork:
         if self._saves_encoder:
             self._encoder.save(folder / _OWN_ENCODER)
 
-    @torch.no_grad()
-    def kinds(self, vectors: np.ndarray) -> np.ndarray:
-        """From passages' mean vectors to the logits of KINDS."""
-        return self.head.kinds(torch.from_numpy(vectors)).numpy()
+    @property
+    def kind_weights(self) -> np.ndarray:
+        return torch.vstack([self.head.kinds.weight.T, self.head.kinds.bias]).detach().numpy()

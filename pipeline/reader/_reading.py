@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,10 +11,9 @@ import numpy as np
 
 from aspectkit.features.labels._schema import ABSENT, MEANINGS
 from aspectkit.features.text._text import Document, clauses, normalise
-from aspectkit.features.vectors._cache import cached
+from aspectkit.features.vectors._cache import CachedVectors, cached
 from aspectkit.pipeline.reader._cues import Cues, matches, unit
 from aspectkit.pipeline.reader._passages import cut_passages
-from aspectkit.support._console import silenced
 
 LAYERS, WIDTH = 2, 256  # a piece's vector: the main axes of the encoder's last layer, and of the last frozen one
 KINDS = ("fault", "request", "question", "praise")
@@ -91,13 +90,8 @@ class Passages:
         rows = np.array([row for row, _ in places], dtype=int)
         return cls(texts, rows, [start for _, start in places], [np.array(one) for one in spans])
 
-    def vectors(self, network: Network, cache: Path | None) -> list[np.ndarray]:
-        documents = [Document(text, tuple(text[::3])) for text in self.texts]
-        if not (cache and documents):
-            return _Embedder(network).embed(documents)
-        with silenced():  # these are one part of many
-            stored = cached(cache, _Embedder(network), documents)
-        return [stored[row] for row in range(len(documents))]
+    def documents(self) -> list[Document]:
+        return [Document(text, tuple(text[::3])) for text in self.texts]
 
     def attended_clauses(self, passage: int, attention: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """[A, 2]: for each aspect, the clause whose pieces have most of the `attention` [A, pieces]."""
@@ -114,11 +108,26 @@ def mean_vectors(vectors: Sequence[np.ndarray]) -> np.ndarray:
     return np.array(means, dtype=np.float32).reshape(-1, LAYERS * WIDTH)
 
 
-def in_parts(reviews: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Few enough at a time for their vectors to fit in memory."""
+def encoded_parts(
+    network: Network, reviews: Sequence[str], cache: Path | None
+) -> Iterator[tuple[Passages, list[np.ndarray]]]:
+    """The reviews' passages with their pieces' vectors, few enough at a time to fit in memory.
+
+    A `cache` is filled for all of them at once, before this returns.
+    """
     load = np.cumsum([max(len(review), _CHARACTERS_AT_ONCE // _REVIEWS_AT_ONCE) for review in reviews])
     bounds = [0, *np.flatnonzero(np.diff(load // _CHARACTERS_AT_ONCE)) + 1, len(reviews)]
-    return (reviews[start:end] for start, end in pairwise(bounds))
+    parts = [Passages.of(reviews[start:end]) for start, end in pairwise(bounds)]
+    embedder = _Embedder(network)
+    if not cache:
+        return ((part, embedder.embed(part.documents())) for part in parts)
+    places = iter(cached(cache, embedder, [document for part in parts for document in part.documents()]).places)
+
+    def stored(count: int) -> list[np.ndarray]:
+        vectors = CachedVectors(list(islice(places, count)))  # its own, so that earlier parts' pages are let go
+        return [vectors[row] for row in range(count)]
+
+    return ((part, stored(len(part.texts))) for part in parts)
 
 
 @dataclass(frozen=True)
@@ -158,10 +167,8 @@ class Reading:
 
 
 def read(
-    network: Network, aspects: Sequence[Cues], queries: np.ndarray, reviews: Sequence[str], cache: Path | None
+    network: Network, aspects: Sequence[Cues], queries: np.ndarray, passages: Passages, vectors: list[np.ndarray]
 ) -> Reading:
-    passages = Passages.of(reviews)
-    vectors = passages.vectors(network, cache)
     offsets = [offsets for _, offsets in tokenize(network.tokenizer, passages.texts)]
     by_length = defaultdict(list)
     for number, block in enumerate(vectors):
@@ -178,4 +185,4 @@ def read(
             probabilities[batch] = np.exp(classes)
             for number, weights in zip(batch, attention, strict=True):
                 attended[number] = passages.attended_clauses(number, weights, offsets[number])
-    return Reading(len(reviews), passages.reviews, probabilities, attended, mean_vectors(vectors))
+    return Reading(len(passages.clauses), passages.reviews, probabilities, attended, mean_vectors(vectors))

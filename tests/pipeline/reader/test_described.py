@@ -12,10 +12,10 @@ from support import SAMPLE, cli, read_csv, read_records, refusal, write_csv
 
 import aspectkit
 from aspectkit.features.labels._description import BUILT_IN, read_description
+from aspectkit.pipeline.encoders._catalogue import MULTILINGUAL
+from aspectkit.pipeline.encoders._finding import find
 from aspectkit.pipeline.reader._network import TorchNetwork
 from aspectkit.pipeline.reader._reading import KINDS
-from aspectkit.pipeline.reader._review_kinds import review_kinds
-from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.system._saved_model import read_system
 
 DESCRIPTION = """\
@@ -159,9 +159,19 @@ def test_analyse_replaces_no_model_that_it_did_not_make(model, description, plan
     assert "no record that this analysis made it" in refusal(*command, "--out", tmp_path / "out")
 
 
-def test_it_tells_the_kinds_of_reviews():
+def test_it_tells_the_kinds_of_reviews(system):
     texts = ["It crashes every time I open it.", "Please add a dark mode.", "How do I change my name?", "I love it!"]
-    assert review_kinds(texts, make_plan("reader").config).tolist() == np.eye(len(KINDS), dtype=bool).tolist()
+    assert system.members["reader"].kinds(texts, None).tolist() == np.eye(len(KINDS), dtype=bool).tolist()
+
+
+def test_an_encoder_given_as_a_folder_goes_with_the_model(description, system, tmp_path):
+    (link := tmp_path / "offline-copy").symlink_to(find(MULTILINGUAL))
+    export = write_csv(tmp_path / "export.csv", [["review"], ["The waiter was rude."], ["菜很好吃，下次再来。"]])
+    cli("analyse", export, "--describe", description, "--set", f"vectors.encoder={link}", "--out", tmp_path / "out")
+    link.unlink()
+    saved = read_system(tmp_path / "out" / "model", "cpu")
+    assert saved.probabilities(["店员冷漠"]) == pytest.approx(system.probabilities(["店员冷漠"]), abs=1e-5)
+    shutil.rmtree(tmp_path / "out", ignore_errors=True)  # a gigabyte
 
 
 def test_another_encoder_is_refused(tiny_bert, planted, tmp_path):
