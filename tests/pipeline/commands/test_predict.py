@@ -1,3 +1,4 @@
+import datetime
 import errno
 import json
 import os
@@ -11,6 +12,7 @@ from conftest import CLAUSES
 from support import COMMAND, TINY, cli, options, read_csv, read_records, refusal, write_csv
 
 import aspectkit
+from aspectkit.features.tables._writers import table_writer
 from aspectkit.pipeline.commands import _predict as _prediction
 
 FORMULA = '=HYPERLINK("http://example.com","菜很好吃")'
@@ -57,8 +59,6 @@ def test_text_that_looks_like_a_formula_stays_text(model, tmp_path):
 
 
 def test_a_workbooks_numbers_and_dates_keep_their_types(model, tmp_path):
-    import datetime
-
     book, cells = openpyxl.Workbook(), ["007", 4.5, datetime.datetime(2025, 3, 1, 12, 30), "菜很好吃"]
     for row in (["id", "stars", "date", "评论"], cells):
         book.active.append(row)
@@ -175,3 +175,9 @@ def test_predict_replaces_its_own_file_and_no_other(model, planted, tmp_path):
     (tmp_path / "p.csv").write_text("corrected")
     assert "changed since" in refusal(*command)
     assert (tmp_path / "p.csv").read_text() == "corrected"
+
+
+def test_a_date_before_excels_first_is_written_as_text(tmp_path):
+    with table_writer(tmp_path / "a.xlsx", ["date"]) as write:
+        write([datetime.date(1899, 1, 2)])
+    assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"].value == "1899-01-02"
