@@ -76,7 +76,8 @@ def main() -> None:
     phrases(system)
     stars(system)
     long_review(system)
-    card = system.card(read_corpus(TEST))
+    test = read_corpus(TEST)
+    card = system.task.score_card(test.labels, system.labels(test.texts), None)
     print(f"| Test score | {card['macro_f1']:.3f} |")
 
 

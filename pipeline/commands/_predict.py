@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
+from aspectkit.features.corpora._mentions import mention_table
 from aspectkit.features.tables._columns import checked_review, parts_of, reviews, text_choice, text_column
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._plain_text import review_text
@@ -116,14 +117,16 @@ def _placed(cells: list[Any], new: list[Any], places: list[int], width: int) -> 
 
 
 def _results(
-    model: Portable, extras: Extras, spool: Path, cache: Path | None, texts: list[str]
-) -> tuple[dict[str, np.ndarray], Path]:
-    """With the file that keeps them."""
+    model: Portable, extras: Extras, spool: Path | None, cache: Path | None, texts: list[str]
+) -> tuple[dict[str, np.ndarray], Path | None]:
+    """With the file that keeps them, if there is a spool."""
     key = digest(FORMATS["prediction"], model.fingerprint, extras.probabilities, extras.evidence, texts)
-    if (file := spool / f"{key}.npz").is_file():
+    file = spool and spool / f"{key}.npz"
+    if file and file.is_file():
         return read_arrays(file), file
     results = model.system.predict(texts, extras.probabilities, extras.evidence, cache).to_arrays()
-    write_arrays(file, **results)
+    if file:
+        write_arrays(file, **results)
     return results, file
 
 
@@ -170,7 +173,7 @@ def write_predictions(
     """`out` is a draft. What `memory` or `spool` holds is not computed again, and `cache` keeps vectors."""
     system = read_system(model, device)
     given = with_joined_text(source, settings.text_column or system.text_column)
-    table = system.task.rows_to_label(given)
+    table = mention_table(given)
     as_lists = kind_of(out) == ".jsonl"
     nested = as_lists and table is not given
     table = _without_earlier(table, system)
@@ -180,7 +183,6 @@ def write_predictions(
     marks_unread = _UNREAD in lengths
     added += [READ] * marks_unread
     columns, places = _output_columns(table, labels, added, column)
-    spool = spool or out.parent
     compute = partial(_results, Portable(system, find_model(model), device), extras, spool, cache)
 
     def questions() -> Iterator[tuple[tuple[list[list[Any]], list[str], list[str]], list[str]]]:
@@ -190,8 +192,10 @@ def write_predictions(
 
     def answered() -> Generator[tuple[list[Any], list[Any]], None, None]:
         """Each row, with its new cells. Its review is the text that was read, which the evidence's offsets fit."""
-        pool = Cluster(address, spool, device, keep_workers=True) if address else _local_workers(system, len(lengths))
-        earlier = set(spool.iterdir())
+        pool = (
+            Cluster(address, out.parent, device, keep_workers=True) if address else _local_workers(system, len(lengths))
+        )
+        earlier = set(spool.iterdir() if spool else ())
         done = reused = 0
         with progress("Predicting", len(lengths)) as report, closing(in_order(compute, questions(), pool)) as parts:
             for (rows, texts, asked), (results, file) in parts:

@@ -9,7 +9,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from aspectkit.features.labels._corpus import Corpus, SchemaType
+from aspectkit.features.labels._corpus import SchemaType
 from aspectkit.features.text._profile import TextProfile
 from aspectkit.features.text._text import normalise
 from aspectkit.pipeline.models._model import Model
@@ -95,10 +95,6 @@ class System(Generic[SchemaType]):
         if not others and hasattr(member, "evidence"):
             return member.evidence(texts, labels, cache)
         return self.task.evidence(texts, labels, self.probabilities, self.decision)
-
-    def card(self, corpus: Corpus[SchemaType]) -> dict[str, Any]:
-        predictions = self.predict(corpus.texts)
-        return self.task.score_card(corpus.labels, predictions.labels, predictions.probabilities)
 
     def _attention_weights(self, texts: Sequence[str]) -> np.ndarray:
         weighed: dict[tuple[int, int], Any] = {}

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Generic, Protocol
 import numpy as np
 
 from aspectkit.features.labels._corpus import Corpus, SchemaType
-from aspectkit.features.tables._table import Table
 from aspectkit.features.text._text import MAX_CHARACTERS, clauses
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.tasks._bootstrap import gain
@@ -128,9 +127,6 @@ class Task(ABC, Generic[SchemaType]):
     @abstractmethod
     def names(self) -> tuple[tuple[str, ...], tuple[int | str, ...]]:
         """The aspects and the classes, as the Python interface gives them."""
-
-    def rows_to_label(self, table: Table) -> Table:
-        return table
 
     def check_text(self, text: str, place: str) -> None:
         """Refuse a text that the model cannot label."""

@@ -19,7 +19,7 @@ def largest_confusions(counts: np.ndarray) -> list[tuple[int, int]]:
     """The (gold, predicted) classes that make up a tenth of an aspect's errors or more, the commonest first."""
     errors = counts - np.diag(counts.diagonal())
     large = np.argwhere((errors > 0) & (10 * errors >= errors.sum())).tolist()
-    return sorted(map(tuple, large), key=lambda cell: -errors[cell])
+    return sorted(((gold, predicted) for gold, predicted in large), key=lambda cell: -errors[cell])
 
 
 def class_f1(counts: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from aspectkit.errors import InputError
-from aspectkit.features.corpora._mentions import mention_table
 from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.labels._ranked import (
     UNLABELLED,
@@ -18,7 +17,6 @@ from aspectkit.features.labels._ranked import (
     widened,
 )
 from aspectkit.features.labels._schema import LabelSchema
-from aspectkit.features.tables._table import Table
 from aspectkit.features.text._mentions import check_marked, unmarked
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._presets import changed
@@ -121,9 +119,6 @@ class LabelSetTask(Task[LabelSchema]):
 
     def names(self) -> tuple[tuple[str, ...], tuple[int | str, ...]]:
         return (), label_values(self.schema)
-
-    def rows_to_label(self, table: Table) -> Table:
-        return mention_table(table)
 
     def check_text(self, text: str, place: str) -> None:
         if self.schema.mentions:

@@ -92,17 +92,14 @@ def new_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """`new_file` for a folder. The caller has made sure that what is at `path` may be replaced."""
-    path = path.resolve()
-    draft, old = (path.with_name(f".{path.name}.{os.getpid()}.{role}") for role in ("draft", "old"))
+    """`new_file` for a folder that is not there yet. If another command makes it meanwhile, that one stands."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
         yield draft
-        if path.exists():
-            path.rename(old)
-        draft.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
+        if not path.exists():
+            draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
