@@ -5,18 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
+import torch
+
 from aspectkit.pipeline.encoders._catalogue import CATALOGUE, Shape
 from aspectkit.pipeline.encoders._finding import find, read_settings
 from aspectkit.pipeline.encoders._halves import can_be_halved
 from aspectkit.pipeline.encoders._kernels import has_vnni
 from aspectkit.pipeline.settings._config import Bert
+from aspectkit.support._threads import has_bf16
 
 _MOST_KEPT_PIECES = 1_000_000  # whose states below the tuned layers take 1.5 GB
 CORE_RATE = 90e9  # fp32 operations a second, of the core that the seconds below were measured on
 # For one word piece in one layer of width 768, forwards or backwards: in int8 with VNNI, and in fp32. A core with AVX2
-# alone is slower than this one, and takes the second time in int8. An EPYC with AVX-512 needs only 47e-6 in int8.
+# alone is slower than this one, and takes the second time in int8.
 _INT8_SECONDS = 130e-6
 _FP32_SECONDS = 210e-6
+_BF16_CORE = 2.0  # a core with bf16 instructions is newer: an EPYC of that kind was 1.9 to 2.8 times as fast
 _PIECE = re.compile(r"[^\W\u2e80-\ud7ff]{1,7}|\S")
 
 
@@ -60,7 +64,8 @@ def core_seconds(bert: Bert, networks: int, pieces: float, trained: float, predi
     training = _INT8_SECONDS if bert.int8 and has_vnni() else _FP32_SECONDS
     read_below = pieces / networks if keeps_lower_states(pieces) and shape.can_be_halved else trained
     passes = read_below * (layers - tuned) + trained * 2 * tuned
-    return networks * (shape.fineness * size * (passes * training + predicted * layers * _FP32_SECONDS))
+    seconds = networks * shape.fineness * size * (passes * training + predicted * layers * _FP32_SECONDS)
+    return seconds / _BF16_CORE if has_bf16(torch.device("cpu")) else seconds
 
 
 def _weight_bytes(shape: Shape) -> float:

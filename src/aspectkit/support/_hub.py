@@ -87,7 +87,7 @@ class HubModel:
         except Exception as error:  # the hub's client and its HTTP library each have their own kinds
             if earlier := self.on_disk():
                 return earlier
-            cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+            cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             raise InputError(
                 f"{name} could not be downloaded ({cause}). Name a mirror in the environment variable HF_ENDPOINT, or "
                 f"download the model elsewhere and give its folder with --set {setting}=FOLDER."

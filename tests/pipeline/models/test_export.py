@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -14,6 +15,9 @@ from transformers import AutoConfig, AutoModel
 import aspectkit
 from aspectkit.pipeline.models.onnx._exported import open_session
 from aspectkit.pipeline.models.onnx._writing import States, write_encoder
+from aspectkit.pipeline.reader._network import ADAPTED_LAYERS, SHIPPED, signature
+from aspectkit.pipeline.system._saved_model import read_system
+from aspectkit.support._tensors import read_weights
 
 WITHOUT_TORCH = """
 import sys
@@ -143,6 +147,21 @@ def test_a_fine_tuned_model_is_exported_with_its_adapters(family, tune, planted,
     np.testing.assert_allclose(
         aspectkit.load(tmp_path / "b").predict_proba(texts), source.predict_proba(texts), atol=1e-4
     )
+
+
+def test_the_reader_is_exported_with_its_adapters_and_evidence(tiny_bert, tmp_path):
+    """On a shallow stand-in for its encoder, since the real one takes gigabytes to export."""
+    encoder = AutoModel.from_config(AutoConfig.for_model("bert", vocab_size=200, num_hidden_layers=ADAPTED_LAYERS + 1))
+    signature(SimpleNamespace(model=encoder.requires_grad_(False))).copy_(read_weights(SHIPPED)["signature"])
+    encoder.save_pretrained(shutil.copytree(tiny_bert, tmp_path / "encoder"))
+    settings = options({"vectors.encoder": tmp_path / "encoder", "bert.int8": "false"})
+    (tmp_path / "aspects.toml").write_text('[aspects."口味"]\n[aspects."服务"]\n[aspects."价格"]\n', encoding="utf-8")
+    cli("train", "--describe", tmp_path / "aspects.toml", "--out", tmp_path / "a", *settings)
+    cli("export", tmp_path / "a", "--out", tmp_path / "b", "--no-int8")
+    texts = ["菜很好吃。店员冷漠。", "", "好", "价钱昂贵。" * 40]
+    source, exported = (read_system(tmp_path / name, "cpu").predict(texts, evidence=True) for name in "ab")
+    np.testing.assert_allclose(exported.probabilities, source.probabilities, atol=2e-3)
+    assert np.array_equal(exported.evidence, source.evidence)
 
 
 def test_a_network_that_is_damaged_or_reaches_outside_its_folder_is_refused(pair, tmp_path):

@@ -43,6 +43,7 @@ def hub(monkeypatch):
 
     monkeypatch.setattr(_auto, "find", find)
     monkeypatch.setattr(_cost, "has_vnni", lambda: True)
+    monkeypatch.setattr(_cost, "has_bf16", lambda device: False)
     return at_hand
 
 
@@ -86,6 +87,13 @@ def test_a_processor_without_vnni_gets_less_to_do(hub, monkeypatch):
     assert chosen(given).config.folds.count == 4
     monkeypatch.setattr(_cost, "has_vnni", lambda: False)
     assert chosen(given).config.folds.count == 2
+
+
+def test_a_newer_processor_gets_more_to_do(hub, monkeypatch):
+    given = situation(CHINESE, 8000, 46)
+    assert chosen(given).config.folds.count == 2
+    monkeypatch.setattr(_cost, "has_bf16", lambda device: True)
+    assert chosen(given).config.folds.count == 4
 
 
 def test_the_users_settings_win_and_the_rest_makes_room_for_them(hub):
