@@ -13,6 +13,7 @@ from aspectkit.features.text._text import normalise, stretches
 from aspectkit.support._storage import digest
 
 _NEAR = 0.85  # the share of their letters that near copies have in common: four characters less one have 0.857
+_TELLING = 36  # bytes: 12 Chinese characters or some eight English words, which two people seldom both write
 _KEY, _NEIGHBOURS = 32, 2  # the characters that texts are sorted by, and how many of the next each is compared with
 _HASHES = np.array([[0x9E3779B1], [0x85EBCA77], [0xC2B2AE3D], [0x27D4EB2F]], dtype=np.uint32)  # the primes of xxHash
 _TEMPLATE = 0.2  # near copies that would fill one of five folds are the data's template, and are not kept together
@@ -35,17 +36,25 @@ def _sort_keys(text: str) -> list[str]:
     return [text[:_KEY], text[: -_KEY - 1 : -1], *(text[start : start + _KEY] for start in starts)]
 
 
-def _near_pairs(texts: Sequence[str]) -> np.ndarray:
-    """[pairs, 2]. This is the sorted neighbourhood method: a text is compared only with the next few of each order."""
+def _are_near(first: str, second: str) -> bool:
+    """Whether they differ in a few letters, or one is the other cut short or added to."""
     from rapidfuzz.distance import Indel
 
+    short, long = sorted((first, second), key=len)
+    middle = short[len(short) // 10 : len(short) - len(short) // 10]
+    is_part = len(middle.encode()) >= _TELLING and middle in long
+    return is_part or bool(Indel.normalized_similarity(first, second, score_cutoff=_NEAR))
+
+
+def _near_pairs(texts: Sequence[str]) -> np.ndarray:
+    """[pairs, 2]. This is the sorted neighbourhood method: a text is compared only with the next few of each order."""
     letters = [re.sub(r"[\W_]+", "", normalise(text).lower()) for text in texts]
     pairs: set[tuple[int, int]] = set()
     for keys in zip(*map(_sort_keys, letters), strict=True):
         order = sorted((row for row, key in enumerate(keys) if key), key=keys.__getitem__)
         for step in range(1, _NEIGHBOURS + 1):
             pairs.update((a, b) for a, b in zip(order, order[step:], strict=False) if keys[a][:2] == keys[b][:2])
-    near = [(a, b) for a, b in pairs if Indel.normalized_similarity(letters[a], letters[b], score_cutoff=_NEAR)]
+    near = [(a, b) for a, b in pairs if _are_near(letters[a], letters[b])]
     return np.array(near, dtype=int).reshape(-1, 2)
 
 

@@ -38,37 +38,34 @@ Assignments = Annotated[
     Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.", rich_help_panel=_SETTINGS),
 ]
 
-TextColumn = Annotated[
-    list[str] | None,
-    Option(help="The column of reviews. Several, repeated or with commas between, are joined.", rich_help_panel=_FILES),
-]
-IdColumn = Annotated[str | None, Option(help="The column of ids.", rich_help_panel=_FILES)]
-Aspects = Annotated[str | None, Option(help="The aspect columns, with commas between.", rich_help_panel=_FILES)]
-Labels = Annotated[
-    str | None,
-    Option(help="For label sets: the column of lists, or the 0/1 columns with commas between.", rich_help_panel=_FILES),
-]
-Separator = Annotated[str | None, Option(help="What parts the labels in a cell.", rich_help_panel=_FILES)]
-Classes = Annotated[str | None, Option(help='Every label, as in "A=positive,B=negative,C".', rich_help_panel=_FILES)]
-Blank = Annotated[
-    Literal["absent", "unknown"] | None,
-    Option(help="A blank label is not mentioned (the default), or unknown.", rich_help_panel=_FILES),
-]
-Sheet = Annotated[
-    str | None, Option(help="The sheet of a workbook, or the key of the list in a JSON file.", rich_help_panel=_FILES)
-]
-Encoding = Annotated[str | None, Option(help="The encoding of text files.", rich_help_panel=_FILES)]
-
 _READING = {
-    "text_column": TextColumn,
-    "id_column": IdColumn,
-    "aspects": Aspects,
-    "classes": Classes,
-    "labels": Labels,
-    "separator": Separator,
-    "blank": Blank,
-    "sheet": Sheet,
-    "encoding": Encoding,
+    "text_column": Annotated[
+        list[str] | None,
+        Option(
+            help="The column of reviews. Several, repeated or with commas between, are joined.", rich_help_panel=_FILES
+        ),
+    ],
+    "id_column": Annotated[str | None, Option(help="The column of ids.", rich_help_panel=_FILES)],
+    "aspects": Annotated[str | None, Option(help="The aspect columns, with commas between.", rich_help_panel=_FILES)],
+    "labels": Annotated[
+        str | None,
+        Option(
+            help="For label sets: the column of lists, or the 0/1 columns with commas between.", rich_help_panel=_FILES
+        ),
+    ],
+    "separator": Annotated[str | None, Option(help="What parts the labels in a cell.", rich_help_panel=_FILES)],
+    "classes": Annotated[
+        str | None, Option(help='Every label, as in "A=positive,B=negative,C".', rich_help_panel=_FILES)
+    ],
+    "blank": Annotated[
+        Literal["absent", "unknown"] | None,
+        Option(help="A blank label is not mentioned (the default), or unknown.", rich_help_panel=_FILES),
+    ],
+    "sheet": Annotated[
+        str | None,
+        Option(help="The sheet of a workbook, or the key of the list in a JSON file.", rich_help_panel=_FILES),
+    ],
+    "encoding": Annotated[str | None, Option(help="The encoding of text files.", rich_help_panel=_FILES)],
 }
 Command = Callable[..., None]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.tables._reader import stem_of
-from aspectkit.pipeline.commands._form import Form, find_form
+from aspectkit.pipeline.commands._form import Form, form_to_write
 from aspectkit.pipeline.commands._leaderboard import find_runs, ranked_groups
 from aspectkit.pipeline.commands._run_folder import RunFolder, share
 from aspectkit.pipeline.commands._stored_run import BLEND, OUT_OF_FOLD, VALIDATION, Run, read_probabilities
@@ -141,7 +141,7 @@ def _questions(runs: Sequence[Run], paths: Sequence[Path], settings: Data) -> li
     schema = require_aspects(runs[0].schema, "label sets have no submissions. Label files with `predict` afterwards.")
     trained_with, folder = Data(**record.get("reading", {})), Path(record.get("data_folder", paths[0]))
     files = find_files(folder) if folder.is_dir() else files_beside(paths[0])
-    form = find_form(schema, files.train, files.sample_submission, trained_with) if files else Form.plain(schema)
+    form = form_to_write(schema, files, trained_with) if files else Form.plain(schema)
     return [Questions.read(path, trained_with if settings == Data() else settings, form) for path in paths]
 
 

@@ -1,6 +1,7 @@
 """The form of a competition's submissions: columns, layout and label words, from its sample or its training file."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,8 +18,10 @@ from aspectkit.features.tables._decoding import blocks
 from aspectkit.features.tables._joining import is_joined
 from aspectkit.features.tables._reader import kind_of, open_table
 from aspectkit.features.tables._table import Table, as_text, fold_name
+from aspectkit.pipeline.data._data_folder import DataFolder
 from aspectkit.pipeline.data._loading import layout_of, open_file
 from aspectkit.pipeline.settings._config import Data
+from aspectkit.support._console import note
 
 # A sample often shows one label throughout. The others are those that go with it, in the order of MEANINGS.
 _WORD_FAMILIES = (
@@ -32,12 +35,17 @@ _WORD_FAMILIES = (
 )
 
 
+class UnknownForm(InputError):
+    """A sample submission that cannot be imitated."""
+
+
 @dataclass(frozen=True)
 class Form:
     """`id`, `text`, `aspect` and `label` are column numbers. `words` has the label to write for each class.
 
     A wide form has a column for each aspect. A long one has the columns `aspect` and `label`, and a row for each
     mention, or with `lists_all` for every aspect. With `always_mentions`, it has no review without a mention.
+    With a `joiner`, the aspect stands after the id in that column, as in `7_taste`.
     """
 
     schema: AspectSchema
@@ -47,9 +55,10 @@ class Form:
     text: int | None = 1
     aspect: int | None = None
     label: int | None = None
+    joiner: str = ""
     lists_all: bool = False
     always_mentions: bool = False
-    first_id: int = 0  # for a test file without ids
+    first_id: str = field(default="", compare=False)  # the sample's, which shows where the ids come from
     suffix: str = ".csv"
     bom: bool = True
     source: Path | None = field(default=None, compare=False)
@@ -87,7 +96,8 @@ class Form:
             answers = [{column: self.words[labels[aspect or 0]] for column, aspect in self.label_columns.items()}]
         else:
             given = [pair for pair in zip(self.schema.aspects, labels, strict=True) if pair[1] or self.lists_all]
-            answers = [{self.aspect: aspect, self.label or 0: self.words[label]} for aspect, label in given]
+            start = f"{cells[self.id]}{self.joiner}" if self.joiner else ""
+            answers = [{self.aspect: start + aspect, self.label or 0: self.words[label]} for aspect, label in given]
         for answer in answers or [{}]:
             yield [answer.get(column, cells.get(column, "")) for column in range(len(self.columns))]
 
@@ -139,6 +149,15 @@ def _layout(table: Table, schema: AspectSchema, settings: Data, training: Form |
     return form
 
 
+def _melted(sample: Table, schema: AspectSchema) -> Form | None:
+    """Two columns, with a row for every review and aspect, as Kaggle asks for several labels."""
+    names = "|".join(map(re.escape, schema.aspects))
+    if len(sample.columns) != 2 or not (row := re.fullmatch(rf"(.+?)([\W_])({names})", "".join(sample.sample[0][:1]))):
+        return None
+    form = Form(schema, sample.columns, schema.classes, text=None, aspect=0, label=1, source=Path(sample.source))
+    return replace(form, first_id=row[1], joiner=row[2], lists_all=True)
+
+
 def _words(sample: Table, form: Form) -> tuple[str, ...]:
     """The label for each class, as the sample writes it or would."""
     schema = form.schema
@@ -149,9 +168,9 @@ def _words(sample: Table, form: Form) -> tuple[str, ...]:
     if not folded <= KNOWN.keys() or not all(schema.meanings):
         if len(shown) == 1:  # a placeholder, such as "?"
             return schema.classes
-        raise InputError(
+        raise UnknownForm(
             f"{sample.source}: its labels ({', '.join(shown[:6])}) cannot be matched with the training file's "
-            f"({', '.join(schema.class_names)}). Write it with the training file's, or take it out of the folder."
+            f"({', '.join(schema.class_names)})."
         )
     family = max(_WORD_FAMILIES, key=lambda words: len(folded.intersection(words)))
     case = str.upper if shown[0].isupper() else str.capitalize if shown[0][0].isupper() else str
@@ -168,18 +187,27 @@ def find_form(schema: AspectSchema, training: Path | None, sample: Path | None, 
     if not sample:
         return form
     table = open_table(sample, encoding=settings.encoding)
-    if not (own := _layout(table, schema, settings, form)):
-        raise InputError(
+    if not (own := _melted(table, schema) or _layout(table, schema, settings, form)):
+        raise UnknownForm(
             f"{sample}: it has neither a column for each aspect, nor one of aspects and one of labels, so no "
             f"submission can take its form. The aspects are {', '.join(schema.aspects)}."
         )
     trained_on = set(map(fold_name, form.columns))
     if unknown := [name for name in own.other_columns.values() if fold_name(name) not in trained_on]:
-        raise InputError(f"{sample}: the training file has no column {unknown[0]!r}, so nothing can fill it.")
+        raise UnknownForm(f"{sample}: the training file has no column {unknown[0]!r}, so nothing can fill it.")
     return replace(
         own,
         words=_words(table, own),
-        first_id=int(own.id is not None and table.sample[own.id][:1] == ["1"]),
+        first_id=own.first_id or ("" if own.id is None else "".join(table.sample[own.id][:1])),
         suffix=kind_of(sample) if kind_of(sample) in (".tsv", ".jsonl", ".xlsx") else ".csv",
         bom=next(blocks(sample), b"").startswith(codecs.BOM_UTF8),
     )
+
+
+def form_to_write(schema: AspectSchema, files: DataFolder, settings: Data) -> Form:
+    """An unknown sample stops no run, whose answers are still worth having. `check` refuses them."""
+    try:
+        return find_form(schema, files.train, files.sample_submission, settings)
+    except UnknownForm as error:
+        note(f"Warning: {error} The submissions take the training file's form, and must be converted.")
+        return find_form(schema, files.train, None, settings)

@@ -7,6 +7,7 @@ from typing import Any
 
 from aspectkit.errors import InputError
 from aspectkit.pipeline.commands._stored_run import KEPT, WORK, Run, flattened
+from aspectkit.pipeline.settings._config import FIXED
 from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.tasks._bootstrap import gain
 from aspectkit.pipeline.tasks._choice import task_of
@@ -56,16 +57,22 @@ def _settings(run: Run) -> dict[str, Any]:
         return {"data": run.record.get("data", "")[:6]} | run.record["settings"]
     with suppress(InputError, KeyError):
         member = run.manifest["members"][0]
-        usual = flattened(make_plan(run.manifest["preset"], kind=run.schema.kind).members[member["name"]].model_dump())
+        usual = flattened(
+            make_plan(run.manifest["preset"], kind=run.schema.kind).members[member["name"]].without(FIXED)
+        )
         own = flattened(member["config"])
         return {key: value for key, value in own.items() if usual.get(key) not in (value, None, "auto")}
     return {}
 
 
-def _entry(run: Run, others: Sequence[Run]) -> dict[str, Any]:
-    settings = _settings(run)
-    # A blend has no settings of its own, and a model without a record no data, so neither makes those differ.
-    compared = [_settings(other) for other in others if "sources" not in other.record.get("settings", ())]
+def _entries(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    settings = list(map(_settings, runs))
+    compared = [own for own in settings if "sources" not in own]
+    return [_entry(run, own, compared) for run, own in zip(runs, settings, strict=True)]
+
+
+def _entry(run: Run, settings: dict[str, Any], compared: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """A blend has no settings of its own, and a model without a record no data, so neither makes those differ."""
     differing = {
         key: value
         for key, value in settings.items()
@@ -90,7 +97,7 @@ def _entry(run: Run, others: Sequence[Run]) -> dict[str, Any]:
 
 
 def _group(runs: Sequence[Run]) -> dict[str, Any]:
-    leader, entries = runs[0], [_entry(run, runs) for run in runs]
+    leader, entries = runs[0], _entries(runs)
     for run, entry in zip(runs[1:], entries[1:], strict=True):
         entry["behind"] = gain(entry["held_out"], entries[0]["held_out"], leader.resampled - run.resampled)
     return {"measure": task_of(leader.schema).card.measure, "rows": len(leader.held.keys), "runs": entries}
@@ -115,6 +122,6 @@ def leaderboard_of(folders: Sequence[Path]) -> dict[str, Any]:
         raise InputError(f"{', '.join(map(str, folders))}: no run or study here. Make one with `aspectkit run`.")
     return {
         "groups": [_group(group) for group in ranked_groups(runs)],
-        "unscored": [_entry(run, runs) for run in runs if not run.is_scored],
+        "unscored": [entry for entry in _entries(runs) if entry["held_out"] is None],
         "studies": [study for place in studied.values() for study in _studies(place)],
     }

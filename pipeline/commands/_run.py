@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from aspectkit.features.tables._columns import parts_of, text_column
-from aspectkit.pipeline.commands._form import find_form
+from aspectkit.pipeline.commands._form import form_to_write
 from aspectkit.pipeline.commands._predict import warn_if_unlike
 from aspectkit.pipeline.commands._run_folder import RunFolder
 from aspectkit.pipeline.commands._stored_run import Run, data_digest, flattened, recipe_digest
@@ -66,7 +66,7 @@ def run(folder: Path | None, out: Path, plan: Plan, cache: Path | None = None) -
     files, settings, teacher = find_files(folder or SAMPLE), plan.config.data, plan.config.distil.teacher
     data = read_folder(files, plan)
     refusal = f"{files.train}: these are label sets, and `run` writes aspects. Use `train` and `predict`."
-    form = find_form(require_aspects(data.train.schema, refusal), files.train, files.sample_submission, settings)
+    form = form_to_write(require_aspects(data.train.schema, refusal), files, settings)
     tests = [Questions.read(path, settings, form) for path in files.tests]
 
     with RunFolder(out) as place:

@@ -22,7 +22,7 @@ from aspectkit.pipeline.system._system import System
 from aspectkit.pipeline.tasks._held_out import row_keys
 from aspectkit.pipeline.tasks.aspects._output import probability_columns
 from aspectkit.support._console import note
-from aspectkit.support._outputs import OutputFiles
+from aspectkit.support._outputs import RECEIPTS, OutputFiles
 from aspectkit.support._storage import locked, new_folder, remove_drafts, write_json, write_record
 
 # Large files that are only ever replaced, never edited in place, so that two runs can share one on disk.
@@ -91,7 +91,11 @@ class RunFolder(ExitStack):
         if place.exists():
             place = place.with_name(self._next_name(run.manifest["preset"]))
         own = [] if run.is_blend else _member_names(run)
-        inside = [path for path in self.work.glob("[!.]*") if path.name in own or not any(path.glob("fold-*"))]
+        inside = [
+            path
+            for path in (*self.work.glob("[!.]*"), *self.work.glob(RECEIPTS))
+            if path.name in own or not any(path.glob("fold-*"))
+        ]
         write_record(self.work / RECORD, "run", run.record | {"name": place.name})
         with new_folder(place) as draft:
             for path in (*inside, *self._results_outside_work()):
@@ -115,6 +119,10 @@ class RunFolder(ExitStack):
         self.enter_context(locked(self.work))
         for place in (self.work, self.out / "submissions", self.out / KEPT):
             remove_drafts(place)
+        for record in (self.work / "folds.json", self.work / RECORD):
+            if record.is_file() and b"aspectkit-" not in record.read_bytes()[:100]:  # the user's own, which is kept
+                with OutputFiles(record, earlier=True).replacing():
+                    pass
         asked = {str(test.submission(Path())): test.key for test in tests}
         paths = [str(test.path.resolve()) for test in tests]
         self._record = {"key": key, "preset": preset, "submissions": asked, "tests": paths, **fields}
@@ -164,7 +172,10 @@ class RunFolder(ExitStack):
             self._write_card(card, "validation")
             print(f"Validation file: {headline(card)}")
         if probabilities is not None and isinstance(run.schema, AspectSchema):
-            with table_writer(self.work / OUT_OF_FOLD, ["id", *probability_columns(run.schema)]) as write:
+            with (
+                OutputFiles(self.work / OUT_OF_FOLD, earlier=True).replacing() as (draft,),
+                table_writer(draft, ["id", *probability_columns(run.schema)]) as write,
+            ):
                 for name, row in zip(run.held.ids.tolist(), probabilities, strict=True):
                     write([name, *row.ravel().round(6).tolist()])
         with OutputFiles(self.reports / "report.html", earlier=True).replacing() as (draft,):

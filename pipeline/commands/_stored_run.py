@@ -1,6 +1,6 @@
 """A finished run as it lies on disk, and the fingerprints of its data and settings. See docs/formats.md."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.settings._config import NOT_IN_STUDY
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._manifest import MANIFEST, peek_manifest
-from aspectkit.pipeline.system._saved_model import read_diagnostics
+from aspectkit.pipeline.system._saved_model import find_model, read_diagnostics
 from aspectkit.pipeline.tasks._choice import require_aspects, task_of
 from aspectkit.pipeline.tasks._held_out import ARRAYS, DIAGNOSTICS, HeldOut
 from aspectkit.pipeline.tasks._task import Decision
@@ -28,11 +28,14 @@ BLEND = "blend"  # the preset that a blend's manifest names
 VALIDATION, RESAMPLED = "validation", "resampled"
 
 
-def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """With dotted keys, as `--set` takes them."""
-    flat: dict[str, Any] = {}
+def flattened(settings: Mapping[str, Any], whole: Set[str] = frozenset()) -> dict[str, Any]:
+    """With dotted keys, as `--set` takes them. A table that has one of the `whole` keys stays a table."""
+    flat = {}
     for key, value in settings.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) and value else {prefix + key: value}
+        if isinstance(value, Mapping) and value and whole.isdisjoint(value):
+            flat.update({f"{key}.{inner}": entry for inner, entry in flattened(value, whole).items()})
+        else:
+            flat[key] = value
     return flat
 
 
@@ -45,9 +48,9 @@ def data_digest(data: TrainingData) -> str:
 
 def recipe_digest(plan: Plan) -> str:
     """Of all that a resolved plan trains, and not of where."""
-    teacher = plan.config.distil.teacher and Run.at(Path(plan.config.distil.teacher))
+    teacher = plan.config.distil.teacher and find_model(Path(plan.config.distil.teacher))
     configs = {name: config.without(NOT_IN_STUDY) for name, config in plan.members.items()}
-    return digest(configs, teacher and teacher.fingerprint)
+    return digest(configs, teacher and digest_files([teacher / MANIFEST]))
 
 
 @dataclass(frozen=True)

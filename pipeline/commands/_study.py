@@ -22,6 +22,7 @@ from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from aspectkit.errors import InputError
+from aspectkit.pipeline.commands._stored_run import flattened
 from aspectkit.pipeline.report._study_report import PRESENT
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.support._console import note
@@ -64,18 +65,10 @@ def _distribution(entry: Any) -> BaseDistribution:
     return (IntDistribution if is_whole else FloatDistribution)(**arguments)
 
 
-def _entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict) and not value.keys() & _RANGE_KEYS:
-            yield from _entries(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
 def read_space(table: Mapping[str, Any], source: object, plan: Plan, held: Collection[str] = ()) -> Distributions:
     """Without the `held` keys. Every choice and end of a range is checked, so that no trial fails on a setting."""
     space = {}
-    for key, entry in _entries(table):
+    for key, entry in flattened(table, _RANGE_KEYS).items():
         if key.partition(".")[0] in ("data", "folds") or key == "decision.metric":
             raise InputError(f"{source}: {key} changes what is scored, so trials could not be compared.")
         if key in held or re.sub(r"^members\.[^.]+\.", "", key) in held:

@@ -1,8 +1,9 @@
 """A competition's test file, and its submission: writing one, and checking one against the other."""
 
 import codecs
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, zip_longest
 from pathlib import Path
@@ -48,6 +49,9 @@ class Questions:
         text, ids = text_column(table, settings.text_column), id_column(table, settings.id_column)
         if ids is None and form.id is not None:
             ids = table.find(form.columns[form.id])
+        if ids is None and form.first_id:
+            distinct = {column: cells for column, cells in enumerate(table.sample) if len(set(cells)) == len(cells)}
+            ids = next((column for column, cells in distinct.items() if form.first_id in cells), None)
         names = None if ids is None else [as_text(cells[ids]) for _, cells in table.rows()]
         contents = [as_text(cells[text]) for _, cells in table.rows()]
         if not contents:
@@ -66,7 +70,7 @@ class Questions:
     @cached_property
     def names(self) -> list[str]:
         """The ids, or else row numbers."""
-        return self.ids or [str(self.form.first_id + row) for row in range(len(self.texts))]
+        return self.ids or [str(row + (self.form.first_id == "1")) for row in range(len(self.texts))]
 
     @cached_property
     def answered(self) -> Sequence[int]:
@@ -136,6 +140,14 @@ def _check_against(path: Path, test: Questions) -> None:
     form, submission = test.form, open_table(path, encoding="utf-8")
     _check_header(path, submission, form)
 
+    if form.joiner:  # checked as a long form, with the aspect in a third column
+        names = "|".join(map(re.escape, form.schema.aspects))
+        pattern = re.compile(f"(.*?)(?:{re.escape(form.joiner)}({names}))?", re.DOTALL)
+        split = ((pattern.fullmatch(as_text(name)), label) for _, (name, label) in submission.rows())
+        parted = [[row[1], label, row[2]] for row, label in split if row]
+        form = replace(form, columns=(*form.columns, "aspect"), aspect=2, always_mentions=True)
+        submission = Table(submission.source, form.columns, lambda: enumerate(parted, 2))
+
     def review_of(row: Row) -> object:
         known_by = form.id if form.id is not None else form.text
         return row[0] if form.aspect is None or known_by is None else row[1][known_by]
@@ -144,6 +156,8 @@ def _check_against(path: Path, test: Questions) -> None:
     for count, (rows, asked) in enumerate(zip_longest(answers, test.answered), 1):
         if rows is None or asked is None:
             raise InputError(f"{path}: {'more' if rows else 'fewer'} rows than {test.path}, from review {count} on.")
+        if form.lists_all and len(rows) != len(form.schema.aspects):
+            raise InputError(f"{path}, row {rows[0][0]}: this review needs one row for each aspect.")
         for number, cells in rows:
             place = f"{path}, row {number}"
             if form.id is not None and (name := as_text(cells[form.id])) != test.names[asked]:

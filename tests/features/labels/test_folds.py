@@ -43,6 +43,16 @@ def test_a_long_review_is_known_with_both_of_its_ends_changed():
     assert (groups[: len(texts)] == groups[len(texts) :]).mean() > 0.95
 
 
+@pytest.mark.parametrize(
+    "edit", [lambda t: f"{t[:26]}…全文", lambda t: f"{t}（{'来自某某点评客户端' * 2}）", lambda t: t * 2]
+)
+def test_a_review_is_known_when_cut_short_signed_or_pasted_twice(edit):
+    texts = random_texts([chr(0x4E00 + n) for n in range(500)], 40)
+    groups = copy_groups([*texts, *map(edit, texts)])
+    assert groups[: len(texts)].tolist() == groups[len(texts) :].tolist()
+    assert len(set(groups)) == len(texts)
+
+
 def test_reviews_without_near_copies_are_numbered_by_their_content_alone():
     numbers = np.unique([content_key(text) for text in REVIEWS], return_inverse=True)[1]
     assert copy_groups(REVIEWS).tolist() == numbers.tolist()

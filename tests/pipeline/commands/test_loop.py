@@ -15,6 +15,8 @@ from optuna.distributions import CategoricalDistribution
 from support import ROOT, SAMPLE, TINY, cli, options, read_csv, read_records, refusal, write_csv
 
 import aspectkit
+from aspectkit.pipeline.commands._stored_run import recipe_digest
+from aspectkit.pipeline.settings._presets import make_plan
 from aspectkit.pipeline.system._system import System
 
 L = ["--preset", "linear", "--set", "folds.count=2", "--set", "jobs=1"]
@@ -89,6 +91,20 @@ def test_a_run_with_the_folder_forgotten_keeps_the_last_one_and_the_users_files(
     cli("run", data, "--out", tmp_path, *L)
     assert [path.name for path in tmp_path.glob("submissions/*.csv")] == ["submission_test.csv"]
     assert [len(group["runs"]) for group in board(tmp_path)["groups"]] == [2, 1]
+
+
+def test_a_users_files_with_a_runs_names_are_kept(data, tmp_path):
+    for name in ("oof.csv", "folds.json"):
+        write_csv(tmp_path / "cv_folds" / name, [["mine"]])
+    cli("run", data, "--out", tmp_path, *L)
+    assert [read_csv(path) for path in tmp_path.glob("cv_folds/*.earlier.*")] == [[["mine"]]] * 2
+
+
+def test_the_key_of_a_taught_run_follows_the_model_that_teaches(out, model):
+    plan = make_plan("fast", {"distil.teacher": str(out)})
+    before = recipe_digest(plan)
+    shutil.copytree(model, out / "model")
+    assert recipe_digest(plan) != before
 
 
 def test_a_rerun_is_the_same_run_and_a_return_to_earlier_settings_trains_nothing(data, out):
@@ -177,11 +193,12 @@ def test_the_leaderboard_loads_no_torch(out):
 
 
 @pytest.mark.parametrize("release", ["0.1", "0.3"])
-def test_stored_runs_and_studies_appear_and_stay_whole(release, tmp_path):
+def test_stored_runs_and_studies_appear_and_stay_whole(release, finished, tmp_path):
     stored = shutil.copytree(ROOT / "tests" / "stored" / release, tmp_path / "stored")
     found = board(stored)
     (run,) = (run for group in found["groups"] for run in group["runs"] if run["folder"] == str(stored / "run"))
     assert run["held_out"] == diagnostics(stored / "run" / "cv_folds" / "model")["score"]["macro_f1"]
+    assert "folds.neighbours" not in json.dumps(board(stored, finished))
     assert [study["trials"] for study in found["studies"]] == [2]
 
     before = {
@@ -338,7 +355,15 @@ def test_a_wide_sample_gives_its_columns_and_label_words(data, finished, tmp_pat
         {"ID": row["id"]} | {a: ENGLISH[row[a]].capitalize() for a in CLAUSES} for row in plain
     ]
     write_csv(folder / "sample_submission.csv", [["ID", "答案"], [0, 0.5]])
-    assert "no submission can take its form" in refusal("run", folder, "--out", tmp_path / "new", *L)
+    assert "must be converted" in cli("run", folder, "--out", folder / "out", *L).err
+    assert read_records(path) == plain
+    assert "no submission can take its form" in refusal("check", path, folder / "test.csv")
+
+    write_csv(folder / "test.csv", [["Key", "评论"], *([f"k{row['id']}", row["评论"]] for row in plain)])
+    submitted(folder, [["row_id", "label"], ["k0_口味", "好评"]])
+    assert read_csv(path)[1:] == [[f"k{row['id']}_{aspect}", row[aspect]] for row in plain for aspect in CLAUSES]
+    write_csv(path, read_csv(path)[:-1])
+    assert "one row for each aspect" in refusal("check", path, folder / "test.csv")
 
 
 @pytest.mark.parametrize("has_sample", [False, True])
