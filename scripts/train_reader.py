@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from aspectkit.features.text._text import normalise
 from aspectkit.pipeline.encoders._catalogue import MULTILINGUAL
 from aspectkit.pipeline.encoders._encoder import Encoder
 from aspectkit.pipeline.encoders._halves import lower_half, upper_half
-from aspectkit.pipeline.reader._cues import SUMMARIES, Cues, matches, queries, unit
+from aspectkit.pipeline.reader._cues import CATCH_ALL, SUMMARIES, Cues, matches, queries, unit, with_catch_all
 from aspectkit.pipeline.reader._head import Head
 from aspectkit.pipeline.reader._network import (
     ADAPTED_LAYERS,
@@ -47,7 +48,7 @@ CATCH_ALLS = [
     (Cues.of(Aspect(name, {}, description)), takes_remarks)
     for name, description, takes_remarks in (
         ("other", "", False),
-        ("other", "any opinion that fits nowhere else", False),
+        ("other", "anything else", False),
         ("miscellaneous", "everything else", False),
         ("其他", "以上都不包括的评价", False),
         ("misc", "the rest: anecdotes, remarks and general opinions", True),
@@ -55,6 +56,7 @@ CATCH_ALLS = [
         ("其它", "闲聊、经历和笼统的评价", True),
     )
 ]
+UNSEEN = Cues.of(CATCH_ALL)  # the one that is added to a description which has none
 WHITENING = 0.25  # 0 keeps the axes' variances, and 1 makes them equal
 
 
@@ -67,10 +69,26 @@ class Domain:
     is_kinds: bool
 
     @property
+    def catch_all(self) -> set[int]:
+        """The aspects that take what the others leave."""
+        names = [forms[0].names[0] for forms in self.forms]
+        return {number for number, name in enumerate(names) if len(with_catch_all([Aspect(name)])) == 1}
+
+    @property
     def general(self) -> set[int]:
         """The aspects that judge the whole."""
         summaries = [forms[1].summaries[0] for forms in self.forms]
         return {number for number, text in enumerate(summaries) if re.search("overall|general|whole|[总整]体", text)}
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A description of a domain, each of whose aspects stands for a group of the domain's own."""
+
+    groups: list[list[int]]
+    aspects: list[Cues]
+    queries: Tensor
+    takes_remarks: bool
 
 
 @dataclass(frozen=True)
@@ -111,7 +129,7 @@ def read_domain(file: Path) -> Domain:
 
 def draw_groups(domain: Domain, vectors: dict[str, np.ndarray]) -> list[list[int]]:
     """Some of the aspects, with near ones merged, since each user draws the lines in other places."""
-    dropped = 0.75 if random.random() < 0.06 else 0.3 * random.random()
+    dropped = 0.75 if random.random() < 0.12 else 0.3 * random.random()
     groups = [[number] for number in range(len(domain.forms)) if random.random() > dropped] or [[0]]
     while len(groups) > 3 and random.random() < 0.45:
         summaries = unit(np.stack([vectors[domain.forms[group[0]][1].summaries[0]].ravel() for group in groups]))
@@ -131,30 +149,34 @@ def draw_cues(domain: Domain, group: list[int], usual_form: int) -> Cues:
     return Cues(**fields)
 
 
+def draw_description(domain: Domain, vectors: dict[str, np.ndarray], usual_form: int) -> Drawn:
+    groups = draw_groups(domain, vectors)
+    catch_all, takes_remarks = random.choice(CATCH_ALLS) if random.random() < 0.15 else (UNSEEN, False)
+    if random.random() < (0.15 if catch_all is UNSEEN else 0.85):
+        groups = [group for group in groups if not domain.general.intersection(group)] or groups
+    aspects = [draw_cues(domain, group, usual_form) for group in groups]
+    lacks_catch_all = not domain.catch_all.intersection(chain(*groups))
+    if lacks_catch_all:
+        groups.append(sorted(set(range(len(domain.forms))).difference(*groups)))
+        aspects.append(catch_all)
+    asked = torch.from_numpy(queries(aspects, vectors, CUES))
+    repeats = torch.arange(CUES) % ((asked.shape[1] - SUMMARIES) // 2)
+    listed = [block[:, repeats] for block in asked[:, SUMMARIES:].chunk(2, 1)]
+    return Drawn(groups, aspects, torch.cat([asked[:, :SUMMARIES], *listed], 1), takes_remarks and lacks_catch_all)
+
+
 def draw_examples(domain: Domain, vectors: dict[str, np.ndarray]) -> Iterator[Example]:
     if domain.is_kinds:
         yield from (Example(text, labels, [], None) for text, labels in domain.passages)
         return
-    descriptions = []
-    for usual_form in random.choices(range(len(FORMS)), FORMS, k=DESCRIPTIONS):
-        groups = draw_groups(domain, vectors)
-        catch_all, takes_remarks = random.choice(CATCH_ALLS) if random.random() < 0.15 else (None, False)
-        if catch_all:
-            groups = [group for group in groups if not domain.general.intersection(group)] or groups
-        aspects = [draw_cues(domain, group, usual_form) for group in groups]
-        if catch_all:
-            groups.append(sorted(set(range(len(domain.forms))).difference(*groups)))
-            aspects.append(catch_all)
-        drawn = torch.from_numpy(queries(aspects, vectors, CUES))
-        repeats = torch.arange(CUES) % ((drawn.shape[1] - SUMMARIES) // 2)
-        listed = [block[:, repeats] for block in drawn[:, SUMMARIES:].chunk(2, 1)]
-        descriptions.append((groups, takes_remarks, aspects, torch.cat([drawn[:, :SUMMARIES], *listed], 1)))
+    forms = random.choices(range(len(FORMS)), FORMS, k=DESCRIPTIONS)
+    descriptions = [draw_description(domain, vectors, form) for form in forms]
     for text, labels in domain.passages:
-        groups, takes_remarks, aspects, drawn = random.choice(descriptions)
-        merged = [joined([labels[number] for number in group]) for group in groups]
-        if takes_remarks and not any(labels):
+        drawn = random.choice(descriptions)
+        merged = [joined([labels[number] for number in group]) for group in drawn.groups]
+        if drawn.takes_remarks and not any(labels):
             merged[-1] = NEUTRAL
-        yield Example(text, merged, aspects, drawn)
+        yield Example(text, merged, drawn.aspects, drawn.queries)
 
 
 def fit_projection(encoder: Encoder, sample: list[np.ndarray]) -> Projection:
@@ -180,7 +202,7 @@ class Training:
         self.offsets = dict(zip(texts, offsets, strict=True))
         self.projection = fit_projection(self.encoder, random.sample(ids, min(len(ids), 1200)))
         cues = [form for domain in domains for forms in domain.forms for form in forms]
-        cues += [catch_all for catch_all, _ in CATCH_ALLS]
+        cues += [UNSEEN, *(catch_all for catch_all, _ in CATCH_ALLS)]
         self.vectors = cue_vectors(self.encoder, self.projection, [text for form in cues for text in form.encoded])
         states = self.encoder.states(ids, lower_half(self.encoder.quick, ADAPTED_LAYERS))
         self.frozen = dict(zip(texts, states, strict=True))

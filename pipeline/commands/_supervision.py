@@ -130,7 +130,7 @@ def model_for(export: Export, table: Table, supervision: Supervision, out: Path)
     elif supervision.describe is not None:
         description = read_description(supervision.describe)
     else:
-        description = supervision.model and _description_in(supervision.model)
+        description = _description_in(supervision.model) if supervision.model else None
     if supervision.model and not description:
         plan = plan.changed({"distil.teacher": str(supervision.model)})
     recipe = _recipe(supervision, plan, description)

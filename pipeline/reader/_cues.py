@@ -12,10 +12,12 @@ from aspectkit.features.text._text import normalise
 
 SUMMARIES = 4  # the queries that come before an aspect's phrases and terms
 MOST_CUES = 64  # further phrases and terms are only matched letter for letter
+CATCH_ALL = Aspect("other", {}, "any opinion that fits nowhere else")
 
+_CATCH_ALL_NAME = re.compile(r"(^|[/#])(others?( comments)?|misc|miscellaneous|其[他它])$", re.IGNORECASE)
 _BETWEEN_PHRASES = re.compile(r"[,.;:()/，。；：、（）]|\b(?:and|or|such as|including)\b|以及|[和或与及]")
 _SPACED_LETTER = r"[^\W\u2e80-\U0010ffff]"
-_SHARED = 0.9  # of the aspects' mean is taken from each; not all, so that a lone aspect keeps a direction
+_SHARED = 0.9  # of the aspects' mean is taken from each; not all, so that twins keep a direction
 
 
 def _is_spaced(word: str) -> bool:
@@ -69,6 +71,12 @@ class Cues:
     def patterns(self) -> list[re.Pattern[str]]:
         stems = [term[: max(4, len(term) - 2)] for term in self.terms]
         return [_pattern(self.phrases), _pattern(stems)]
+
+
+def with_catch_all(aspects: Sequence[Aspect]) -> list[Aspect]:
+    """Without an aspect that takes what the rest leave, each of a few aspects would claim opinions on other things."""
+    has_one = any(_CATCH_ALL_NAME.search(name) for one in aspects for name in (one.name, *one.titles.values()))
+    return [*aspects] if has_one else [*aspects, CATCH_ALL]
 
 
 def matches(aspects: Sequence[Cues], text: str, offsets: np.ndarray) -> np.ndarray:

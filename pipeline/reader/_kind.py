@@ -12,7 +12,7 @@ from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.encoders._cost import count_pieces
 from aspectkit.pipeline.models._model import Fold, Job, Recipe, Workload
-from aspectkit.pipeline.reader._cues import Cues, queries
+from aspectkit.pipeline.reader._cues import Cues, queries, with_catch_all
 from aspectkit.pipeline.reader._model import ReaderModel
 from aspectkit.pipeline.reader._network import TorchNetwork, cue_vectors, reading_seconds
 from aspectkit.pipeline.reader._reading import LAYERS, WIDTH
@@ -25,7 +25,7 @@ from aspectkit.support._storage import digest, read_arrays, write_arrays
 _CORRECTION = "correction.npz"
 # How much each class is favoured when no label can say, chosen on the training files of seven sets. Macro-F1 gains
 # from neutral, which the reader seldom finds likeliest.
-_FAVOUR = {"pair_f1": (1, 1.1, 1.1, 1.1), "macro_f1": (1, 0.6, 3, 1)}
+_FAVOUR = {"pair_f1": (1, 1.1, 1.1, 1.1), "macro_f1": (1, 0.8, 3, 1.2)}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class _Learner:
 def _described(job: Job) -> ReaderModel:
     assert job.description
     network = TorchNetwork(job.config, job.config.device)
-    aspects = [Cues.of(aspect) for aspect in job.description.aspects]
+    aspects = [Cues.of(aspect) for aspect in with_catch_all(job.description.aspects)]
     vectors = cue_vectors(network.encoder, network.projection, [text for cues in aspects for text in cues.encoded])
     asked = queries(aspects, vectors)
     return ReaderModel(job.config, job.segmenter, network, job.description, aspects, asked, network.kind_weights)

@@ -24,7 +24,10 @@ _ARRAYS = "queries.npz"
 
 @dataclass(frozen=True)
 class ReaderModel:
-    """`correction` is what a user's labels have taught it, as `fit_correction` gives it."""
+    """`aspects` are the described ones, and then any catch-all that they lack.
+
+    `correction` is what a user's labels have taught it, as `fit_correction` gives it.
+    """
 
     config: Config
     segmenter: Segmenter
@@ -41,7 +44,8 @@ class ReaderModel:
         """For consecutive parts of the texts."""
         with silenced():  # the caller shows its own progress
             parts = encoded_parts(self.network, texts, cache)
-        return (read(self.network, self.aspects, self.queries, *part) for part in parts)
+        described = len(self.description.aspects)
+        return (read(self.network, self.aspects, self.queries, *part).of_first(described) for part in parts)
 
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         """It keeps these texts' evidence, which would otherwise take a second reading."""

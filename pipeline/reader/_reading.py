@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, Protocol
@@ -139,6 +139,9 @@ class Reading:
     probabilities: np.ndarray
     clauses: np.ndarray
     vectors: np.ndarray
+
+    def of_first(self, aspects: int) -> "Reading":
+        return replace(self, probabilities=self.probabilities[:, :aspects], clauses=self.clauses[:, :aspects])
 
     def _by_review(self, values: np.ndarray, pool: np.ufunc = np.add) -> np.ndarray:
         pooled = np.zeros((self.count, *values.shape[1:]), dtype=values.dtype)
