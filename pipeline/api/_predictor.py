@@ -17,6 +17,7 @@ from aspectkit.features.labels._description import read_description
 from aspectkit.features.labels._schema import LabelSchema, Schema
 from aspectkit.features.tables._columns import checked_review, text_column
 from aspectkit.features.tables._joining import with_joined_text
+from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._table import frame_table
 from aspectkit.features.tables._writers import label_cell
 from aspectkit.pipeline.data._loading import File
@@ -46,7 +47,7 @@ def _review_cells(frame: pd.DataFrame, named: str | None, remembered: str | None
 
 
 def review_texts(reviews: Reviews, named: str | None = None, remembered: str | None = None) -> pd.Series:
-    """The reviews as text, under the index that they came with. A missing one is empty."""
+    """The reviews as plain text, under the index that they came with. A missing one is empty."""
     if isinstance(reviews, np.ndarray) and reviews.ndim == 2:
         reviews = pd.DataFrame(reviews)
     if isinstance(reviews, pd.DataFrame):
@@ -58,7 +59,7 @@ def review_texts(reviews: Reviews, named: str | None = None, remembered: str | N
     else:
         raise InputError(f"reviews must be a string, strings or a DataFrame, not {type(reviews).__name__}.")
     cells = cells.astype(object).where(cells.notna(), "")
-    texts = [checked_review(cell, f"review {number}") for number, cell in enumerate(cells, 1)]
+    texts = [review_text(checked_review(cell, f"review {number}")) for number, cell in enumerate(cells, 1)]
     return pd.Series(texts, cells.index, object, cells.name)
 
 

@@ -15,6 +15,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aspectkit.errors import InputError
+from aspectkit.features.tables._plain_text import review_text
 from aspectkit.pipeline.report._page import TEMPLATES, Wording, render
 from aspectkit.pipeline.runtime._allocator import keep_kernels
 from aspectkit.pipeline.server import _messages as m
@@ -108,8 +109,12 @@ def make_app(system: System[Any], host_names: Collection[str] = ()) -> FastAPI:
     async def predict(request: m.Reviews) -> Any:
         """Label a batch of reviews."""
         _check(system, request)
-        pairs = zip(request.texts, await batcher.answers(request), strict=True)
-        return {"predictions": [answer if system.reads(text) else answer | {"read": False} for text, answer in pairs]}
+        texts = list(map(review_text, request.texts))
+        predictions = await batcher.answers(request.model_copy(update={"texts": texts}))
+        for answer, sent, text in zip(predictions, request.texts, texts, strict=True):
+            answer["read"] = None if system.reads(text) else False
+            answer["text"] = None if text == sent else text
+        return {"predictions": predictions}
 
     return app
 

@@ -23,7 +23,7 @@ class Reviews(BaseModel):
 
 
 class Evidence(BaseModel):
-    """Offsets count Unicode code points of the text as sent, and `end` is exclusive."""
+    """Offsets count Unicode code points of the answer's `text`, or else of the one sent, and `end` is exclusive."""
 
     start: int
     end: int
@@ -39,6 +39,7 @@ class Verdict(BaseModel):
 
 class _Read(BaseModel):
     read: bool | None = Field(None, description="False for a text in a language that the model cannot read.")
+    text: str | None = Field(None, description="The plain text that was read, if it differs from the one sent.")
 
 
 class Answer(_Read):

@@ -85,7 +85,7 @@ async function read(text) {
   const [answer] = (await response.json()).predictions;
   if (answer.read === false) return notice("foreign");
   const verdicts = answer.aspects ? aspectVerdicts(answer.aspects) : labelVerdicts(answer);
-  return { text, verdicts, message: verdicts.length ? "" : "nothing" };
+  return { text: answer.text ?? text, verdicts, message: verdicts.length ? "" : "nothing" };
 }
 
 find("form").onsubmit = async event => {

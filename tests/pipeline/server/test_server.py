@@ -9,6 +9,7 @@ import httpx
 import pytest
 from support import COMMAND, MARKUP, refusal
 
+import aspectkit
 from aspectkit.features.labels._schema import OFFICIAL
 from aspectkit.features.text._text import MAX_CHARACTERS
 from aspectkit.pipeline.server import _messages
@@ -39,6 +40,14 @@ def test_the_server_predicts_a_batch(server):
     assert first["口味"]["evidence"] == {"start": 5, "end": 9, "text": "菜很难吃"}
     assert second["口味"]["probabilities"]["未提及"] == 1
     assert server.post("/predict", json={"texts": [], "evidence": True}).json() == {"predictions": []}
+
+
+def test_markup_is_read_as_its_plain_text_by_the_server_and_in_python(server, model):
+    texts = ["店员热情&#65292;菜很&#38590;吃<br/>", "店员热情，菜很难吃"]
+    marked, plain = server.post("/predict", json={"texts": texts, "evidence": True}).json()["predictions"]
+    assert (marked.pop("text").strip(), marked) == (texts[1], plain)
+    predictor = aspectkit.load(model)
+    assert predictor.evidence(texts[0]).equals(predictor.evidence(texts[1]))
 
 
 def test_the_servers_limits(server):
