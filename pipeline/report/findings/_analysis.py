@@ -43,7 +43,9 @@ class Analysis:
         self.problems = range(len(titles), len(titles) + len(problems))
         self.wishes = range(self.problems.stop, self.problems.stop + len(wishes))
         self.changes = dict(enumerate(changes, self.wishes.stop))
-        self.live = dict(zip(self.problems, (c for c in changes if c.terms and not c.ended), strict=False))
+        self.live = {
+            n: c for n, problem in zip(self.problems, problems, strict=True) for c in changes if c.whole is problem
+        }
         aspects = [self.labelled(aspect, verdicts.measure, title) for aspect, title in enumerate(titles)]
         self.topics = [*aspects, *problems, *wishes, *(change.topic for change in changes)]
         self.values = np.pad(verdicts.probabilities[verdicts.measure], ((0, 0), (0, len(problems))))

@@ -74,12 +74,16 @@ class Sentences(Wording):
         return self(f"trend_{standing.trend}", level=level, before=before)
 
     def _change(self, change: Change) -> str:
-        when = self("when", period=self.dates(change.period)) if change.period else ""
+        when = (
+            self("when" if len(change.period) > 1 else "when_day", period=self.dates(change.period))
+            if change.period
+            else ""
+        )
         if change.version is not None:
             version = self.analysis.releases.names[change.version]
             when += self("with_version" if change.releases else "on_version", version=version)
-        counts = {"count": len(change.topic.reviews), "expected": max(round(change.expected), 1)}
-        return self("burst" if change.burst else "jump", when=when, **counts)
+        usual = self("about", count=round(change.expected)) if change.expected >= 0.5 else self("almost_none")
+        return self("burst" if change.burst else "jump", when=when, count=len(change.topic.reviews), expected=usual)
 
     def topic(self, topic: int) -> str:
         name = self.analysis.topics[topic].name
@@ -117,15 +121,15 @@ class Sentences(Wording):
         analysis = self.analysis
         judged = [standing for standing in analysis.standings(0) if standing.reviews >= FEWEST_REVIEWS]
         gap = 0.5 if analysis.has_stars else 0.125
-        sentences = [
-            self("head_worst" if standing is judged[0] else "head_fallen", group=standing.scope, standing=standing)
-            for standing in judged
-            if standing.trend == "worse" or (standing is judged[0] and standing.score < overall.score - gap)
-        ][:1]
+        worst = [s for s in judged if s.trend == "worse" or (s is judged[0] and s.score < overall.score - gap)][:1]
+        sentences = [self("head_worst" if s is judged[0] else "head_fallen", group=s.scope, standing=s) for s in worst]
+        named = [(0, standing.scope.group) for standing in worst]
+
+        def merit(finding: Finding) -> tuple[bool, float]:
+            return (finding.scope.grouping, finding.scope.group) not in named, analysis.severity(finding)
+
         differences = (f for f in analysis.findings if f.clear and f.current and f.kind == "above")
-        if finding := max(
-            (f for f in differences if not analysis.is_overall(f.topic)), key=analysis.severity, default=None
-        ):
+        if finding := max((f for f in differences if not analysis.is_overall(f.topic)), key=merit, default=None):
             sentences.append(self("head_finding", group=finding.scope, topic=self.topic(finding.topic), what=finding))
         return sentences
 

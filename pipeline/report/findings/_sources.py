@@ -16,7 +16,10 @@ from aspectkit.pipeline.data._loading import open_file
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.support._console import note
 
-_TITLE = re.compile(r"(reviews?_|comment_)?(title|headline|summary|subject)(_label)?|(评论|评价)?标题")
+_TITLE = re.compile(
+    r"(reviews?_|comment_)?(title|headline|summary|subject)(_label)?|(评论|评价)?(标题|標題)"
+    r"|t[ií]tulo|titre|titel|titolo|заголовок|タイトル|제목"
+)
 
 
 def _roles(table: Table, text_name: str | None) -> list[int | None]:

@@ -84,9 +84,17 @@ def find_topics(
     def corrected(topic: Topic) -> Topic:
         return topic.only(~np.isin(topic.reviews, _excluded(topic, exclusions)))
 
-    changes = find_changes(index, calendar, releases, complaints)[:_MOST_CHANGES]
+    def is_praise(topic: Topic) -> bool:
+        is_praised = verdicts.probabilities["praise"][topic.reviews] > 0.5
+        return (is_praised & _overlap(verdicts.spans[topic.reviews], topic.spans[:, None])).any(1).mean() > 0.5
+
+    # Without stars, a fault outside every aspect is not known for a complaint. So any jump counts that is no praise.
+    changes = find_changes(index, calendar, releases, complaints | np.isnan(export.stars))
+    changes = [change for change in changes if change.burst or not is_praise(change.topic)][:_MOST_CHANGES]
     changes = [replace(change, topic=corrected(change.topic), whole=corrected(change.whole)) for change in changes]
-    live = [change for change in changes if change.terms and not change.ended]
+    live = [
+        c for c in changes if c.terms and not c.ended and 3 * complaints[c.topic.reviews].sum() > len(c.topic.reviews)
+    ]
     encoder = installed_encoder()
     asking = _asking(index, requests)
     asked = find_problems(index, requests, asking, asking, [], encoder)

@@ -199,3 +199,13 @@ def test_what_content_reviewers_say_as_often_is_no_problem(report):
     for row in rows[::3]:
         row[0] = f"navigating to the airport. {row[0]}"
     assert not any("airport" in theme["name"] for theme in report(rows)["themes"])
+
+
+def test_a_jump_outside_every_aspect_needs_no_stars(report):
+    rows = reviews()
+    broken(rows[60 * 12 + 5 : 62 * 12 + 6])
+    summary = report([[row[0], row[2]] for row in rows], columns=("review", "date"))
+    assert [change["first_day"] for change in summary["changes"]] == [day(60)]
+    assert f"25 reviews from {day(60)} to {day(62)}, where almost none would be usual." in " ".join(
+        summary["headlines"]
+    )
