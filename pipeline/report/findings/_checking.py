@@ -54,7 +54,7 @@ def _reviews_of(texts: Sequence[str], export: Export) -> list[list[int]]:
 
 def read_exclusions(tables: Sequence[Table], export: Export) -> Exclusions:
     """The page writes each review's text in the first column."""
-    exclusions = defaultdict(list)
+    exclusions: Exclusions = defaultdict(list)
     for table in tables:
         if (column := table.find(NOT_PROBLEM)) is not None:
             rows = [cells for _, cells in table.rows()]

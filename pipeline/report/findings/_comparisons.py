@@ -130,8 +130,8 @@ def _contrasts(
     for period, before in calendar.comparisons:
         yield _against_before(values, calendar, everyone, period, before), Scope(period=period), before
     for number, grouping in enumerate(export.groupings):
-        for period in dict.fromkeys([None, *recent, *(quarters if quarters[1:] else ())]):
-            yield against_others(values, calendar, grouping, period), Scope(number, period=period), None
+        for days in dict.fromkeys([None, *recent, *(quarters if quarters[1:] else ())]):
+            yield against_others(values, calendar, grouping, days), Scope(number, period=days), None
         for period, before in calendar.comparisons:
             yield _against_before(values, calendar, grouping, period, before), Scope(number, period=period), before
 
