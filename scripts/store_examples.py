@@ -191,6 +191,7 @@ def write_replies() -> None:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         endpoint = ("--llm", f"http://127.0.0.1:{server.server_port}/v1", "--llm-model", "mock")
         aspectkit("label", "reviews.csv", "--describe", "aspects.toml", *endpoint, "--count", "3", "--out", "llm.csv")
+        Path("llm.url").write_text(endpoint[1], encoding="utf-8")
         server.shutdown()
 
 

@@ -69,6 +69,11 @@ def test_the_model_of_an_analysis_gives_the_same_predictions_there():
 
 def test_no_reply_is_paid_for_again():
     needs("llm.csv")
+    if Path("llm.url").exists():  # from release 0.4 on, a reply belongs to its endpoint
+        asked = ("--llm", Path("llm.url").read_text(encoding="utf-8"), "--llm-model", "mock", "--count", 3, "--dry-run")
+        said = cli("label", "reviews.csv", "--describe", "aspects.toml", *asked, "--out", "again.csv").out
+        assert "3 more have a reply already" in said
+        return
     closed = ("--llm", f"http://127.0.0.1:{free_port()}/v1", "--llm-model", "mock")
     cli("label", "reviews.csv", "--describe", "aspects.toml", *closed, "--count", 3, "--out", "again.csv")
     assert Path("again.csv").read_bytes() == Path("llm.csv").read_bytes()
