@@ -114,7 +114,8 @@ class TextFile:
 
 def _detected_encoding(path: Path) -> str:
     # Only bytes outside ASCII tell encodings apart, and a wide or English table has few of them.
-    block = next((block for block in blocks(path) if not block.isascii()), None) or next(blocks(path), b"")
+    searched = islice(blocks(path), MAX_DOCUMENT_BYTES // _BLOCK)
+    block = next((block for block in searched if not block.isascii()), None) or next(blocks(path), b"")
     as_utf8 = block.decode(errors="replace")
     if len(re.findall("[\x80-\U0010ffff]", as_utf8)) > _UTF8_PER_FAULT * max(as_utf8.count("\ufffd"), 1):
         return "utf-8-sig"  # chardet gives up on UTF-8 at one cut character, where the user should be told its line
