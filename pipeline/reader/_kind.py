@@ -16,16 +16,13 @@ from aspectkit.pipeline.reader._cues import Cues, queries, with_catch_all
 from aspectkit.pipeline.reader._model import ReaderModel
 from aspectkit.pipeline.reader._network import TorchNetwork, cue_vectors, reading_seconds
 from aspectkit.pipeline.reader._reading import LAYERS, WIDTH
-from aspectkit.pipeline.reader._tuning import Features, fit_correction
+from aspectkit.pipeline.reader._tuning import Features, fit_correction, usual_offsets
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._search_space import Space
 from aspectkit.pipeline.tasks.aspects._decision import AspectDecision
 from aspectkit.support._storage import digest, read_arrays, write_arrays
 
 _CORRECTION = "correction.npz"
-# How much each class is favoured when no label can say, chosen on the training files of seven sets. Macro-F1 gains
-# from neutral, which the reader seldom finds likeliest.
-_FAVOUR = {"pair_f1": (1, 1.1, 1.1, 1.1), "macro_f1": (1, 0.8, 3, 1.2)}
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ def check(job: Job) -> None:
 
 def untrained(job: Job) -> tuple[ReaderModel, AspectDecision]:
     shape, metric = job.schema.shape, job.config.decision.metric
-    offsets = np.broadcast_to(np.log(_FAVOUR[metric]) * job.config.decision.offsets, shape)
+    offsets = np.broadcast_to(usual_offsets(metric) * job.config.decision.offsets, shape)
     decision = AspectDecision(np.ones((1, shape[0])), np.zeros(shape), offsets, np.ones(shape, dtype=bool), metric)
     return _described(job), decision
 

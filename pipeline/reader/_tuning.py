@@ -11,6 +11,14 @@ from aspectkit.pipeline.reader._reading import Reading
 _OF_AN_ASPECT, _OF_ALL_ASPECTS, _OF_A_BIAS = 2.4, 1.0, 0.4
 _DOUBT = 0.01  # added to each of the reader's probabilities, so that labels can overturn its surest verdict
 
+# How much each class is favoured when no label can say, chosen on the training files of seven sets. Macro-F1 gains
+# from neutral, which the reader seldom finds likeliest.
+_FAVOUR = {"pair_f1": (1, 1.1, 1.1, 1.1), "macro_f1": (1, 0.8, 3, 1.2)}
+
+
+def usual_offsets(metric: str) -> np.ndarray:
+    return np.log(_FAVOUR[metric])
+
 
 @dataclass(frozen=True)
 class Features:

@@ -10,6 +10,7 @@ from aspectkit.features.labels._corpus import Corpus
 from aspectkit.features.text._profile import TextProfile
 from aspectkit.pipeline.data._loading import TrainingData
 from aspectkit.pipeline.models.aspects._clause_model import ClauseModel
+from aspectkit.pipeline.reader._tuning import usual_offsets
 from aspectkit.pipeline.settings._presets import Plan
 from aspectkit.pipeline.system._saved_model import save_model
 from aspectkit.pipeline.system._system import System
@@ -73,6 +74,8 @@ def assessed(
     rules = task.rules(plan.config, split.labelled or corpus, trained_on)
     if data.description:  # whatever a few labelled rows lack, the reader knows
         rules = replace(rules, possible=np.ones_like(rules.possible))
+    if plan.config.model == "reader":
+        rules = replace(rules, usual=usual_offsets(rules.metric))
     assessment = task.assess(held, list(members), rules)
 
     checked, measures = _standing(split, corpus, members, teacher)

@@ -14,18 +14,23 @@ from aspectkit.features.labels._statistics import one_hot, priors
 
 _FLOOR = 1e-6
 _MOST_ROWS = 30_000
+_USUAL_ROWS = 15  # what usual offsets are worth, chosen with 10 to 250 of the competition's training rows
 # Gaussian priors, as precisions: on an aspect's weights straying from the common ones, and on the biases.
 _ASPECT_SHRINKAGE, _BIAS_SHRINKAGE = 100.0, 4.0
 
 
 @dataclass(frozen=True)
 class AspectRules:
-    """With `favour_absent`, "not mentioned" is helped like any other rare class."""
+    """With `favour_absent`, "not mentioned" is helped like any other rare class.
+
+    A model that decides well with no labels has `usual` offsets, and a few rows move its decision only part of the way.
+    """
 
     possible: np.ndarray
     offsets: bool
     metric: str = "macro_f1"
     favour_absent: bool = True
+    usual: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -156,10 +161,16 @@ def fit_decision(scores: np.ndarray, labels: np.ndarray, rules: AspectRules) -> 
     kept = slice(None, None, len(labels) // _MOST_ROWS + 1)
     targets = one_hot(labels[kept], scores.shape[-1])
     weights, biases = _calibrate(scores[:, kept], targets, rules.possible)
-    decision = AspectDecision(weights, biases, np.zeros_like(biases), rules.possible, rules.metric, rules.favour_absent)
+    trust = 1.0 if rules.usual is None else len(labels) / (len(labels) + _USUAL_ROWS)
+    weights = trust * weights + (1 - trust) / len(weights)
+    decision = AspectDecision(
+        weights, trust * biases, np.zeros_like(biases), rules.possible, rules.metric, rules.favour_absent
+    )
     if not rules.offsets:
         return decision
     probabilities = decision.probabilities(scores[:, kept])
     if rules.metric == "pair_f1":
-        return replace(decision, offsets=_pair_offsets(probabilities, targets))
-    return replace(decision, offsets=_macro_offsets(probabilities, targets, rules.favour_absent))
+        offsets = _pair_offsets(probabilities, targets)
+    else:
+        offsets = _macro_offsets(probabilities, targets, rules.favour_absent)
+    return replace(decision, offsets=offsets if rules.usual is None else trust * offsets + (1 - trust) * rules.usual)
