@@ -69,11 +69,20 @@ def _open_labelled(file: File, settings: Data) -> Table:
     return table
 
 
+def _in_schema(tables: Sequence[Table], schema: AspectSchema, layout: Layout) -> Reading:
+    try:
+        return read_in_schema(tables, schema, layout)
+    except InputError:
+        if not find_label_columns(tables[0], layout):
+            raise
+    raise InputError(f"{tables[0].source}: these are label sets, and a teacher or description is for aspects.")
+
+
 def _read_labels(files: Sequence[File], learnt: int, settings: Data, schema: AspectSchema | None) -> Reading:
     """The first `learnt` files give the aspects. Shows what was inferred."""
     tables, layout = [_open_labelled(file, settings) for file in files], layout_of(settings)
     if schema:
-        reading = read_in_schema(tables, schema, layout)
+        reading = _in_schema(tables, schema, layout)
     elif columns := find_label_columns(tables[0], layout):
         reading = read_label_sets(tables, columns, layout)
     else:
