@@ -68,7 +68,7 @@ def test_prediction_shards_come_back_in_order(cluster, model, planted, tmp_path,
     monkeypatch.setattr("aspectkit.features.tables._columns._PART_ROWS", 30)
     predict = ["predict", model, planted / "new.csv", "--probabilities", "--evidence", "--out"]
     cli(*predict, tmp_path / "here.csv")
-    monkeypatch.setattr("aspectkit.pipeline.commands._predict._compute", None)  # in this process alone
+    monkeypatch.setattr("aspectkit.pipeline.commands._predict.write_arrays", None)  # in this process alone
     cli(*predict, tmp_path / "there.csv", "--cluster", cluster)
     assert (tmp_path / "here.csv").read_bytes() == (tmp_path / "there.csv").read_bytes()
 
@@ -96,13 +96,20 @@ def test_a_cluster_that_is_not_there_is_refused(model, planted, tmp_path, monkey
     assert "HOST:PORT" in refusal(*predict, "localhost")
 
 
-def test_elmo_under_torchrun_takes_the_steps_of_one_process(tmp_path):
+def test_elmo_under_torchrun_takes_the_steps_of_one_process(tmp_path, monkeypatch):
+    """In fp32, since bf16 rounds half a batch otherwise than a whole one."""
+    monkeypatch.setattr("aspectkit.support._threads.has_bf16", lambda device: False)
+    script = tmp_path / "in_fp32.py"
+    script.write_text(
+        "import runpy\nfrom aspectkit.support import _threads\n_threads.has_bf16 = lambda device: False\n"
+        "runpy.run_module('aspectkit', run_name='__main__')\n"
+    )
     settings = options(TINY | {"elmo.max_steps": 8, "elmo.negatives": 50, "elmo.batch_words": 60})
     pretrain = ["elmo", "pretrain", str(SAMPLE / "testa.csv"), *settings, "--out"]
     cli(*pretrain, tmp_path / "one")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     result = subprocess.run(
-        [*torchrun, f"--master-port={free_port()}", "-m", "aspectkit", *pretrain, tmp_path / "two"],
+        [*torchrun, f"--master-port={free_port()}", script, *pretrain, tmp_path / "two"],
         env=os.environ | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}),
         capture_output=True,
         text=True,

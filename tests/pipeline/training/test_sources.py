@@ -63,10 +63,14 @@ def test_a_few_corrected_rows_are_read_in_the_teacher_s_schema(model, planted, t
 
 def test_one_row_with_many_labels_of_its_own_changes_little():
     rows = read_jsonl(SAMPLE / "topics.jsonl")
-    odd = rows[0] | {"labels": [f"own {number}" for number in range(100)]}
-    model = aspectkit.fit(
-        pd.DataFrame([odd, *rows[1:180]]), preset="linear", settings={"jobs": np.int64(1)}, verbose=False
-    )
-    predicted = model.predict(pd.DataFrame(rows[180:]))["labels"]
-    pairs = [(set(given), set(row["labels"])) for given, row in zip(predicted, rows[180:], strict=True)]
-    assert sum(2 * len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs) > 0.7
+
+    def micro_f1(first):
+        frame = pd.DataFrame([first, *rows[1:180]])
+        model = aspectkit.fit(frame, preset="linear", settings={"jobs": np.int64(1)}, verbose=False)
+        predicted = model.predict(pd.DataFrame(rows[180:]))["labels"]
+        pairs = [(set(given), set(row["labels"])) for given, row in zip(predicted, rows[180:], strict=True)]
+        return sum(2 * len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
+
+    plain = micro_f1(rows[0])
+    assert plain > 0.7
+    assert micro_f1(rows[0] | {"labels": [f"own {number}" for number in range(100)]}) > plain - 0.1
