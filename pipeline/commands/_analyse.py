@@ -72,7 +72,7 @@ def analyse(sources: Sequence[Path], out: Path, supervision: Supervision, option
     device, cache = supervision.plan.config.device, supervision.cache_in(out)
     with locked(out / WORK), output.replacing() as (predictions, *reports):
         model = model_for(export, table, supervision, out)
-        table = _with_kinds(table, export, kinds_for(export, model, cache))
+        table = _with_kinds(table, export, kinds_for(export, model, cache, device))
         with memory_of(digest_files([find_model(model) / MANIFEST]), out / WORK) as memory:
             write_predictions(model, table, predictions, settings, extras, device, memory=memory, cache=cache)
         sentences = Sentences(read_analysis(predictions, options, model, export, corrections), options.language)

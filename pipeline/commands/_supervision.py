@@ -150,7 +150,7 @@ def model_for(export: Export, table: Table, supervision: Supervision, out: Path)
     return folder
 
 
-def kinds_for(export: Export, model: Path, cache: Path, device: str = "auto") -> np.ndarray | None:
+def kinds_for(export: Export, model: Path, cache: Path, device: str) -> np.ndarray | None:
     """[N, KINDS], if the model is a reader. It then reads every review into the `cache`, where prediction finds it."""
     if not any(config.model == "reader" for config in read_configs(model)):
         return None
