@@ -1,5 +1,8 @@
 """Batches of rows of like length, so that little of a batch is padding."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 import numpy as np
 
 
@@ -20,3 +23,15 @@ def length_batches(
             start, longest = position, length
     batches = np.split(order, cuts) if len(order) else []
     return batches if rng is None else [batches[index] for index in rng.permutation(len(batches))]
+
+
+def unpadded_batches(lengths: Iterable[int], budget: int) -> list[list[int]]:
+    """Batches of rows of one length, each with at most `budget` places or a single row."""
+    by_length = defaultdict(list)
+    for row, length in enumerate(lengths):
+        by_length[length].append(row)
+    batches = []
+    for length, rows in by_length.items():
+        size = max(budget // length, 1)
+        batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+    return batches

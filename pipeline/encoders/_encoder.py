@@ -1,7 +1,6 @@
 """A pretrained encoder with its tokenizer, which gives vectors for word pieces, words and sentences."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from torch.nn import functional
 
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window, cut_windows, word_means
+from aspectkit.features.vectors._batching import unpadded_batches
 from aspectkit.pipeline.encoders._adapters import frozen_copy, use_int8
 from aspectkit.pipeline.encoders._finding import POOLING, find, opening, read_settings
 from aspectkit.pipeline.encoders._kernels import has_int8
@@ -148,13 +148,7 @@ class Encoder:
         A batch holds windows of one length. Nothing is padded, so a window's states are the same in any company.
         """
         model = self.quick if model is None else model
-        by_length = defaultdict(list)
-        for number, window in enumerate(windows):
-            by_length[len(window)].append(number)
-        batches = []
-        for length, numbers in by_length.items():
-            size = max(_PIECES_IN_A_BATCH[model.device.type] // length, 1)
-            batches += [numbers[start : start + size] for start in range(0, len(numbers), size)]
+        batches = unpadded_batches(map(len, windows), _PIECES_IN_A_BATCH[model.device.type])
 
         @torch.no_grad()
         def read(numbers: list[int]) -> dict[int, Tensor]:

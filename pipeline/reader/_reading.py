@@ -1,6 +1,5 @@
 """Reviews read passage by passage, and the passages' verdicts pooled into each review's. Nothing here imports torch."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
@@ -11,6 +10,7 @@ import numpy as np
 
 from aspectkit.features.labels._schema import ABSENT, MEANINGS
 from aspectkit.features.text._text import Document, clauses, normalise
+from aspectkit.features.vectors._batching import unpadded_batches
 from aspectkit.features.vectors._cache import CachedVectors, cached
 from aspectkit.pipeline.reader._cues import Cues, matches, unit
 from aspectkit.pipeline.reader._passages import cut_passages
@@ -173,19 +173,13 @@ def read(
     network: Network, aspects: Sequence[Cues], queries: np.ndarray, passages: Passages, vectors: list[np.ndarray]
 ) -> Reading:
     offsets = [offsets for _, offsets in tokenize(network.tokenizer, passages.texts)]
-    by_length = defaultdict(list)
-    for number, block in enumerate(vectors):
-        by_length[len(block)].append(number)
-
     probabilities = np.zeros((len(vectors), len(aspects), len(MEANINGS)), dtype=np.float32)
     attended = np.zeros((len(vectors), len(aspects), 2), dtype=np.int32)
-    for length, numbers in by_length.items():
-        size = max(_CELLS_IN_A_BATCH // (length * len(aspects)), 1)
-        for batch in (numbers[start : start + size] for start in range(0, len(numbers), size)):
-            pieces = np.stack([vectors[number] for number in batch], dtype=np.float32)
-            found = np.stack([matches(aspects, passages.texts[number], offsets[number]) for number in batch])
-            classes, attention = network.verdicts(pieces.reshape(-1, length, LAYERS, WIDTH), queries[None], found)
-            probabilities[batch] = np.exp(classes)
-            for number, weights in zip(batch, attention, strict=True):
-                attended[number] = passages.attended_clauses(number, weights, offsets[number])
+    for batch in unpadded_batches(map(len, vectors), _CELLS_IN_A_BATCH // len(aspects)):
+        pieces = np.stack([vectors[number] for number in batch], dtype=np.float32)
+        found = np.stack([matches(aspects, passages.texts[number], offsets[number]) for number in batch])
+        classes, attention = network.verdicts(pieces.reshape(len(batch), -1, LAYERS, WIDTH), queries[None], found)
+        probabilities[batch] = np.exp(classes)
+        for number, weights in zip(batch, attention, strict=True):
+            attended[number] = passages.attended_clauses(number, weights, offsets[number])
     return Reading(len(passages.clauses), passages.reviews, probabilities, attended, mean_vectors(vectors))
