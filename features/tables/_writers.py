@@ -93,13 +93,11 @@ def _delimited(file: IO[str], columns: Sequence[str], kind: str, guard: bool) ->
     writer = csv.writer(line_feeds, delimiter="\t" if kind == ".tsv" else ",")
 
     def field(cell: Any) -> str:
-        if isinstance(cell, str):
-            return guarded(cell) if guard else cell
-        return str(cell) if type(cell) is int else as_text(cell)
+        return guarded(cell) if guard and isinstance(cell, str) else as_text(cell)
 
     with file:
         writer.writerow(map(field, columns))
-        yield lambda cells: writer.writerow(map(field, cells))
+        yield lambda cells: writer.writerow([cell if type(cell) is int else field(cell) for cell in cells])
 
 
 @contextmanager

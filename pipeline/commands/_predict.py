@@ -5,8 +5,8 @@ writes the output afresh, but computes only the parts that are missing or have c
 """
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 
 from aspectkit.errors import InputError
 from aspectkit.features.corpora._mentions import mention_table
-from aspectkit.features.tables._columns import checked_review, parts_of, reviews, text_choice, text_column
+from aspectkit.features.tables._columns import checked_review, parts_of, text_choice, text_column
 from aspectkit.features.tables._joining import with_joined_text
 from aspectkit.features.tables._plain_text import review_text
 from aspectkit.features.tables._reader import kind_of
@@ -39,7 +39,11 @@ from aspectkit.support._outputs import OutputFiles
 from aspectkit.support._storage import FORMATS, digest, read_arrays, workspace, write_arrays
 
 _ROWS_A_WORKER, _MOST_WORKERS = 4000, 8  # each worker must first start and load the model
+_SAMPLED = 500  # reviews at least, which tell a file's language
 _UNREAD = -1  # in place of a review's length
+
+Part = tuple[list[list[Any]], list[str], list[str]]  # some rows, their reviews, and those of them that are new
+Results = tuple[dict[str, np.ndarray], Path | None]  # predictions, and the file that keeps them, if there is a spool
 
 
 @dataclass(frozen=True)
@@ -65,17 +69,23 @@ def check_reviews(table: Table, settings: Data, system: System[Any]) -> tuple[in
     column = text_column(table, settings.text_column, system.text_column)
     if settings.id_column:
         table.index(settings.id_column)
-    lengths = []
+    lengths: list[int] = []
+    sample: list[str] = []  # every `step`th review
+    step = 1
     for number, cells in table.rows():
         place = f"{table.source}, row {number}, column {table.columns[column]!r}"
         text = review_text(checked_review(cells[column], place))
         system.task.check_text(text, place)
+        if len(sample) == 2 * _SAMPLED:
+            sample, step = sample[::2], 2 * step
+        if len(lengths) % step == 0:
+            sample.append(text)
         lengths.append(0 if text.isspace() else len(text) if system.reads(text) else _UNREAD)
     note(f"Reviews: {text_choice(table, column)}, {len(lengths):,} rows")
     if lengths and not any(lengths):
         note("Warning: every review is blank, so nothing is mentioned. If they are elsewhere, give --text-column.")
     if unread := lengths.count(_UNREAD):
-        system.refuse_foreign(list(islice(reviews(table, column), 0, None, len(lengths) // 1000 + 1)), table.source)
+        system.refuse_foreign(sample, table.source)
         note(f"{unread:,} reviews are in a language that the model cannot read, and get no verdict.")
     warn_if_unlike(system.profile, table.sample[column], table.source)
     return column, np.array(lengths, dtype=np.int32)
@@ -116,25 +126,33 @@ def _placed(cells: list[Any], new: list[Any], places: list[int], width: int) -> 
     return whole
 
 
-def _results(
-    model: Portable, extras: Extras, spool: Path | None, cache: Path | None, texts: list[str]
-) -> tuple[dict[str, np.ndarray], Path | None]:
-    """With the file that keeps them, if there is a spool."""
+def _results(model: Portable, extras: Extras, spool: Path | None, cache: Path | None, texts: list[str]) -> Results:
     key = digest(FORMATS["prediction"], model.fingerprint, extras.probabilities, extras.evidence, texts)
     file = spool and spool / f"{key}.npz"
     if file and file.is_file():
         return read_arrays(file), file
-    results = model.system.predict(texts, extras.probabilities, extras.evidence, cache).to_arrays()
+    system = replace(model.system, profile=None)  # the texts' language has been checked
+    results = system.predict(texts, extras.probabilities, extras.evidence, cache).to_arrays()
     if file:
         write_arrays(file, **results)
     return results, file
 
 
-def _local_workers(system: System[Any], rows: int) -> LocalWorkers | None:
-    """Much of the time of a clause network or an exported model goes on Python, which threads cannot share out."""
-    jobs = min(cores(), rows // _ROWS_A_WORKER, _MOST_WORKERS)
-    quick = all(isinstance(member, ExportedModel | ClauseModel) for member in system.members.values())
-    return LocalWorkers(jobs, cores() // jobs) if quick and jobs > 1 else None
+@contextmanager
+def _local_workers(model: Portable, table: Table) -> Iterator[LocalWorkers | None]:
+    """Much of the time of a clause network or an exported model goes on Python, which threads cannot share out.
+
+    The workers open the model at once, while this process checks the file.
+    """
+    quick = all(isinstance(member, ExportedModel | ClauseModel) for member in model.system.members.values())
+    most_rows = min(cores(), _MOST_WORKERS) * _ROWS_A_WORKER if quick else 0
+    if (jobs := sum(1 for _ in islice(table.rows(), most_rows)) // _ROWS_A_WORKER) < 2:
+        yield None
+        return
+    with LocalWorkers(jobs, cores() // jobs) as pool:
+        for _ in range(jobs):
+            pool.submit(_results, model, Extras(), None, None, [])
+        yield pool
 
 
 def predict_file(
@@ -157,6 +175,47 @@ def _refuse_too_large_for_a_sheet(out: Path, lengths: np.ndarray, source: str) -
         )
 
 
+def _questions(
+    table: Table, column: int, lengths: np.ndarray, memory: Memory | None
+) -> Iterator[tuple[Part, list[str]]]:
+    """Each part, with the texts for the model. One that it cannot read goes as a blank."""
+    remaining = iter(lengths.tolist())
+    for rows, texts in parts_of(table, column):
+        unread = {text for text, length in zip(texts, remaining, strict=False) if length == _UNREAD}
+        asked = memory.unknown(texts) if memory else texts
+        yield (rows, texts, asked), ["" if text in unread else text for text in asked]
+
+
+def _answered(
+    system: System[Any],
+    parts: Iterator[tuple[Part, Results]],
+    column: int,
+    lengths: np.ndarray,
+    as_lists: bool,
+    memory: Memory | None,
+    spool: Path | None,
+) -> Generator[tuple[list[Any], list[Any]], None, None]:
+    """Each row, with its new cells. Its review is the text that was read, which the evidence's offsets fit."""
+    marks_unread = _UNREAD in lengths
+    earlier = set(spool.iterdir() if spool else ())
+    done = reused = 0
+    with progress("Predicting", len(lengths)) as report:
+        for (rows, texts, asked), (results, file) in parts:
+            answers = system.predictions(asked, **results).to_rows(as_lists) if asked else []
+            if memory:
+                memory.keep(asked, answers)
+                answers = list(map(memory.recall, texts))
+            for cells, text, answer in zip(rows, texts, answers, strict=True):
+                if text and text != as_text(cells[column]):
+                    cells = [*cells[:column], text, *cells[column + 1 :]]
+                yield cells, [*answer, "no" if lengths[done] == _UNREAD else None] if marks_unread else answer
+                done += 1
+            reused += len(rows) if file in earlier else 0
+            report(done)
+    if reused := memory.recalled if memory else reused:
+        note(f"{reused:,} rows had been predicted already")
+
+
 def write_predictions(
     model: Path,
     source: Table,
@@ -177,47 +236,21 @@ def write_predictions(
     as_lists = kind_of(out) == ".jsonl"
     nested = as_lists and table is not given
     table = _without_earlier(table, system)
-    column, lengths = check_reviews(table, settings, system)
-    _refuse_too_large_for_a_sheet(out, lengths, table.source)
-    labels, added = system.predict([], extras.probabilities, extras.evidence).columns()
-    marks_unread = _UNREAD in lengths
-    added += [READ] * marks_unread
-    columns, places = _output_columns(table, labels, added, column)
-    compute = partial(_results, Portable(system, find_model(model), device), extras, spool, cache)
-
-    def questions() -> Iterator[tuple[tuple[list[list[Any]], list[str], list[str]], list[str]]]:
-        for rows, texts in parts_of(table, column):
-            asked = memory.unknown(texts) if memory else texts
-            yield (rows, texts, asked), asked
-
-    def answered() -> Generator[tuple[list[Any], list[Any]], None, None]:
-        """Each row, with its new cells. Its review is the text that was read, which the evidence's offsets fit."""
-        pool = (
-            Cluster(address, out.parent, device, keep_workers=True) if address else _local_workers(system, len(lengths))
-        )
-        earlier = set(spool.iterdir() if spool else ())
-        done = reused = 0
-        with progress("Predicting", len(lengths)) as report, closing(in_order(compute, questions(), pool)) as parts:
-            for (rows, texts, asked), (results, file) in parts:
-                answers = system.predictions(asked, **results).to_rows(as_lists) if asked else []
-                if memory:
-                    memory.keep(asked, answers)
-                    answers = list(map(memory.recall, texts))
-                for cells, text, answer in zip(rows, texts, answers, strict=True):
-                    if text and text != as_text(cells[column]):
-                        cells = [*cells[:column], text, *cells[column + 1 :]]
-                    yield cells, [*answer, "no" if lengths[done] == _UNREAD else None] if marks_unread else answer
-                    done += 1
-                reused += len(rows) if file in earlier else 0
-                report(done)
-        if reused := memory.recalled if memory else reused:
-            note(f"{reused:,} rows had been predicted already")
-
-    with (
-        table_writer(out, given.columns if nested else columns, guard=extras.formula_guard) as write,
-        closing(answered()) as pairs,
-    ):
-        whole = (_placed(cells, new, places, len(columns)) for cells, new in pairs)
-        for cells in in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:
-            write(cells)
+    portable = Portable(system, find_model(model), device)
+    workers = Cluster(address, out.parent, device, keep_workers=True) if address else _local_workers(portable, table)
+    with workers as pool:
+        column, lengths = check_reviews(table, settings, system)
+        _refuse_too_large_for_a_sheet(out, lengths, table.source)
+        labels, added = system.predict([], extras.probabilities, extras.evidence).columns()
+        added += [READ] * (_UNREAD in lengths)
+        columns, places = _output_columns(table, labels, added, column)
+        compute = partial(_results, portable, extras, spool, cache)
+        parts = in_order(compute, _questions(table, column, lengths, memory), pool)
+        with (
+            table_writer(out, given.columns if nested else columns, guard=extras.formula_guard) as write,
+            closing(_answered(system, parts, column, lengths, as_lists, memory, spool)) as pairs,
+        ):
+            whole = (_placed(cells, new, places, len(columns)) for cells, new in pairs)
+            for cells in in_sentences(given, [*labels, *added], (new for _, new in pairs)) if nested else whole:
+                write(cells)
     return len(lengths)

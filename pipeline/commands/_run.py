@@ -1,6 +1,7 @@
 """`aspectkit run`: from a data folder to submissions."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -50,7 +51,7 @@ def _predict(trained: Trained, model: Path, cache: Path, test: Questions) -> np.
     portable = Portable(trained.system, model, config.device)
     work = partial(_member_scores, portable, cache if test.characters <= MOST_CACHED_CHARACTERS else None)
     cluster = Cluster(config.cluster, model, config.device, keep_workers=True) if config.cluster else None
-    with progress(f"Predicting {test.path.name}", len(test.texts)) as report:
+    with cluster or nullcontext(), progress(f"Predicting {test.path.name}", len(test.texts)) as report:
         for _, scores in in_order(
             work, parts_of(test.table, text_column(test.table, config.data.text_column)), cluster
         ):

@@ -7,6 +7,7 @@ import shutil
 import time
 import warnings
 from collections.abc import Collection, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -186,10 +187,11 @@ def tune(data: TrainingData, out: Path, plan: Plan, search: Search, cache: Path 
         work = partial(_run_trial, trial_plan, data, out, cache)
         # The first trial runs here and alone, and fills the cache for the others.
         first, others = in_order(work, itertools.islice(trials, 1), None), in_order(work, trials, cluster)
-        for trial, outcome in itertools.chain(first, others):
-            tried = "(the present settings)" if PRESENT in trial.user_attrs else trial.params
-            note(f"Trial {trial.number} {tried}: {outcome}")
-            _write_best(study, plan, settings)
+        with cluster or nullcontext():
+            for trial, outcome in itertools.chain(first, others):
+                tried = "(the present settings)" if PRESENT in trial.user_attrs else trial.params
+                note(f"Trial {trial.number} {tried}: {outcome}")
+                _write_best(study, plan, settings)
 
         if not (best := best_trial(study)):
             raise AspectkitError("no trial has finished, so there are no best settings yet. Run more trials.")

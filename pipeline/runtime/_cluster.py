@@ -103,10 +103,9 @@ def in_order(
         yield from ((kept, work(sent)) for kept, sent in items)
         return
     waiting: deque[tuple[Kept, Future]] = deque()
-    with pool:
-        for kept, sent in items:
-            waiting.append((kept, pool.submit(work, sent)))
-            if len(waiting) == pool.slots:
-                oldest, future = waiting.popleft()
-                yield oldest, future.result()
-        yield from ((kept, future.result()) for kept, future in waiting)
+    for kept, sent in items:
+        waiting.append((kept, pool.submit(work, sent)))
+        if len(waiting) == pool.slots:
+            oldest, future = waiting.popleft()
+            yield oldest, future.result()
+    yield from ((kept, future.result()) for kept, future in waiting)

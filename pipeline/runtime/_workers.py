@@ -26,7 +26,7 @@ class LocalWorkers(ProcessPoolExecutor):
     def __init__(self, jobs: int, threads: int) -> None:
         limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
         super().__init__(jobs, initializer=_start_worker, initargs=(os.getpid(),), env=limits)
-        self.slots = jobs + 1  # so that a worker finds its next task waiting
+        self.slots = 2 * jobs  # so that a worker finds its next task waiting
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self.shutdown(kill_workers=True)
