@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from common import DATA, TEST, WORK, read_corpus
 
+from aspectkit.features.labels._statements import written_lines
 from aspectkit.features.text._text import sentences
 from aspectkit.pipeline.system._saved_model import read_system
 from aspectkit.pipeline.system._system import System
@@ -34,15 +35,19 @@ def holds(case: dict[str, str], mentioned: dict[str, str]) -> bool:
     aspects = case["any_of_these_aspects"].split()
     if not aspects:
         return not mentioned
-    right = any(mentioned.get(aspect) in case["any_of_these_labels"].split() for aspect in aspects)
+    right = any(mentioned.get(aspect, "-2") in case["any_of_these_labels"].split() for aspect in aspects)
     return right and len(mentioned) <= 1 + MOST_OTHERS
 
 
-def phrases(system: System) -> None:
-    cases = read_rows(CASES / "short_reviews.csv")
+def phrases(system: System, file: Path) -> None:
+    """Those that the model has been taught word for word are left out."""
+    taught = {text for text, _, _ in written_lines(system.schema, "phrases")}
+    cases = [case for case in read_rows(file) if case["text"] not in taught]
     predicted = mentions(system, [case["text"] for case in cases])
     failed = [case["text"] for case, mentioned in zip(cases, predicted, strict=True) if not holds(case, mentioned)]
-    print(f"| Short phrases that hold | {len(cases) - len(failed)} of {len(cases)} (not {', '.join(failed)}) |")
+    print(
+        f"| Phrases of {file.name} that hold | {len(cases) - len(failed)} of {len(cases)} (not {', '.join(failed)}) |"
+    )
 
 
 def stars(system: System) -> None:
@@ -73,7 +78,8 @@ def long_review(system: System) -> None:
 def main() -> None:
     system = read_system(Path(sys.argv[1]) if sys.argv[1:] else WORK / "fast", "cpu")
     print("| Figure | |\n|---|---|")
-    phrases(system)
+    phrases(system, CASES / "short_reviews.csv")
+    phrases(system, Path(__file__).with_name("short_phrases.csv"))
     stars(system)
     long_review(system)
     test = read_corpus(TEST)

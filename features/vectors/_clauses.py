@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from aspectkit.features.text._matching import Matcher
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.text._text import Document, clauses
 from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
@@ -74,6 +75,19 @@ def _members(groups: np.ndarray, places: np.ndarray, count: int, width: int) -> 
     return members
 
 
+def _cut(texts: Sequence[str], segmenter: Segmenter) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """As `Matcher.cut`."""
+    lengths = [0]
+
+    def documents() -> Iterator[Document]:
+        """One at a time, so that its words are numbered and freed while they are in the processor's cache."""
+        for document in map(segmenter.segment, texts):
+            lengths.append(len(document.words))
+            yield document
+
+    return *distinct_words(documents()), np.cumsum(lengths)
+
+
 @dataclass(frozen=True)
 class ClauseInputs:
     """`words` has all the reviews' words, end to end, as rows of `vectors`, `vocabulary_rows` and `roles`."""
@@ -85,19 +99,10 @@ class ClauseInputs:
     bounds: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[str], segmenter: Segmenter, vectors: WordVectors) -> "ClauseInputs":
-        lengths = [0]
-
-        def documents() -> Iterator[Document]:
-            """One at a time, so that its words are numbered and freed while they are in the processor's cache."""
-            for text in texts:
-                document = segmenter.segment(_without_spaces_in_clauses(text))
-                lengths.append(len(document.words))
-                yield document
-
-        distinct, words = distinct_words(documents())
+    def of(cls, texts: Sequence[str], segmenter: Segmenter | Matcher, vectors: WordVectors) -> "ClauseInputs":
+        texts = list(map(_without_spaces_in_clauses, texts))
+        distinct, words, bounds = segmenter.cut(texts) if isinstance(segmenter, Matcher) else _cut(texts, segmenter)
         roles = np.fromiter(map(_role, distinct), np.int8, len(distinct))
-        bounds = np.cumsum(lengths)
         return cls(vectors.lookup(distinct), vectors.rows(distinct).astype(np.int64), roles, words, bounds)
 
     def batch(self, rows: np.ndarray) -> ClauseBatch[np.ndarray]:
@@ -129,7 +134,7 @@ class ClauseInputs:
 
 
 def clause_batches(
-    texts: Sequence[str], segmenter: Segmenter, vectors: WordVectors
+    texts: Sequence[str], segmenter: Segmenter | Matcher, vectors: WordVectors
 ) -> Iterator[ClauseBatch[np.ndarray]]:
     """All the texts, in their order."""
     load = np.cumsum([max(len(text), _CHARACTERS_IN_A_BATCH // _REVIEWS_IN_A_BATCH) for text in texts])

@@ -10,6 +10,7 @@ import torch
 
 from aspectkit.elmo._embedder import Elmo
 from aspectkit.elmo._folder import read_bilm, write_bilm
+from aspectkit.features.labels._statements import Run
 from aspectkit.features.text._text import Document
 from aspectkit.features.text._windows import Window
 from aspectkit.features.vectors._batching import length_batches
@@ -21,8 +22,6 @@ from aspectkit.pipeline.settings._config import Config
 from aspectkit.support._storage import digest
 
 _CHARACTERS_AT_ONCE = 200_000  # whose uncached vectors stay in memory
-
-Run = tuple[int, int, int]  # a review's number, its first word, and the word after its last
 
 
 class _Source(Protocol):

@@ -67,6 +67,7 @@ class BiLstmEncoder(Encoder):
         widths = [settings.projection] + [self.width] * (settings.layers - 1)
         self.ahead = nn.ModuleList(FusedLstm(width, self.hidden) for width in widths)
         self.behind = nn.ModuleList(FusedLstm(width, self.hidden) for width in widths)
+        self.skip = nn.Linear(settings.projection, self.width) if settings.skip else None
 
     def _projected(self, lstm: FusedLstm, vectors: Tensor) -> Tensor:
         """`lstm(projection(vectors))`. The two linear maps are multiplied once a batch, not applied to each word."""
@@ -78,12 +79,14 @@ class BiLstmEncoder(Encoder):
     def forward(self, vectors: Tensor, lengths: Tensor) -> Encoded:
         states = self._drop(vectors)
         layers: list[tuple[Any, Any]] = list(zip(self.ahead, self.behind, strict=True))
-        if states.is_cpu and self.projection.in_features <= self.projection.out_features:
+        if states.is_cpu and not self.skip and self.projection.in_features <= self.projection.out_features:
             layers[0] = partial(self._projected, layers[0][0]), partial(self._projected, layers[0][1])
         else:
             states = self.projection(states)
         for depth, (forward, backward) in enumerate(layers):
             output = torch.cat([forward(states), reverse_rows(backward(reverse_rows(states, lengths)), lengths)], -1)
+            if self.skip and not depth:
+                output = output + self.skip(states).tanh()
             states = self._drop(output + states if self.residual and depth else output)
         return Encoded(states, _mask(states, lengths))
 

@@ -144,6 +144,8 @@ class NetworkSettings(Section):
     """BiLSTM layers."""
     residual: bool = True
     """From the second layer on, add a layer's input to its output."""
+    skip: bool = False
+    """Add each word's own vector to the first BiLSTM layer's output, so that a telling word need not pass its gates."""
     dropout: BelowOne = 0.2
     """Dropout on the input and on each layer's output."""
 
@@ -291,6 +293,8 @@ class Upsample(Section):
     """The most copies in an epoch, as a share of the rows."""
     shuffle: bool = True
     """Shuffle each copy's sentences."""
+    splice: Share = 0.0
+    """The share of the rows that get written statements about the official aspects, with or without the copies."""
 
 
 class Linear(Section):
@@ -319,6 +323,8 @@ class Folds(Section):
     """In a review of more clauses than this, the clause network asks more of each before it counts as a mention."""
     counts_repeats: Annotated[bool, FIXED] = True
     """There, what many clauses say is doubted less, and weighs as it would in a review of the usual length."""
+    matches_words: Annotated[bool, FIXED] = False
+    """The clause network cuts a text into the longest words of its own vocabulary, and not with the segmenter."""
     minutes: Annotated[NonNegative | None, NOT_STORED] = None
     """Stop training after this long, and go on with the finished folds. Pretraining and one fold always finish."""
 

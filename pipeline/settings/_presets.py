@@ -27,7 +27,14 @@ _COMPETITION: Settings = {
 }
 
 _FROZEN_BERT: Settings = {"bert.enabled": True, "training.rate": 1.2e-3, "training.steps": 1150}
-_RBAGC: Settings = _FROZEN_BERT | {"network.head": "rbagc", "loss.r_drop": 1.0}
+# docs/benchmarks.md says what each of these is worth.
+_SPLICED: Settings = {"upsample.splice": 0.7, "training.schedule": "linear"}
+_RBAGC: Settings = _SPLICED | {
+    "bert.enabled": True,
+    "network": {"head": "rbagc", "skip": True},
+    "loss.r_drop": 1.0,
+    "training": {"rate": 1.8e-3, "steps": 1300},
+}
 
 PRESETS: dict[str, Settings] = {
     "competition": _COMPETITION,
@@ -44,7 +51,7 @@ PRESETS: dict[str, Settings] = {
         },
     },
     "linear": {"model": "linear"},
-    "fast": {"folds.merge": True},
+    "fast": _SPLICED | {"folds.merge": True, "training.rate": 3.5e-3, "training.steps": 1150},
     # A teacher's rows are many and hold little noise, so one fold is enough, which trains longer and drops less.
     "student": {"folds": {"count": 1, "merge": True}, "training.steps": 2500, "network.dropout": 0.05},
     "reader": {"model": "reader"},

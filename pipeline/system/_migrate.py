@@ -72,7 +72,13 @@ def _as_once_hashed(config: Config) -> dict[str, Any]:
 
 def migrate_fold(folder: Path, fold: Fold, config: Config, inputs: tuple[Any, ...]) -> None:
     """Give today's key to a fold that an earlier release finished from the same settings and `inputs`."""
-    if not (file := folder / FOLD_RECORD).is_file() or "settings" in (record := read_record(file, "fold")):
+    if not (file := folder / FOLD_RECORD).is_file() or (record := read_record(file, "fold"))["key"] == fold.key:
         return
-    if record["key"] == digest(digest(_as_once_hashed(config), *inputs), fold.seed, fold.held):
+    if "settings" not in record:
+        key = digest(digest(_as_once_hashed(config), *inputs), fold.seed, fold.held)
+    elif merge(Config().for_fold(), record["settings"]) == fold.settings:  # it lacks only settings that came later
+        key = digest(record["settings"], digest(*inputs), fold.seed, fold.held)
+    else:
+        return
+    if record["key"] == key:
         write_json(file, record | stamp("fold") | {"key": fold.key, "settings": fold.settings})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from aspectkit.errors import InputError
+from aspectkit.features.text._matching import Matcher
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.features.vectors._clauses import clause_batches, without_repeats
 from aspectkit.features.vectors._word_vectors import WordVectors
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
     from aspectkit.pipeline.nn._clause_network import ClauseNetwork
 
 WEIGHTS = "clauses.safetensors"
+
+
+def word_cutter(config: Config, segmenter: Segmenter, words: WordVectors) -> Segmenter | Matcher:
+    return Matcher(words.words) if config.folds.matches_words else segmenter
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,12 @@ class ClauseModel:
         self.words.save(folder)
         (folder / WEIGHTS).write_bytes(save(dict(self.weights)))
 
+    @cached_property
+    def _cutter(self) -> Segmenter | Matcher:
+        return word_cutter(self.config, self.segmenter, self.words)
+
     def scores(self, texts: Sequence[str], cache: Path | None = None) -> np.ndarray:
         settings = self.config.folds
         texts = list(map(without_repeats, texts)) if settings.counts_repeats else texts
-        batches = clause_batches(texts, self.segmenter, self.words)
+        batches = clause_batches(texts, self._cutter, self.words)
         return np.concatenate([clause_scores(self.weights, settings, batch) for batch in batches])

@@ -10,6 +10,7 @@ import torch
 from scipy import sparse
 
 from aspectkit.features.labels._schema import AspectSchema
+from aspectkit.features.labels._statements import Splicer, Statements
 from aspectkit.features.labels._statistics import correlation_order, cramers_v
 from aspectkit.features.text._segmenter import Segmenter
 from aspectkit.pipeline.embedding._inputs import Embedders, Inputs
@@ -24,6 +25,7 @@ from aspectkit.pipeline.nn._network import Network
 from aspectkit.pipeline.runtime._sizing import choose_device
 from aspectkit.pipeline.settings._config import Config
 from aspectkit.pipeline.settings._search_space import network_space
+from aspectkit.support._storage import digest
 from aspectkit.support._tensors import read_weights, write_weights
 
 _WEIGHTS = "network.safetensors"
@@ -65,6 +67,7 @@ class _Learner:
     schema: AspectSchema
     inputs: Inputs
     transformer: Any
+    statements: Statements | None
 
     def _order(self, fold: Fold) -> list[int]:
         aspects = self.schema.aspects
@@ -82,7 +85,8 @@ class _Learner:
         if isinstance(network.head, PerAspect):
             network.head.head.prepare(sparse.csr_matrix(fold.labels[fold.labelled] > 0, dtype=np.float32))
         network.to(choose_device(self.config.device))
-        trainer = Trainer(network, AspectSet(self.inputs, fold, self.config.upsample))
+        splicer = self.statements and Splicer(self.statements, self.schema, fold.labels[fold.labelled])
+        trainer = Trainer(network, AspectSet(self.inputs, fold, self.config.upsample, splicer))
         curve = trainer.fit(folder / "checkpoint.safetensors", report)
         write_weights(folder / _WEIGHTS, network.weights())
         return trainer.held_out_scores(), curve
@@ -95,14 +99,18 @@ def check(job: Job) -> None:
 def recipe(job: Job) -> Recipe:
     config = job.sized()
     embedders = Pretraining(job.all_text, job.segmenter, config, job.cache).embedders()
-    inputs = embedders.inputs(job.segmenter.segment_all(job.texts), job.cache)
+    splices = config.upsample.splice and not embedders.tunable  # a tuned encoder has no vectors to splice
+    statements = Statements.of(job.schema, job.texts, job.segmenter) if splices else None
+    written = statements.documents if statements else []
+    inputs = embedders.inputs([*job.segmenter.segment_all(job.texts), *written], job.cache)
     kept = embedders.for_prediction(config)  # so that an encoder's int8 copy is freed before the folds start
 
     def assemble(folders: Sequence[Path]) -> NeuralModel:
         networks = [_read(folder / _WEIGHTS, config, job.schema, kept, config.device) for folder in folders]
         return NeuralModel(config, job.segmenter, kept, []).with_networks(networks)
 
-    return Recipe(config, embedders.fingerprint, _Learner(config, job.schema, inputs, embedders.tunable), assemble)
+    fingerprint = digest(embedders.fingerprint, statements.fingerprint) if statements else embedders.fingerprint
+    return Recipe(config, fingerprint, _Learner(config, job.schema, inputs, embedders.tunable, statements), assemble)
 
 
 def load(folder: Path, config: Config, segmenter: Segmenter, schema: AspectSchema, device: str) -> NeuralModel:

@@ -1,10 +1,11 @@
-"""The training set of a network for aspects, with the upsampling of rare and weak classes."""
+"""The training set of a network for aspects, with spliced statements and copies of rare and weak classes."""
 
 import numpy as np
 import torch
 
 from aspectkit.features.labels._augment import shuffled_words, upsampled_rows
-from aspectkit.features.labels._statistics import priors
+from aspectkit.features.labels._statements import Splicer
+from aspectkit.features.labels._statistics import one_hot, priors
 from aspectkit.pipeline.embedding._inputs import Inputs
 from aspectkit.pipeline.models._model import Fold
 from aspectkit.pipeline.models._trainer import TrainingSet
@@ -26,19 +27,40 @@ def probabilities(network: Network, inputs: Inputs, rows: np.ndarray) -> np.ndar
 
 
 class AspectSet(TrainingSet):
-    def __init__(self, inputs: Inputs, fold: Fold, settings: Upsample) -> None:
-        self.inputs, self.fold, self.settings, self.lengths = inputs, fold, settings, inputs.lengths
+    """After the reviews, `inputs` has the documents of the `splicer`."""
+
+    def __init__(self, inputs: Inputs, fold: Fold, settings: Upsample, splicer: Splicer | None = None) -> None:
+        self.inputs = inputs
+        self.fold = fold
+        self.settings = settings
+        self.splicer = splicer
         self.priors = priors(fold.targets[fold.labelled])
 
     def epoch_rows(self, network: Network, averaged: Network, epoch: int, rng: np.random.Generator) -> np.ndarray:
+        """The last epoch has the reviews as they are, which brings the classes' true shares back."""
         rows = np.concatenate([self.fold.training, self._copies(averaged, epoch, rng)])
-        network.set_priors(torch.from_numpy(priors(self.fold.targets[rows])))
+        if self.splicer and epoch + 1 != network.config.training.epochs:
+            self._epoch_inputs, self._targets = self._spliced(self.splicer, rng)
+        else:
+            self._epoch_inputs, self._targets = self.inputs, self.fold.targets
+        self.lengths = self._epoch_inputs.lengths
+        network.set_priors(torch.from_numpy(priors(self._targets[rows])))
         return rows
 
+    def _spliced(self, splicer: Splicer, rng: np.random.Generator) -> tuple[Inputs, np.ndarray]:
+        labels, targets = self.fold.labels, self.fold.targets.copy()
+        passages = [[(row, 0, self.inputs.lengths[row])] for row in range(len(labels))]
+        rows = self.fold.labelled
+        for row in rows[rng.random(len(rows)) < self.settings.splice].tolist():
+            passages[row], given = splicer.spliced(row, self.inputs.bounds[row], labels[row], rng)
+            targets[row, list(given)] = one_hot(np.array(list(given.values())), targets.shape[-1])
+        return self.inputs.spliced(passages), targets
+
     def batch(self, rows: np.ndarray, copied: np.ndarray, device: torch.device, rng: np.random.Generator) -> Batch:
+        inputs = self._epoch_inputs
         pairs = zip(rows, copied & self.settings.shuffle, strict=True)
-        orders = [shuffled_words(self.inputs.bounds[row], rng) if shuffled else None for row, shuffled in pairs]
-        return self.inputs.batch(rows, device, self.fold.targets, orders)
+        orders = [shuffled_words(inputs.bounds[row], rng) if shuffled else None for row, shuffled in pairs]
+        return inputs.batch(rows, device, self._targets, orders)
 
     def scores(self, network: Network, rows: np.ndarray) -> np.ndarray:
         return probabilities(network, self.inputs, rows)

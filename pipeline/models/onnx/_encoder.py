@@ -51,5 +51,9 @@ def encoder_graph(network: Network) -> tuple[Graph, str]:
         options = {"hidden_size": encoder.hidden, "direction": "bidirectional"}
         both = graph.add("LSTM", states, inputs, recurrent, biases, lengths, **options)  # [T, 2, B, H]
         output = graph.add("Reshape", graph.add("Transpose", both, perm=[0, 2, 1, 3]), np.array([0, 0, -1]))
+        if encoder.skip and not depth:
+            weight, bias = (parameter.detach().numpy() for parameter in encoder.skip.parameters())
+            own = graph.add("Tanh", graph.add("Add", graph.add("MatMul", states, weight.T), bias))
+            output = graph.add("Add", output, own)
         states = graph.add("Add", output, states) if encoder.residual and depth else output
     return graph, graph.add("Transpose", states, perm=[1, 0, 2])

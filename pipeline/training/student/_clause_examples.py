@@ -7,19 +7,21 @@ from itertools import chain
 import numpy as np
 
 from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.labels._schema import AspectSchema
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.training.student._context import DistinctClauses, context_of, units
-from aspectkit.pipeline.training.student._phrases import written_phrases
+from aspectkit.pipeline.training.student._phrases import bare_nouns, written_phrases, written_statements
 from aspectkit.pipeline.training.student._pseudo_labels import ClauseLabels, negation_parts, pseudo_labels
 from aspectkit.pipeline.training.student._teacher import Teacher, leading, usual_length
 
 # The numbers in this module were tuned on the checks of benchmarks/short_reviews.py.
-_MOST_UNLABELLED_CHARACTERS = 2_500_000
-_MOST_CLAUSES = 120_000
+_MOST_UNLABELLED_CHARACTERS = 1_500_000
+_MOST_CLAUSES = 60_000
 _LONGEST_CLAUSE = 14  # words of an alphabet, or Chinese characters
+_FOLDS_FOR_A_CLAUSE = 3
 _SHORT_WEIGHT = 0.3
-_PHRASE_SHARE = 0.15
+_PHRASE_SHARE = 0.25
+_DRAWS = 4  # of a written phrase, which also comes alone
+_WRITTEN_WEIGHT = 0.4
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,17 @@ class _ClausePool:
     labels: ClauseLabels
     frequencies: np.ndarray
 
-    def with_phrases(self, schema: AspectSchema) -> "_ClausePool":
-        """The written phrases get a fixed share of the draws."""
-        phrases = _ClausePool(*written_phrases(schema))
+    def with_phrases(self, phrases: "_ClausePool") -> "_ClausePool":
+        """They get a fixed share of the draws."""
         mentions = np.concatenate([self.labels.mentions, phrases.labels.mentions])
         polarities = np.concatenate([self.labels.polarities, phrases.labels.polarities])
         added = phrases.frequencies * _PHRASE_SHARE * self.frequencies.sum() / max(phrases.frequencies.sum(), 1)
         frequencies = np.concatenate([self.frequencies, added])
         return _ClausePool(self.texts + phrases.texts, ClauseLabels(mentions, polarities), frequencies)
+
+    def examples(self, groups: Sequence[np.ndarray], texts: list[str], weight: float) -> Examples:
+        """The `texts` are made of these groups of clauses."""
+        return Examples(texts, weight * np.array([self.labels.joined(group) for group in groups]))
 
     def draw(self, sizes: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         numbers = rng.choice(len(self.texts), sizes.sum(), p=self.frequencies / self.frequencies.sum())
@@ -86,7 +91,8 @@ def _clause_pool(
     meanings = schema.meanings[1:]
     negative = meanings.index("negative") if "negative" in meanings else None
     general = schema.aspects.index(schema.overall[0]) if schema.overall else None
-    alone = ClauseLabels.of(Teacher({"folds": folds}).review_probabilities(texts, "clauses"))
+    some = folds.with_networks(folds.networks[:_FOLDS_FOR_A_CLAUSE])
+    alone = ClauseLabels.of(Teacher({"folds": some}).review_probabilities(texts, "clauses"))
     labels = pseudo_labels(texts, alone, context, reviews, corpus.labels, negative, general)
     lengths = np.array([len(text) for text in texts])
     trusted = lengths >= usual_length(corpus.texts)
@@ -98,7 +104,8 @@ def _clause_pool(
     # Where the folds were corrected, the whole reviews teach their mistake, so the clause must come up more often.
     corrections = (labels.mentions * np.abs(labels.polarities - alone.polarities).max(-1)).max(1)
     frequencies = np.sqrt(counts / lengths) * (0.3 + labels.mentions.max(1) + 6 * corrections**2)
-    return _ClausePool(texts, labels, frequencies)
+    nouns = set(chain.from_iterable(bare_nouns(schema)))  # which the folds take for praise
+    return _ClausePool(texts, labels, frequencies * [text.strip(":：、") not in nouns for text in texts])
 
 
 def _off_topic(pool: _ClausePool, count: int, rng: np.random.Generator) -> list[str]:
@@ -121,14 +128,20 @@ def clause_examples(
     if pool is None:
         return Examples([], scores[:0])
     count = len(pool.texts)
-    pool = pool.with_phrases(corpus.schema)
+    phrases = _ClausePool(*written_phrases(corpus.schema))
+    pool = pool.with_phrases(phrases)
     groups = pool.draw(rng.choice([1, 2, 3, 4], count, p=[0.76, 0.12, 0.08, 0.04]), rng)
     # Reviewers run clauses together, too.
     marks = rng.choice(["，", ""], count, p=[0.7, 0.3])
     texts = [_joined([pool.texts[number] for number in group], mark) for group, mark in zip(groups, marks, strict=True)]
     for row, padding in enumerate(_off_topic(pool, count // 50 + 1, rng)):
         texts[row] = f"{texts[row]}。{padding}"
-    return Examples(texts, _SHORT_WEIGHT * np.array([pool.labels.joined(group) for group in groups]))
+    examples = pool.examples(groups, texts, _SHORT_WEIGHT)
+    for written in (phrases, _ClausePool(*written_statements(corpus.schema))):
+        if written.texts:
+            drawn = written.draw(np.ones(min(count, round(_DRAWS * written.frequencies.sum())), dtype=int), rng)
+            examples += written.examples(drawn, [written.texts[number] for (number,) in drawn], _WRITTEN_WEIGHT)
+    return examples
 
 
 def _joined(clauses: list[str], mark: str) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 
 from aspectkit.features.labels._corpus import Corpus
-from aspectkit.features.vectors._clauses import ClauseInputs
+from aspectkit.features.text._language import CHINESE, language_of
+from aspectkit.features.vectors._clauses import CLAUSE_WORDS, ClauseInputs
 from aspectkit.features.vectors._word_vectors import WordVectors, distinct_words
 from aspectkit.pipeline.models._model import Fold, with_folds
 from aspectkit.pipeline.models._trainer import Trainer
-from aspectkit.pipeline.models.aspects._clause_model import WEIGHTS, ClauseModel
+from aspectkit.pipeline.models.aspects._clause_model import WEIGHTS, ClauseModel, word_cutter
 from aspectkit.pipeline.models.aspects._clause_set import ClauseSet
 from aspectkit.pipeline.models.aspects._neural import NeuralModel
 from aspectkit.pipeline.nn._clause_network import ClauseNetwork
@@ -25,15 +26,17 @@ from aspectkit.pipeline.training.student._teacher import Teacher, cut_passages, 
 from aspectkit.support._console import note, progress
 from aspectkit.support._storage import digest, digest_each
 from aspectkit.support._tensors import read_weights, write_weights
+from aspectkit.support._threads import mixed_precision
 
 # The schedules, the cuts and the further text were chosen by the student's distance from `best` on unlabelled reviews
 # (docs/benchmarks.md). The folds cut less often, so that `fast` spends no longer on its student than on them.
 _EPOCHS = 3
 _SCHEDULE = {"rate": 6e-3, "schedule": "linear", "weight_decay": 0.1, "average": 0.0, "select": "last"}
-_LAST_EPOCH = {"epochs": 1, "batch": 32, "rate": 1e-3}
+_LAST_EPOCHS = {"epochs": 2, "batch": 64, "rate": 1e-3}
+_SHORT_IN_LAST_EPOCHS = 2  # for each whole review, or the network would unlearn them
 _CUTS, _CUTS_BY_FOLDS, _CUTS_READ_ANEW = 6, 3, 1
 _FURTHER_TEXT = 2  # times `distil.characters`
-_STEPS = 3  # times a fold's: the student's are cheaper, and start from nothing
+_STEPS = 2.5  # times a fold's: the student's are cheaper, and start from nothing
 _FEWEST_STEPS = 300
 _RARE_LABEL_WEIGHT = 5.0  # of labelled reviews that the teacher's outnumber ten to one
 _MONITORED = 200  # reviews
@@ -55,6 +58,13 @@ class Distillation:
     @property
     def _has_few_labels(self) -> bool:
         return 10 * len(self.labelled) < len(self.taught or ())
+
+    @property
+    def _matches_words(self) -> bool:
+        """A segmenter or a dictionary that the user has chosen stays."""
+        segmenter = self.folds.segmenter
+        texts = [*self.labelled.texts, *(self.taught.texts if self.taught else ())]
+        return segmenter.kind == "jieba" and not segmenter.dictionary and language_of(texts) == CHINESE
 
     def _labelled_examples(self, teacher: Teacher, count: int) -> Examples:
         """A true label counts as much as the teacher's probabilities, which the first `count` reviews get."""
@@ -93,7 +103,9 @@ class Distillation:
 
     def _fit(self, network: ClauseNetwork, words: WordVectors, key: str, folder: Path) -> None:
         config = network.config
-        examples, reviews = self.examples(np.random.default_rng(config.seed))
+        rng = np.random.default_rng(config.seed)
+        with mixed_precision(network.device, on_cpu=not self.teacher):  # as the folds have learnt
+            examples, reviews = self.examples(rng)
         rows = np.arange(len(examples.texts))
         fold = Fold(key, config.seed, rows, rows[:_MONITORED], examples.targets.argmax(-1), examples.targets)
         network.mean.copy_(self.folds.networks[0].mean)
@@ -106,12 +118,13 @@ class Distillation:
         batch = math.ceil(_EPOCHS * len(rows) / max(steps, _FEWEST_STEPS))
         schedule = _SCHEDULE | {"epochs": _EPOCHS, "batch": batch, "max_steps": None}
         with progress("Teaching the clause network", 1) as report:
-            inputs = ClauseInputs.of(examples.texts, self.folds.segmenter, words)
+            inputs = ClauseInputs.of(examples.texts, word_cutter(config, self.folds.segmenter, words), words)
             network.config = changed(config, {"training": schedule})
             Trainer(network, ClauseSet(inputs, fold)).fit(folder / "checkpoint.safetensors", report)
             # Passages and clauses are shorter than real reviews, so those have the last word.
-            network.config = changed(network.config, {"training": _LAST_EPOCH})
-            last = ClauseSet(inputs, replace(fold, training=rows[:reviews]))
+            network.config = changed(network.config, {"training": _LAST_EPOCHS})
+            short = rng.permutation(rows[np.diff(inputs.bounds) <= CLAUSE_WORDS])[: _SHORT_IN_LAST_EPOCHS * reviews]
+            last = ClauseSet(inputs, replace(fold, training=np.union1d(rows[:reviews], short)))
             Trainer(network, last).fit(folder / "checkpoint-last.safetensors", lambda share: None)
 
     def _words(self) -> WordVectors:
@@ -125,8 +138,10 @@ class Distillation:
     def student(self, fold_keys: Sequence[str], folder: Path) -> ClauseModel:
         """The keys stand for the labelled rows, the settings and all that the teacher has told the folds."""
         folds, schema = self.folds, self.labelled.schema
-        config, words = with_folds(folds.config, 1), self._words()
-        key = digest(fold_keys, digest_each(self.unlabelled), config.distil.characters, words.words, _SCHEDULE)
+        config = changed(with_folds(folds.config, 1), {"folds.matches_words": self._matches_words})
+        words = self._words()
+        inputs = (fold_keys, digest_each(self.unlabelled), config.distil.characters, words.words)
+        key = digest(*inputs, _SCHEDULE, _LAST_EPOCHS)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
             network = ClauseNetwork(config, words, *schema.shape).to(folds.networks[0].device)

@@ -21,7 +21,7 @@ from aspectkit.errors import InputError
 # Version 3 of a model only adds keys and kinds of member, so the earlier ones are too.
 # Version 4 of a model holds no quoted rows, ids or paths, and version 3 of a fold adds its settings.
 FORMATS = {
-    "model": 4,
+    "model": 5,
     "diagnostics": 2,
     "folds": 1,
     "fold": 3,

@@ -215,3 +215,17 @@ def test_damaged_and_newer_models_are_refused(change, message, finished_run, tmp
     change(folder)
     with pytest.raises(aspectkit.InputError, match=message):
         aspectkit.load(folder)
+
+
+def test_statements_are_spliced_in_with_their_labels_until_the_last_epoch(monkeypatch):
+    texts = [f"第{row}次来吃饭。坐了{row * 7}分钟就走了。" for row in range(60)]
+    frame = pd.DataFrame({"content": texts, "environment_noise": [-1, 1] + [-2] * 58, "dish_taste": [1, -1] * 30})
+    batches, loss = [], Network.loss
+    monkeypatch.setattr(Network, "loss", lambda network, batch: batches.append(batch) or loss(network, batch))
+    settings = TINY | {"folds.count": 1, "folds.merge": False, "training.batch": 100}
+    aspectkit.fit(frame, preset="fast", settings=settings, verbose=False)
+    spliced, plain = batches
+    complaints = [batch.targets[:, 0, 1] == 1 for batch in batches]
+    assert complaints[0].sum() > 5 > complaints[1].sum()
+    assert spliced.lengths[complaints[0]].median() > plain.lengths.max()
+    assert spliced.targets[:, 1].sum(0).equal(plain.targets[:, 1].sum(0))

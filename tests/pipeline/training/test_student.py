@@ -1,6 +1,7 @@
 """The one student: its teacher, its passages and its trainer."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from aspectkit.pipeline.data._loading import read_files
 from aspectkit.pipeline.models.aspects._clause_model import ClauseModel
 from aspectkit.pipeline.settings._config import Data
 from aspectkit.pipeline.system._saved_model import read_diagnostics, read_system
-from aspectkit.pipeline.training.student._phrases import written_phrases
+from aspectkit.pipeline.training.student._phrases import written_phrases, written_statements
 from aspectkit.pipeline.training.student._student import Distillation
 from aspectkit.pipeline.training.student._teacher import Teacher, cut_passages, like_labelled, passage_texts
 
@@ -194,3 +195,21 @@ def test_the_written_phrases_leave_out_the_checks_and_fit_any_schema():
     row, aspect = texts.index("卫生👎"), OFFICIAL.aspects.index("environment_cleaness")
     assert labels.joined([row]).argmax(-1).tolist() == [int(place == aspect) for place in range(20)]
     assert written_phrases(AspectSchema(("engine",), ("", "bad"), ("not mentioned", "negative")))[0] == []
+
+
+def test_no_written_line_holds_a_phrase_that_serves_as_a_check():
+    checks = {"难吃", "太贵了", "不会再来", "没吃饱", "吵死了", "停车难", "不宽敞", "菜半天不上", "服务员爱理不理"}
+    texts = written_phrases(OFFICIAL)[0] + written_statements(OFFICIAL)[0]
+    assert not checks & {clause for text in texts for clause in re.split(r"\W", text)}
+
+
+def test_a_bare_noun_is_taught_as_no_mention():
+    texts, labels, _ = written_phrases(OFFICIAL)
+    assert not labels.mentions[[texts.index("口味"), texts.index("服务方面")]].any()
+
+
+@pytest.mark.parametrize(("segmenter", "matches"), [("jieba", True), ("chars", False)])
+def test_the_student_matches_its_own_words_unless_a_segmenter_was_chosen(planted, segmenter, matches):
+    settings = TINY | {"folds.count": 1, "text.segmenter": segmenter}
+    model = aspectkit.fit(planted / "train.csv", preset="fast", settings=settings, verbose=False)
+    assert model._system.members["fast"].config.folds.matches_words == matches
