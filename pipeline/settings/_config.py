@@ -294,7 +294,7 @@ class Upsample(Section):
     shuffle: bool = True
     """Shuffle each copy's sentences."""
     splice: Share = 0.0
-    """The share of the rows that get written statements about the official aspects, with or without the copies."""
+    """The share of the rows, 3,000 at most, that get written statements in an epoch. It needs no `enabled`."""
 
 
 class Linear(Section):

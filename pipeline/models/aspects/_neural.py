@@ -85,7 +85,7 @@ class _Learner:
         if isinstance(network.head, PerAspect):
             network.head.head.prepare(sparse.csr_matrix(fold.labels[fold.labelled] > 0, dtype=np.float32))
         network.to(choose_device(self.config.device))
-        splicer = self.statements and Splicer(self.statements, self.schema, fold.labels[fold.labelled])
+        splicer = Splicer(self.statements, self.schema, fold.labels[fold.labelled]) if self.statements else None
         trainer = Trainer(network, AspectSet(self.inputs, fold, self.config.upsample, splicer))
         curve = trainer.fit(folder / "checkpoint.safetensors", report)
         write_weights(folder / _WEIGHTS, network.weights())

@@ -15,6 +15,7 @@ from aspectkit.pipeline.settings._config import Upsample
 from aspectkit.pipeline.tasks.aspects._metrics import class_f1, confusion, log_loss, macro_f1
 
 _WEAKNESS_SAMPLE = 1000  # training rows, on which the weak classes are found
+_MOST_SPLICED = 3000  # rows in an epoch, so that written labels do not drown those of a large file
 
 
 @torch.inference_mode()
@@ -51,7 +52,8 @@ class AspectSet(TrainingSet):
         labels, targets = self.fold.labels, self.fold.targets.copy()
         passages = [[(row, 0, self.inputs.lengths[row])] for row in range(len(labels))]
         rows = self.fold.labelled
-        for row in rows[rng.random(len(rows)) < self.settings.splice].tolist():
+        share = min(self.settings.splice, _MOST_SPLICED / len(rows))
+        for row in rows[rng.random(len(rows)) < share].tolist():
             passages[row], given = splicer.spliced(row, self.inputs.bounds[row], labels[row], rng)
             targets[row, list(given)] = one_hot(np.array(list(given.values())), targets.shape[-1])
         return self.inputs.spliced(passages), targets
