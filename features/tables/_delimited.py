@@ -83,7 +83,7 @@ def _lines(file: TextFile) -> Iterator[str]:
         if returns_end_rows:
             yield from text
         else:
-            yield from (_BARE_RETURN.sub(_HIDDEN_RETURN, line) for line in text)
+            yield from (_BARE_RETURN.sub(_HIDDEN_RETURN, line) if "\r" in line else line for line in text)
 
 
 def _is_misquoted(cell: str) -> bool:

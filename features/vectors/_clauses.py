@@ -19,6 +19,7 @@ CLAUSE_WORDS = 16  # a longer clause is read in pieces
 _HAN = "[\u3400-\u9fff]"
 _MARKS = re.compile(r"[。！？!?…；;.，,~～\[\]【】()（）「」]+")
 _SPACE_AFTER_SHORT_RUN = re.compile(rf"[^\S\r\n](?<={_HAN}.)(?<!{_HAN}{{4}}.)(?=[^\S\r\n]*+{_HAN})")
+_SPACE_IN_CHINESE = re.compile(rf"\s(?<={_HAN}\s)\s*(?={_HAN})")
 _SHORTEST_REPEATING = 600  # characters
 _CHARACTERS_IN_A_BATCH = 600_000  # the convolution works on distinct words, of which a large batch has fewer a review
 _REVIEWS_IN_A_BATCH = 4000
@@ -49,7 +50,7 @@ def _without_spaces_in_clauses(text: str) -> str:
     """The normal form takes any space in Chinese for a comma, which would part `服务 不 好`."""
     if not _SPACE_AFTER_SHORT_RUN.search(text):
         return text
-    return "，".join(re.sub(rf"(?<={_HAN})\s+(?={_HAN})", "", text[start:end]) for start, end in clauses(text))
+    return _SPACE_IN_CHINESE.sub("", "，".join(text[start:end] for start, end in clauses(text)))
 
 
 def without_repeats(text: str) -> str:

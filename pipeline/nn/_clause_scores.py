@@ -19,7 +19,7 @@ _PEER = 1.0  # a clause with a mention logit this near its review's highest says
 _TYPICAL_CLAUSES = 40
 # So many go through all the steps while they are in the processor's cache.
 _CLAUSES_AT_ONCE = 128
-_REVIEWS_AT_ONCE = 32
+_REVIEWS_AT_ONCE = 16
 
 
 def clause_states(weights: Weights, batch: ClauseBatch[np.ndarray]) -> np.ndarray:
@@ -54,16 +54,26 @@ def _linear(weights: Weights, name: str, inputs: np.ndarray) -> np.ndarray:
 
 
 def _relu(values: np.ndarray) -> np.ndarray:
-    return np.maximum(values, 0, out=values)
+    """`np.maximum` with a scalar takes seven times as long."""
+    return values.clip(0, np.inf, out=values)
+
+
+def _rowwise(weights: Weights, name: str, rows: np.ndarray) -> np.ndarray:
+    outputs = rows @ weights[f"{name}.weight"].T
+    outputs += weights[f"{name}.bias"]
+    return outputs
 
 
 def _with_neighbours(weights: Weights, states: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    messages = _relu(_linear(weights, "neighbours.tell", states))
-    adjacent = owners[1:] == owners[:-1]
-    heard = np.zeros((2, *messages.shape), dtype=np.float32)
-    heard[0, :, 1:] = messages[:, :-1] * adjacent
-    heard[1, :, :-1] = messages[:, 1:] * adjacent
-    return states + _linear(weights, "neighbours.hear", np.concatenate(heard))
+    messages = _relu(_rowwise(weights, "neighbours.tell", states))
+    width = messages.shape[1]
+    firsts = np.flatnonzero(owners[1:] != owners[:-1]) + 1
+    heard = np.zeros((len(states), 2 * width), dtype=np.float32)
+    heard[1:, :width] = messages[:-1]
+    heard[:-1, width:] = messages[1:]
+    heard[firsts, :width] = heard[firsts - 1, width:] = 0
+    changes = _rowwise(weights, "neighbours.hear", heard)
+    return np.add(changes, states, out=changes)
 
 
 def _for_length(lengths: np.ndarray, peers: np.ndarray, usual: int) -> tuple[np.ndarray, np.ndarray]:
@@ -76,15 +86,15 @@ def _for_length(lengths: np.ndarray, peers: np.ndarray, usual: int) -> tuple[np.
 
 
 def _review_scores(weights: Weights, settings: Folds, states: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """From the `states` [filters, clauses] of some reviews, of which each has so many clauses.
+    """From the `states` [clauses, filters] of some reviews, of which each has so many clauses.
 
-    Clauses and reviews are the last axis throughout, since NumPy is slow along a short one.
+    From the logits on, clauses and reviews are the last axis, since NumPy is slow along a short one.
     """
     owners = np.repeat(np.arange(len(counts)), counts)
     members = (owners[:, None] == np.arange(len(counts))).astype(np.float32)  # [clauses, reviews]
     if settings.neighbours:
         states = _with_neighbours(weights, states, owners)
-    logits = _linear(weights, "clause.2", _relu(_linear(weights, "clause.0", states)))
+    logits = _linear(weights, "clause.2", _relu(_rowwise(weights, "clause.0", states)).T)
     aspects = len(logits) - weights["review.0.weight"].shape[1]
     logits = logits.reshape(len(logits) // aspects, aspects, len(owners))
     mentions, polarities = logits[0], logits[1:]
@@ -112,6 +122,6 @@ def clause_scores(weights: Weights, settings: Folds, batch: ClauseBatch[np.ndarr
     """Probabilities [reviews, A, C]."""
     counts = np.count_nonzero(batch.reviews, axis=1)
     cuts = np.arange(_REVIEWS_AT_ONCE, len(counts), _REVIEWS_AT_ONCE)
-    states = np.split(clause_states(weights, batch).T, counts.cumsum()[cuts - 1], 1)
+    states = np.split(clause_states(weights, batch), counts.cumsum()[cuts - 1])
     parts = zip(states, np.split(counts, cuts), strict=True)
     return np.concatenate([_review_scores(weights, settings, *part) for part in parts])
