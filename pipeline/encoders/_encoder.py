@@ -131,13 +131,21 @@ class Encoder:
         options = ["split"] * self.split_pieces + ["scaled"] * self.int8
         return digest(weights, self.tokenizer.get_vocab(), self.window, self.int8, *options)
 
-    def unrounded(self) -> "Encoder":
-        """The same encoder in fp32."""
+    def _without(self, *parts: str) -> "Encoder":
         other = copy.copy(self)
-        other.int8 = False
-        for name in ("fingerprint", "quick"):
+        for name in parts:
             vars(other).pop(name, None)
         return other
+
+    def unrounded(self) -> "Encoder":
+        """The same encoder in fp32."""
+        other = self._without("fingerprint", "quick")
+        other.int8 = False
+        return other
+
+    def unloaded(self) -> "Encoder":
+        """The same encoder, which takes no memory until it is next used."""
+        return self._without("model", "quick")
 
     def windows(self, document: Document) -> list[Window]:
         return cut_windows(document, self.tokenizer, self.window, self.split_pieces)

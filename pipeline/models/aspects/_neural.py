@@ -103,7 +103,9 @@ def recipe(job: Job) -> Recipe:
     statements = Statements.of(job.schema, job.texts, job.segmenter) if splices else None
     written = statements.documents if statements else []
     inputs = embedders.inputs([*job.segmenter.segment_all(job.texts), *written], job.cache)
-    kept = embedders.for_prediction(config)  # so that an encoder's int8 copy is freed before the folds start
+    kept = embedders.for_prediction(config)
+    if kept.bert and not kept.tuned:  # the folds need only its vectors, and its gigabytes for themselves
+        kept = replace(kept, bert=kept.bert.unloaded())
 
     def assemble(folders: Sequence[Path]) -> NeuralModel:
         networks = [_read(folder / _WEIGHTS, config, job.schema, kept, config.device) for folder in folders]
