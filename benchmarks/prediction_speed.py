@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 import rjieba
-from common import ASPECTKIT, TEST, TRAIN, WORK, aspectkit, measured, read_corpus, score
+from common import TEST, TRAIN, WORK, aspectkit, read_corpus, score
 from peers import fasttext_models, spaced
 
 from aspectkit.features.tables._writers import table_writer
@@ -64,6 +64,13 @@ def fasttext_seconds(source: Path) -> float:
         return time.monotonic() - began
 
 
+def own_seconds(model: Path, source: Path) -> float:
+    """Not by `measured`, whose looks at the memory would take time from one side alone."""
+    began = time.monotonic()
+    aspectkit("predict", model, source, "--out", HERE / "out.csv")
+    return time.monotonic() - began
+
+
 def main() -> None:
     train = read_corpus(TRAIN)
     with table_writer(source := HERE / "reviews.csv", ["id", "content"], guard=False) as write:
@@ -74,8 +81,7 @@ def main() -> None:
     print("|---" * 5 + "|")
     for model in map(Path, sys.argv[1:]) if sys.argv[1:] else [WORK / "fast"]:
         aspectkit("predict", model, TEST, "--out", HERE / "test.csv")
-        command = (*ASPECTKIT, "predict", model, source, "--out", HERE / "out.csv")
-        turns = [(measured(*command)["seconds"], fasttext_seconds(source)) for _ in range(TURNS)]
+        turns = [(own_seconds(model, source), fasttext_seconds(source)) for _ in range(TURNS)]
         ours, theirs = map(median, zip(*turns, strict=True))
         ratios = sorted(peer / own for own, peer in turns)
         speeds = f"{ROWS / ours:,.0f} | {ROWS / theirs:,.0f} | {theirs / ours:.2f}x"

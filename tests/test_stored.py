@@ -89,6 +89,6 @@ def test_the_study_keeps_its_trials():
     cli("tune", "data", "--preset", "linear", "--trials", 2, "--out", "study")
     storage = "sqlite:///study/study.db"
     rounds = [optuna.load_study(study_name=name, storage=storage) for name in optuna.get_all_study_names(storage)]
-    assert sum(len(study.trials) for study in rounds) == 4
+    assert sum(trial.state.name == "COMPLETE" for study in rounds for trial in study.trials) == 4
     if len(rounds) > 1:  # a changed recipe begins a new round, which tries the best settings of the last
         assert rounds[1].trials[1].params == rounds[0].best_params

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -104,7 +105,7 @@ class Distillation:
     def _fit(self, network: ClauseNetwork, words: WordVectors, key: str, folder: Path) -> None:
         config = network.config
         rng = np.random.default_rng(config.seed)
-        with mixed_precision(network.device, on_cpu=not self.teacher):  # as the folds have learnt
+        with nullcontext() if self.teacher else mixed_precision(network.device):  # as the folds have learnt
             examples, reviews = self.examples(rng)
         rows = np.arange(len(examples.texts))
         fold = Fold(key, config.seed, rows, rows[:_MONITORED], examples.targets.argmax(-1), examples.targets)

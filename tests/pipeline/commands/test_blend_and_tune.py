@@ -116,7 +116,7 @@ def test_hopeless_trials_are_pruned_and_features_are_made_once(planted, tmp_path
     (tmp_path / "space.toml").write_text("training.rate = {low = 1e-5, high = 3e-2, log = true}")
     settings = options(
         {key: value for key, value in TINY.items() if key != "folds.count"}
-        | {"training.epochs": 8, "training.batch": 8}
+        | {"training.epochs": 8, "training.batch": 8, "training.schedule": "stepwise"}
     )
     result = cli(
         "tune",
