@@ -4,6 +4,7 @@ import numpy as np
 
 from aspectkit.features.labels._schema import ABSENT, AspectSchema
 from aspectkit.features.labels._statements import ANY_ASPECT, written_files, written_lines
+from aspectkit.features.labels._statistics import one_hot
 from aspectkit.pipeline.training.student._pseudo_labels import ClauseLabels
 
 # How often each comes up beside a phrase. Pairs share their words, and the folds have learnt the statements already.
@@ -18,11 +19,10 @@ def bare_nouns(schema: AspectSchema) -> list[list[str]]:
 
 
 def _labelled(schema: AspectSchema, lines: list[tuple[str, int, int]]) -> tuple[list[str], ClauseLabels]:
-    scores = np.zeros((len(lines), *schema.shape), dtype=np.float32)
-    scores[..., ABSENT] = 1
+    labels = np.full((len(lines), len(schema.aspects)), ABSENT)
     for row, (_, aspect, label) in enumerate(lines):
-        scores[row, aspect] = np.arange(len(schema.classes)) == label
-    return [text for text, _, _ in lines], ClauseLabels.of(scores)
+        labels[row, aspect] = label
+    return [text for text, _, _ in lines], ClauseLabels.of(one_hot(labels, len(schema.classes)))
 
 
 def written_statements(schema: AspectSchema) -> tuple[list[str], ClauseLabels, np.ndarray]:
